@@ -1,0 +1,58 @@
+//! The boundary between the Consort host and its plugins: types and tables, and no logic.
+//!
+//! # Rules that hold for every call
+//!
+//! - **Ownership.** Every pointer is borrowed for the length of the call. Results go to a [`Reply`],
+//!   which copies them, so no memory is freed by the side that did not allocate it.
+//! - **Threads.** Calls on an instance never overlap. The host's functions may be called only from
+//!   inside such a call and on its thread, except the three that say "any thread".
+//! - **Failure.** A call that does not return [`Status::OK`] sends its reply a map with `message`
+//!   and, if it has them, `help` and `parameter`. The host's functions keep theirs for `last_error`.
+//! - **Growth.** Tables only gain functions at their end. Enumerations are plain integers, so an
+//!   unknown value is an error and never undefined behaviour.
+
+mod host;
+mod plugin;
+mod value;
+
+pub use host::*;
+pub use plugin::*;
+pub use value::*;
+
+use abi_stable::StableAbi;
+
+/// The version of this boundary. A plugin loads when the major numbers agree.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// How a call ended.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, StableAbi)]
+#[must_use]
+pub struct Status(pub u32);
+
+impl Status {
+    pub const OK: Self = Self(0);
+    /// The request was wrong. The instance stays usable.
+    pub const REFUSED: Self = Self(1);
+    /// The work failed. The instance stays usable.
+    pub const FAILED: Self = Self(2);
+    /// The callee broke its own rules. Only `destroy` may follow.
+    pub const PANICKED: Self = Self(3);
+    /// The device is lost, and the run ends.
+    pub const DEVICE_FAULT: Self = Self(4);
+    /// The user asked to stop.
+    pub const CANCELLED: Self = Self(5);
+}
+
+/// Simulated time: a signed 128-bit count of attoseconds.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, StableAbi)]
+pub struct RawTime {
+    pub low: u64,
+    pub high: i64,
+}
+
+/// Something that the host owns for an instance: a buffer, module, kernel or graph. Zero is none.
+#[repr(transparent)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, StableAbi)]
+pub struct Handle(pub u64);
