@@ -1,0 +1,93 @@
+//! An engine's way to the host.
+
+use consort_abi::{Context, HostRef, Status, level};
+
+use crate::raw::{ask, lend_str};
+use crate::{Error, Param, Path, Result, Value};
+
+/// The host's services for one instance. It stays on the engine's thread; tasks that run in
+/// parallel get their data as slices.
+#[derive(Clone)]
+pub struct Host {
+    pub(crate) table: HostRef,
+    /// Always safe to pass: the host looks it up, and refuses it once the instance is gone.
+    pub(crate) context: Context,
+    gpu: bool,
+    threads: usize,
+    seed: u64,
+}
+
+impl Host {
+    /// # Safety
+    /// `table` and `context` are those that the host gave to `create`.
+    pub(crate) unsafe fn new(table: HostRef, context: Context) -> Result<Self> {
+        let mut environment = ask(|reply| {
+            // SAFETY: the caller's promise.
+            unsafe { table.environment()(context, reply) };
+            Status::OK
+        })?;
+        let (gpu, threads) = (environment.extract("gpu")?, environment.extract("threads")?);
+        Ok(Self { table, context, gpu, threads, seed: environment.extract::<i64>("seed")? as u64 })
+    }
+
+    /// Whether this run uses a GPU. If so, an engine that declares a GPU path takes it.
+    pub fn has_gpu(&self) -> bool {
+        self.gpu
+    }
+
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    /// The run's seed.
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// Tells the user, on the terminal and in the report.
+    pub fn warn(&self, message: &str) {
+        self.log(level::WARNING, message);
+    }
+
+    /// Tells the user, unless the run is quiet.
+    pub fn info(&self, message: &str) {
+        self.log(level::INFO, message);
+    }
+
+    /// Shown when `CONSORT_LOG=debug`.
+    pub fn debug(&self, message: &str) {
+        self.log(level::DEBUG, message);
+    }
+
+    fn log(&self, level: u32, message: &str) {
+        // SAFETY: the context is valid, and the text outlives the call.
+        unsafe { self.table.log()(self.context, level, lend_str(message)) }
+    }
+
+    /// An error if the user has asked to stop.
+    pub fn check_cancelled(&self) -> Result<()> {
+        // SAFETY: the context is valid.
+        if unsafe { self.table.cancelled()(self.context) } { Err(Error::cancelled()) } else { Ok(()) }
+    }
+
+    /// A file's text, whatever its compression, encoding and line ends.
+    pub fn read_text(&self, path: &Path) -> Result<String> {
+        // SAFETY: the context is valid, and the path outlives the call.
+        String::from_value(ask(|reply| unsafe {
+            self.table.read_text()(self.context, lend_str(&path.0), reply)
+        })?)
+    }
+
+    /// Turns the status of a host function into its error.
+    pub(crate) fn check(&self, status: Status) -> Result<()> {
+        if status == Status::OK {
+            return Ok(());
+        }
+        let failed = ask(|reply| {
+            // SAFETY: the context is valid.
+            unsafe { self.table.last_error()(self.context, reply) };
+            status
+        });
+        failed.map(|_: Value| ())
+    }
+}

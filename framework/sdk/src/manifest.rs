@@ -1,0 +1,235 @@
+//! What a plugin declares. Validation, script bindings and `consort describe` all derive from it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Param, Params, Value};
+
+/// The version of the manifest's layout.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    pub name: String,
+    pub version: String,
+    pub engines: Vec<EngineManifest>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct EngineManifest {
+    pub name: String,
+    pub help: String,
+    /// Whether it has a GPU path.
+    pub gpu: bool,
+    pub parameters: Vec<Parameter>,
+    pub fields: Vec<Field>,
+    pub commands: Vec<Command>,
+}
+
+impl EngineManifest {
+    /// The SDK fills in the parameters from [`Engine::Params`](crate::Engine::Params).
+    pub fn new(name: &str, help: &str) -> Self {
+        Self { name: name.to_owned(), help: help.to_owned(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn with_gpu(self) -> Self {
+        Self { gpu: true, ..self }
+    }
+
+    #[must_use]
+    pub fn field(mut self, field: Field) -> Self {
+        self.fields.push(field);
+        self
+    }
+
+    #[must_use]
+    pub fn command(mut self, command: Command) -> Self {
+        self.commands.push(command);
+        self
+    }
+}
+
+/// The shape of a parameter, an argument or a result.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Kind {
+    Bool,
+    Integer,
+    Number,
+    Text,
+    /// A file's name, which the host resolves.
+    Path,
+    Choice {
+        options: Vec<String>,
+    },
+    /// A list of numbers crosses as an array.
+    List {
+        item: Box<Kind>,
+        length: Option<usize>,
+    },
+    /// Three items, or one that stands for all three.
+    PerAxis {
+        item: Box<Kind>,
+    },
+    /// Numbers of any shape.
+    Array,
+    Record {
+        members: Vec<Parameter>,
+    },
+    /// A record of equally long lists. Columns that it does not name are left out.
+    Table {
+        columns: Vec<Parameter>,
+    },
+}
+
+/// A parameter, an argument, a member of a record or a column of a table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Parameter {
+    pub name: String,
+    pub help: String,
+    pub kind: Kind,
+    /// The unit of its numbers, default and range; empty for none.
+    #[serde(default)]
+    pub unit: String,
+    /// Whether it may be left out, though it has no default.
+    #[serde(default)]
+    pub optional: bool,
+    #[serde(default)]
+    pub default: Value,
+    pub min: Option<f64>,
+    pub max: Option<f64>,
+    /// A lower bound that is itself not allowed.
+    pub above: Option<f64>,
+    /// Whether a script may set it after the engine is made.
+    #[serde(default)]
+    pub changeable: bool,
+}
+
+impl Parameter {
+    pub fn of<T: Param>(name: &str, help: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            help: help.to_owned(),
+            kind: T::kind(),
+            unit: String::new(),
+            optional: T::OPTIONAL,
+            default: Value::Null,
+            min: None,
+            max: None,
+            above: None,
+            changeable: false,
+        }
+    }
+
+    #[must_use]
+    pub fn unit(self, unit: &str) -> Self {
+        Self { unit: unit.to_owned(), ..self }
+    }
+
+    #[must_use]
+    pub fn default_to<T: Param>(self, default: T) -> Self {
+        Self { default: default.into_value(), ..self }
+    }
+
+    #[must_use]
+    pub fn min(self, min: impl Into<f64>) -> Self {
+        Self { min: Some(min.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn max(self, max: impl Into<f64>) -> Self {
+        Self { max: Some(max.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn above(self, above: impl Into<f64>) -> Self {
+        Self { above: Some(above.into()), ..self }
+    }
+
+    #[must_use]
+    pub fn changeable(self) -> Self {
+        Self { changeable: true, ..self }
+    }
+}
+
+/// Values on a support.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Field {
+    pub name: String,
+    pub help: String,
+    /// The name of a support in the instance's contents. Without that support there is no such field.
+    pub support: String,
+    pub unit: String,
+    /// The names of its components; empty for a scalar.
+    pub components: Vec<String>,
+    /// An amount that adds up over elements, such as a charge, and not a level, such as a potential.
+    pub extensive: bool,
+    /// The host may write it.
+    pub input: bool,
+    /// The engine computes it.
+    pub output: bool,
+}
+
+impl Field {
+    pub fn output(name: &str, support: &str, unit: &str, help: &str) -> Self {
+        let [name, support, unit, help] = [name, support, unit, help].map(str::to_owned);
+        Self { name, support, unit, help, output: true, ..Self::default() }
+    }
+
+    pub fn input(name: &str, support: &str, unit: &str, help: &str) -> Self {
+        Self { input: true, output: false, ..Self::output(name, support, unit, help) }
+    }
+
+    /// Both an input and an output.
+    pub fn state(name: &str, support: &str, unit: &str, help: &str) -> Self {
+        Self { input: true, ..Self::output(name, support, unit, help) }
+    }
+
+    #[must_use]
+    pub fn components(self, names: &[&str]) -> Self {
+        Self { components: names.iter().map(|&name| name.to_owned()).collect(), ..self }
+    }
+
+    #[must_use]
+    pub fn extensive(self) -> Self {
+        Self { extensive: true, ..self }
+    }
+}
+
+/// Something that a script can ask an instance to do.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Command {
+    pub name: String,
+    pub help: String,
+    /// In the order in which a script gives them.
+    pub arguments: Vec<Parameter>,
+    pub result: Option<Parameter>,
+    /// It does no heavy work, so `consort check` may run it.
+    pub quick: bool,
+}
+
+impl Command {
+    pub fn new(name: &str, help: &str) -> Self {
+        Self { name: name.to_owned(), help: help.to_owned(), ..Self::default() }
+    }
+
+    #[must_use]
+    pub fn takes<Arguments: Params>(self) -> Self {
+        Self { arguments: Arguments::parameters(), ..self }
+    }
+
+    /// `unit` is that of a number or an array; a record or a table declares its own.
+    #[must_use]
+    pub fn returns<T: Param>(self, unit: &str) -> Self {
+        Self { result: Some(Parameter::of::<T>("result", "").unit(unit)), ..self }
+    }
+
+    #[must_use]
+    pub fn quick(self) -> Self {
+        Self { quick: true, ..self }
+    }
+}

@@ -1,0 +1,128 @@
+//! Portable vectors for CPU paths, chosen at run time: AVX-512, AVX2, SSE or NEON.
+//!
+//! Write a function generic over [`Simd`] and [`Real`], mark it and all that it calls
+//! `#[inline(always)]`, and call it through [`vectorized!`](crate::vectorized).
+
+pub use fearless_simd::prelude::*;
+pub use fearless_simd::{Level, dispatch};
+
+use crate::Element;
+
+/// The processor's widest vector of `T`.
+pub type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
+
+/// The most lanes that a vector has.
+pub const MAX_LANES: usize = 16;
+
+/// Evaluates `$body` compiled for this processor, with `$simd` as the proof of its features.
+#[macro_export]
+macro_rules! vectorized {
+    ($simd:pat => $body:expr) => {
+        $crate::simd::dispatch!($crate::simd::Level::new(), $simd => $body)
+    };
+}
+
+/// `f32` or `f64`.
+pub trait Real: Element + SimdFloatElement {
+    /// 1/√x, within a few units in the last place, for positive x within `f32`'s range.
+    fn rsqrt<S: Simd>(simd: S, x: Vector<Self, S>) -> Vector<Self, S>;
+}
+
+/// One Newton step towards 1/√x, which doubles the correct bits of `y`.
+#[inline(always)]
+fn refine<S: Simd, V: SimdFloat<S, Element: Real>>(x: V, y: V) -> V {
+    let constant = |value| V::splat(x.token(), V::Element::from_f64(value));
+    (y * constant(-0.5)) * (x * y).mul_add(y, constant(-3.0))
+}
+
+impl Real for f32 {
+    #[inline(always)]
+    fn rsqrt<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+        #[cfg(target_arch = "x86_64")]
+        match simd.level() {
+            Level::Avx512(token) => {
+                return refine(x, S::f32s::from_slice(simd, &x86::estimate_16(token, &x.to_array())));
+            }
+            Level::Avx2(token) => {
+                return refine(x, S::f32s::from_slice(simd, &x86::estimate_8(token, &x.to_array())));
+            }
+            _ => {}
+        }
+        S::f32s::splat(simd, 1.0) / x.sqrt()
+    }
+}
+
+impl Real for f64 {
+    #[inline(always)]
+    fn rsqrt<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
+        #[cfg(target_arch = "x86_64")]
+        if let Level::Avx512(token) = simd.level() {
+            let estimate = S::f64s::from_slice(simd, &x86::estimate_f64(token, &x.to_array()));
+            return refine(x, refine(x, estimate));
+        }
+        S::f64s::splat(simd, 1.0) / x.sqrt()
+    }
+}
+
+/// The hardware's estimates of 1/√x, which the portable vectors lack.
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::{_mm256_rsqrt_ps, _mm512_rsqrt14_pd, _mm512_rsqrt14_ps};
+
+    use fearless_simd::prelude::*;
+    use fearless_simd::{f32x8, f32x16, f64x8, kernel};
+
+    kernel!(
+        #[inline(always)]
+        pub fn estimate_16(token: Avx512, x: &impl AsRef<[f32]>) -> [f32; 16] {
+            f32x16::simd_from(token, _mm512_rsqrt14_ps(f32x16::from_slice(token, x.as_ref()).into())).into()
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn estimate_8(token: Avx2, x: &impl AsRef<[f32]>) -> [f32; 8] {
+            f32x8::simd_from(token, _mm256_rsqrt_ps(f32x8::from_slice(token, x.as_ref()).into())).into()
+        }
+    );
+    kernel!(
+        #[inline(always)]
+        pub fn estimate_f64(token: Avx512, x: &impl AsRef<[f64]>) -> [f64; 8] {
+            f64x8::simd_from(token, _mm512_rsqrt14_pd(f64x8::from_slice(token, x.as_ref()).into())).into()
+        }
+    );
+}
+
+/// The vector that starts at `values[at]`.
+#[inline(always)]
+pub fn load<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<T, S> {
+    Vector::<T, S>::from_slice(simd, &values[at..at + Vector::<T, S>::LEN])
+}
+
+#[inline(always)]
+pub fn store<S: Simd, T: Real>(vector: Vector<T, S>, values: &mut [T], at: usize) {
+    vector.store_slice(&mut values[at..at + Vector::<T, S>::LEN]);
+}
+
+#[inline(always)]
+pub fn splat<S: Simd, T: Real>(simd: S, value: T) -> Vector<T, S> {
+    Vector::<T, S>::splat(simd, value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[inline(always)]
+    fn worst_error<S: Simd, T: Real>(simd: S) -> f64 {
+        let errors = (0..2000)
+            .map(|n| T::from_f64(1e-12 * 1.03f64.powi(n)))
+            .map(|x| (T::rsqrt(simd, splat(simd, x))[1].to_f64() * x.to_f64().sqrt() - 1.0).abs());
+        errors.fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn reciprocal_roots_reach_full_precision() {
+        assert!(vectorized!(simd => worst_error::<_, f32>(simd)) < 4e-7);
+        assert!(vectorized!(simd => worst_error::<_, f64>(simd)) < 9e-16);
+    }
+}

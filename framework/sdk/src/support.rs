@@ -1,0 +1,133 @@
+//! Supports: where a field's values live.
+
+use serde::{Deserialize, Serialize};
+
+use crate::manifest::Field;
+
+/// An instance's supports by name, and the fields that it has beyond its manifest's.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contents {
+    pub supports: Vec<(String, Support)>,
+    pub fields: Vec<Field>,
+}
+
+impl Contents {
+    #[must_use]
+    pub fn support(mut self, name: &str, support: Support) -> Self {
+        self.supports.push((name.to_owned(), support));
+        self
+    }
+
+    #[must_use]
+    pub fn field(mut self, field: Field) -> Self {
+        self.fields.push(field);
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Support {
+    Grid(Grid),
+    /// Values on the cells of a mesh of triangles and quadrilaterals.
+    Mesh {
+        /// Cells that this rank owns.
+        count: usize,
+        /// The field of node positions, which gives the length unit.
+        nodes: String,
+        /// The field of each cell's node indices.
+        corners: String,
+        crs: Option<String>,
+        part: Option<Part>,
+    },
+    Points {
+        /// Points that this rank owns now.
+        count: usize,
+        /// The field of positions, which gives the length unit.
+        positions: String,
+        /// The field of stable ids, for an engine that reorders its points.
+        ids: Option<String>,
+        crs: Option<String>,
+        part: Option<Part>,
+    },
+    /// Named axes with no geometry: matrices, tables, replicates.
+    Index {
+        axes: Vec<(String, usize)>,
+    },
+}
+
+/// Where one rank's share lies in the whole. A support without one is the whole.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    pub start: Vec<usize>,
+    pub global: Vec<usize>,
+}
+
+/// Whether a grid's values are samples at points, or stand for the cells around those points.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Centring {
+    #[default]
+    Node,
+    Cell,
+}
+
+/// A lattice. Value `[i, j, k]` lies at `origin + i·steps[0] + j·steps[1] + k·steps[2]`, whatever
+/// the centring.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Grid {
+    pub origin: [f64; 3],
+    pub steps: [[f64; 3]; 3],
+    pub counts: [usize; 3],
+    /// The unit of `origin` and `steps`.
+    pub unit: String,
+    #[serde(default)]
+    pub centring: Centring,
+    #[serde(default)]
+    pub periodic: [bool; 3],
+    pub crs: Option<String>,
+    pub part: Option<Part>,
+}
+
+impl Grid {
+    /// Nodes along x, y and z, with open boundaries.
+    pub fn regular(origin: [f64; 3], spacing: [f64; 3], counts: [usize; 3], unit: &str) -> Self {
+        let steps =
+            std::array::from_fn(|axis| std::array::from_fn(|k| if k == axis { spacing[axis] } else { 0.0 }));
+        let (centring, periodic) = Default::default();
+        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, crs: None, part: None }
+    }
+
+    /// The spacing along x, y and z, unless the grid is skewed or turned.
+    pub fn spacing(&self) -> Option<[f64; 3]> {
+        let aligned = (0..3).all(|axis| (0..3).all(|k| k == axis || self.steps[axis][k] == 0.0));
+        aligned.then(|| std::array::from_fn(|axis| self.steps[axis][axis]))
+    }
+
+    pub fn position(&self, index: [usize; 3]) -> [f64; 3] {
+        std::array::from_fn(|k| {
+            self.origin[k] + (0..3).map(|axis| index[axis] as f64 * self.steps[axis][k]).sum::<f64>()
+        })
+    }
+}
+
+impl Support {
+    /// Points in a fixed order, whose positions are the field `positions`.
+    pub fn points(count: usize, positions: &str) -> Self {
+        Self::Points { count, positions: positions.to_owned(), ids: None, crs: None, part: None }
+    }
+
+    pub fn index(axes: &[(&str, usize)]) -> Self {
+        Self::Index { axes: axes.iter().map(|&(name, count)| (name.to_owned(), count)).collect() }
+    }
+
+    /// The shape of a scalar field on it.
+    pub fn shape(&self) -> Vec<usize> {
+        match self {
+            Self::Grid(grid) => grid.counts.to_vec(),
+            Self::Mesh { count, .. } | Self::Points { count, .. } => vec![*count],
+            Self::Index { axes } => axes.iter().map(|&(_, count)| count).collect(),
+        }
+    }
+}

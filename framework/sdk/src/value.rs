@@ -1,0 +1,145 @@
+//! The owned form of the value tree.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::{Element, ElementType, Error, Param, Result};
+
+/// Parameters, arguments, results and saved state. Numbers are in the units that the manifest declares.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Json", into = "Json")]
+pub enum Value {
+    #[default]
+    Null,
+    Bool(bool),
+    Integer(i64),
+    Float(f64),
+    Text(String),
+    List(Vec<Value>),
+    Map(Vec<(String, Value)>),
+    Array(Array),
+}
+
+/// Numbers of one type, with the last axis fastest.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Array {
+    element: ElementType,
+    shape: Vec<usize>,
+    /// Words, so that every element type is aligned.
+    words: Vec<u64>,
+}
+
+impl Array {
+    /// # Panics
+    /// If `shape` does not hold exactly the values.
+    pub fn new<T: Element>(values: &[T], shape: &[usize]) -> Self {
+        Self::from_bytes(T::TYPE, shape, bytemuck::cast_slice(values)).expect("the shape must fit the values")
+    }
+
+    /// None if `shape` does not hold exactly the bytes.
+    pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
+        let size = shape.iter().try_fold(element.bytes(), |size, &count| size.checked_mul(count))?;
+        (size == bytes.len()).then(|| {
+            let mut words = vec![0; size.div_ceil(8)];
+            bytemuck::cast_slice_mut(&mut words)[..size].copy_from_slice(bytes);
+            Self { element, shape: shape.to_vec(), words }
+        })
+    }
+
+    pub fn element(&self) -> ElementType {
+        self.element
+    }
+
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &bytemuck::cast_slice(&self.words)[..self.shape.iter().product::<usize>() * self.element.bytes()]
+    }
+
+    /// The values, converted if they are of another type.
+    pub fn to_vec<T: Element>(&self) -> Vec<T> {
+        if self.element == T::TYPE {
+            return bytemuck::cast_slice(self.bytes()).to_vec();
+        }
+        crate::with_element!(self.element, Own => {
+            bytemuck::cast_slice::<u8, Own>(self.bytes()).iter().map(|value| T::from_f64(value.to_f64())).collect()
+        })
+    }
+}
+
+impl Value {
+    pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
+        Self::Map(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Value> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter().find(|(name, _)| name == key).map(|(_, value)| value)
+    }
+
+    /// Moves an entry out of a map as a `T`. A missing entry counts as null.
+    pub fn extract<T: Param>(&mut self, key: &str) -> Result<T> {
+        let Self::Map(entries) = self else { return Err(self.mismatch("a map")) };
+        let entry = entries.iter_mut().find(|(name, _)| name == key).map(|(_, value)| std::mem::take(value));
+        T::from_value(entry.unwrap_or_default())
+            .map_err(|error| error.within(format!("`{key}`")).parameter(key))
+    }
+
+    /// The error for a value that is not the `expected` thing.
+    pub fn mismatch(&self, expected: &str) -> Error {
+        let found = match self {
+            Self::Null => "nothing",
+            Self::Bool(_) => "a bool",
+            Self::Integer(_) => "an integer",
+            Self::Float(_) => "a number",
+            Self::Text(_) => "text",
+            Self::List(_) => "a list",
+            Self::Map(_) => "a map",
+            Self::Array(_) => "an array",
+        };
+        Error::input(format!("expected {expected}, found {found}"))
+    }
+
+    pub fn encode(value: &impl Serialize) -> Result<Self> {
+        serde_json::to_value(value).map(Self::from).map_err(|error| Error::failed(error.to_string()))
+    }
+
+    pub fn decode<T: DeserializeOwned>(self) -> Result<T> {
+        serde_json::from_value(self.into()).map_err(|error| Error::input(error.to_string()))
+    }
+}
+
+impl From<Json> for Value {
+    fn from(json: Json) -> Self {
+        match json {
+            Json::Null => Self::Null,
+            Json::Bool(flag) => Self::Bool(flag),
+            Json::Number(n) => {
+                n.as_i64().map(Self::Integer).or(n.as_f64().map(Self::Float)).unwrap_or_default()
+            }
+            Json::String(text) => Self::Text(text),
+            Json::Array(items) => Self::List(items.into_iter().map(Self::from).collect()),
+            Json::Object(entries) => {
+                Self::Map(entries.into_iter().map(|(key, item)| (key, item.into())).collect())
+            }
+        }
+    }
+}
+
+impl From<Value> for Json {
+    fn from(value: Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Bool(flag) => flag.into(),
+            Value::Integer(number) => number.into(),
+            Value::Float(number) => number.into(),
+            Value::Text(text) => text.into(),
+            Value::List(items) => items.into_iter().map(Self::from).collect(),
+            Value::Map(entries) => entries.into_iter().map(|(key, item)| (key, Self::from(item))).collect(),
+            Value::Array(array) => array.to_vec::<f64>().into(),
+        }
+    }
+}

@@ -1,0 +1,40 @@
+// Exclusive prefix sum in place, in three passes. A thread owns PER_THREAD consecutive values.
+
+INLINE u32 thread_total(const u32* values, u32 count, u32 (&own)[PER_THREAD]) {
+    u32 total = 0;
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; k++) {
+        u64 i = thread_index() * PER_THREAD + k;
+        own[k] = i < count ? values[i] : 0;
+        total += own[k];
+    }
+    return total;
+}
+
+KERNEL sum_blocks(const u32* values, u32 count, u32* totals) {
+    u32 own[PER_THREAD], total;
+    block_exclusive_scan(thread_total(values, count, own), total);
+    if (threadIdx.x == 0) totals[blockIdx.x] = total;
+}
+
+// One block.
+KERNEL scan_totals(u32* totals, u32 count) {
+    u32 carry = 0;
+    for (u32 first = 0; first < count; first += THREADS) {
+        u32 i = first + threadIdx.x, total;
+        u32 before = block_exclusive_scan(i < count ? totals[i] : 0, total);
+        if (i < count) totals[i] = carry + before;
+        carry += total;
+    }
+}
+
+KERNEL scan_blocks(u32* values, u32 count, const u32* totals) {
+    u32 own[PER_THREAD], total;
+    u32 running = totals[blockIdx.x] + block_exclusive_scan(thread_total(values, count, own), total);
+#pragma unroll
+    for (int k = 0; k < PER_THREAD; k++) {
+        u64 i = thread_index() * PER_THREAD + k;
+        if (i < count) values[i] = running;
+        running += own[k];
+    }
+}
