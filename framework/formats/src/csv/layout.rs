@@ -1,0 +1,152 @@
+//! Finds a CSV file's separator, header and rows.
+
+use std::collections::HashMap;
+
+use consort_sdk::Result;
+use csv::{ReaderBuilder, StringRecord};
+
+use crate::file::Input;
+use crate::number;
+
+pub struct Row {
+    pub line: usize,
+    pub cells: StringRecord,
+    /// Whether it starts with `#`.
+    comment: bool,
+}
+
+impl Row {
+    pub fn cell(&self, place: usize) -> &str {
+        let cell = self.cells.get(place).unwrap_or_default().trim();
+        // The library sees quotes only where no space comes before them.
+        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+    }
+
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        (0..self.cells.len()).map(|place| self.cell(place)).filter(|cell| !cell.is_empty())
+    }
+
+    /// The cells up to the last that holds something.
+    fn width(&self) -> usize {
+        (0..self.cells.len()).rposition(|place| !self.cell(place).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    fn numbers(&self) -> usize {
+        self.filled().filter(|cell| number::parse(&cell.replace(',', ".")).is_some()).count()
+    }
+}
+
+pub struct Layout {
+    pub separator: u8,
+    pub header: Row,
+    pub rows: Vec<Row>,
+}
+
+/// Rows that are looked at to choose the separator and the header.
+const SAMPLE: usize = 60;
+
+pub fn find(input: &Input, text: &str) -> Result<Layout> {
+    let separator = separator(text);
+    let spaced;
+    let mut rows: Vec<_> = if separator == b' ' {
+        spaced = spaces_to_tabs(text);
+        split(&spaced, b'\t').collect()
+    } else {
+        split(text, separator).collect()
+    };
+    let Some(place) = header(&rows) else {
+        return Err(match rows.first() {
+            None => input.error("the file is empty"),
+            Some(first) => input.error_at(first.line, "there is no header"),
+        }
+        .help("start the file with the columns' names, as in: x [nm],y [nm],z [nm]"));
+    };
+    let mut header = rows.drain(..=place).next_back().expect("the header is a row");
+    if header.comment {
+        header.cells = header.cells.iter().map(|cell| cell.trim_start().trim_start_matches('#')).collect();
+    }
+    rows.retain(|row| !row.comment);
+    let columns = header.width();
+    if let Some(row) = rows.iter().find(|row| row.cells.len() < columns || row.width() > columns) {
+        let found = if row.cells.len() < columns { row.cells.len() } else { row.width() };
+        let error =
+            input.error_at(row.line, format!("the header has {columns} columns, and this row has {found}"));
+        return Err(error
+            .help("give every row a value for each column; decimal commas need semicolons between values"));
+    }
+    // An open quote swallows the rest of the file.
+    if let Some(last) =
+        rows.last().filter(|row| row.cells.iter().next_back().is_some_and(|cell| cell.ends_with('\n')))
+        && !text.trim_end().ends_with('"')
+    {
+        return Err(input.error_at(last.line, "a quotation mark is never closed"));
+    }
+    Ok(Layout { separator, header, rows })
+}
+
+/// The rows that hold anything.
+fn split(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    let reader = ReaderBuilder::new()
+        .delimiter(separator)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes());
+    // Valid UTF-8 in memory, with rows of any length, cannot fail.
+    let rows = reader.into_records().flatten().map(|cells| {
+        let (line, start) = cells.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
+        // A record's position is that of any blank lines before it.
+        let own = text[start..].trim_start_matches('\n');
+        let line = line + (text.len() - start - own.len());
+        Row { line, comment: own.trim_start_matches(' ').starts_with('#') && !own.starts_with("#N/A"), cells }
+    });
+    rows.filter(|row| row.width() > 0 && !(row.line == 1 && row.cell(0).starts_with("sep=")))
+}
+
+/// The separator that gives most rows the same width above one. Commas come late, since they
+/// may be decimal.
+fn separator(text: &str) -> u8 {
+    let agreeing = |rows: &mut dyn Iterator<Item = Row>| {
+        let rows: Vec<_> = rows.filter(|row| !row.comment).take(SAMPLE).collect();
+        let mut tally = HashMap::new();
+        rows.iter()
+            .filter(|row| row.cells.len() > 1)
+            .for_each(|row| *tally.entry(row.cells.len()).or_insert(0) += 1);
+        tally.into_values().max().filter(|&most| 2 * most >= rows.len()).unwrap_or(0)
+    };
+    let scores =
+        [b'|', b',', b'\t', b';'].map(|separator| (agreeing(&mut split(text, separator)), separator));
+    match scores.into_iter().max_by_key(|&(score, _)| score) {
+        Some((1.., separator)) => separator,
+        _ => {
+            let start = spaces_to_tabs(&text.lines().take(SAMPLE).collect::<Vec<_>>().join("\n"));
+            let numeric =
+                split(&start, b'\t').any(|row| !row.comment && row.cells.len() > 1 && row.numbers() > 0);
+            if numeric && agreeing(&mut split(&start, b'\t')) > 1 { b' ' } else { b',' }
+        }
+    }
+}
+
+/// Runs of spaces part cells, except before a unit's bracket.
+fn spaces_to_tabs(text: &str) -> String {
+    let line = |line: &str| {
+        line.split_whitespace().collect::<Vec<_>>().join("\t").replace("\t[", " [").replace("#\t", "#")
+    };
+    text.lines().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The first full-width row of names. Titles above it are narrower. NumPy writes it as a comment.
+fn header(rows: &[Row]) -> Option<usize> {
+    let sample = || rows.iter().enumerate().filter(|(_, row)| !row.comment).take(SAMPLE);
+    let mut widths: Vec<_> = sample().map(|(_, row)| row.width()).collect();
+    widths.sort_unstable();
+    let usual = *widths.get(widths.len() / 2)?;
+    let is_names = |row: &Row| 2 * row.numbers() < row.filled().count();
+    let (first_full, row) =
+        sample().find(|(_, row)| row.width() >= usual || row.numbers() == row.filled().count())?;
+    if is_names(row) {
+        return Some(first_full);
+    }
+    first_full
+        .checked_sub(1)
+        .filter(|&above| is_names(&rows[above]) && (!rows[above].comment || rows[above].width() == usual))
+}

@@ -1,0 +1,20 @@
+//! Plain data (arrays, tables, trees of them) and the files that hold it.
+
+mod array;
+pub mod csv;
+mod datum;
+pub mod dx;
+pub mod file;
+pub mod json;
+pub mod memory;
+pub mod npy;
+pub mod number;
+pub mod pqr;
+mod statistics;
+mod table;
+pub mod text;
+
+pub use array::{Array, Data, Label, strided_offsets};
+pub use datum::{Datum, Quantity};
+pub use statistics::{Extremes, Statistics};
+pub use table::Table;
