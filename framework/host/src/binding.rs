@@ -1,0 +1,224 @@
+//! Between a script's values and a plugin's: names, types, units and ranges are checked here, once.
+
+use std::path::PathBuf;
+
+use consort_formats::{Array, Data, Datum, Quantity, number};
+use consort_sdk::manifest::{Kind, Parameter};
+use consort_sdk::units::Unit;
+use consort_sdk::{ElementType, Error, Result, Value};
+
+/// Turns a path as a script wrote it into one that can be opened.
+pub type Resolver<'a> = &'a dyn Fn(&str) -> PathBuf;
+
+/// A map with an entry for each of `declared`. `what` names them in messages.
+pub fn bind(
+    what: &str,
+    declared: &[Parameter],
+    given: &[(String, Datum)],
+    resolve: Resolver,
+) -> Result<Value> {
+    if let Some((name, _)) =
+        given.iter().find(|(name, _)| declared.iter().all(|parameter| parameter.name != *name))
+    {
+        return Err(Error::unknown(what, name, declared.iter().map(|parameter| parameter.name.as_str()))
+            .parameter(name));
+    }
+    let entries = declared.iter().map(|parameter| {
+        let datum =
+            given.iter().find(|(name, _)| *name == parameter.name).map_or(&Datum::Null, |(_, datum)| datum);
+        Ok((parameter.name.clone(), bind_one(what, parameter, datum, resolve)?))
+    });
+    entries.collect::<Result<_>>().map(Value::Map)
+}
+
+/// Nothing stands for the default.
+pub fn bind_one(what: &str, parameter: &Parameter, datum: &Datum, resolve: Resolver) -> Result<Value> {
+    let name = &parameter.name;
+    match datum {
+        Datum::Null if parameter.optional || parameter.default != Value::Null => {
+            Ok(parameter.default.clone())
+        }
+        Datum::Null => Err(Error::input(format!("the {what} `{name}` is missing"))
+            .help(format!("`{name}`: {}", parameter.help))),
+        _ => convert(parameter, &parameter.kind, datum, resolve)
+            .map_err(|error| error.within(format!("`{name}`")).parameter(name)),
+    }
+}
+
+fn convert(parameter: &Parameter, kind: &Kind, datum: &Datum, resolve: Resolver) -> Result<Value> {
+    let each = |item: &Kind, items: &[Datum]| {
+        items.iter().map(|datum| convert(parameter, item, datum, resolve)).collect::<Result<Vec<_>>>()
+    };
+    Ok(match (kind, datum) {
+        (Kind::Bool, Datum::Bool(flag)) => Value::Bool(*flag),
+        (Kind::Bool, _) => return Err(datum.mismatch("true or false")),
+        (Kind::Integer, _) => {
+            in_range(parameter, datum.integer()? as f64)?;
+            Value::Integer(datum.integer()?)
+        }
+        (Kind::Number, _) => {
+            let Quantity { value, unit } = datum.quantity()?;
+            Value::Float(in_range(
+                parameter,
+                value * factor(&unit, &Unit::parse(&parameter.unit)?, Some(value))?,
+            )?)
+        }
+        (Kind::Text, Datum::Text(text)) => Value::Text(text.clone()),
+        (Kind::Path, Datum::Text(path)) => Value::Text(resolve(path).to_string_lossy().into_owned()),
+        (Kind::Choice { options }, Datum::Text(text)) if options.contains(text) => Value::Text(text.clone()),
+        (Kind::Choice { options }, Datum::Text(text)) => {
+            return Err(Error::unknown("choice", text, options.iter().map(String::as_str)));
+        }
+        (Kind::Text | Kind::Path | Kind::Choice { .. }, _) => return Err(datum.mismatch("text")),
+        (Kind::PerAxis { item }, Datum::List(_) | Datum::Array(_)) => {
+            return convert(parameter, &Kind::List { item: item.clone(), length: Some(3) }, datum, resolve);
+        }
+        (Kind::PerAxis { item }, _) => Value::List(vec![convert(parameter, item, datum, resolve)?; 3]),
+        (Kind::List { item, length }, _) => {
+            let (count, value) = match datum {
+                Datum::List(items) => (items.len(), Value::List(each(item, items)?)),
+                Datum::Array(array) if **item == Kind::Number && array.shape().len() == 1 => {
+                    (array.rows(), numbers(parameter, array)?)
+                }
+                Datum::Array(array) => (
+                    array.rows(),
+                    Value::List(each(
+                        item,
+                        &(0..array.rows()).map(|row| array.row(row)).collect::<Vec<_>>(),
+                    )?),
+                ),
+                _ => {
+                    return Err(datum.mismatch(
+                        &length.map_or("a list".to_owned(), |length| format!("a list of {length} values")),
+                    ));
+                }
+            };
+            match length {
+                Some(length) if *length != count => {
+                    return Err(Error::input(format!("expected {length} values, found {count}")));
+                }
+                _ => value,
+            }
+        }
+        (Kind::Array, _) => numbers(parameter, &datum.array()?)?,
+        (Kind::Record { members }, Datum::Map(entries)) => bind("setting", members, entries, resolve)?,
+        (Kind::Record { .. }, _) => return Err(datum.mismatch("a map")),
+        (Kind::Table { columns }, _) => {
+            let table = datum.table().map_err(|error| match datum {
+                Datum::Text(path) => error.help(format!("read it first: read(\"{path}\")")),
+                _ => error,
+            })?;
+            let present = columns.iter().filter_map(|column| {
+                Some((column.name.clone(), Datum::Array(table.column(&column.name).ok()?.clone())))
+            });
+            bind("column", columns, &present.collect::<Vec<_>>(), resolve).map_err(|error| {
+                match error.parameter {
+                    None => error.help(format!("the table has {}", table.headers().join(", "))),
+                    Some(_) => error,
+                }
+            })?
+        }
+    })
+}
+
+/// The factor from `own` to `wanted`. A bare number (`example`, or a column) is refused with the fix.
+pub(crate) fn factor(own: &Unit, wanted: &Unit, example: Option<f64>) -> Result<f64> {
+    if own.dimension().name().is_some()
+        && own.dimension().name() == wanted.dimension().name()
+        && own.is_none() == wanted.is_none()
+    {
+        // They may still differ by kT, for which the error has its own advice.
+        return Ok(own.factor_to(wanted)?);
+    }
+    if let Some(factor) = own.factor_to(wanted).ok().filter(|_| !own.is_none()) {
+        return Ok(factor);
+    }
+    let error = Error::input(format!("expected {}, found {}", wanted.describe(), own.describe()));
+    let name = wanted.to_string().replace('Å', "angstrom").replace('µ', "u");
+    let suffix =
+        if name.chars().all(|c| c.is_ascii_alphabetic()) { name } else { format!("with_unit(\"{wanted}\")") };
+    Err(match example {
+        _ if wanted.is_none() => error.help("leave the unit out"),
+        Some(value) => {
+            error.help(format!("give it such a unit, as in {}.{suffix}", number::rounded(value, 7)))
+        }
+        None => error.help(format!(
+            "give it such a unit, as in values.{suffix}, or in a CSV header, as in `name [{wanted}]`"
+        )),
+    })
+}
+
+fn numbers(parameter: &Parameter, array: &Array) -> Result<Value> {
+    let (unit, values) = (Unit::parse(&parameter.unit)?, array.numbers()?);
+    let factor = if values.is_empty() { 1.0 } else { factor(&array.unit, &unit, None)? };
+    let checked = values.iter().enumerate().map(|(index, value)| {
+        in_range(parameter, value * factor).map_err(|error| match &array.flaw {
+            Some(flaw) if !value.is_finite() => Error::input(&**flaw),
+            _ => error.within(format!("at index {index}")),
+        })
+    });
+    Ok(Value::Array(consort_sdk::Array::new(&checked.collect::<Result<Vec<_>>>()?, array.shape())))
+}
+
+fn in_range(parameter: &Parameter, value: f64) -> Result<f64> {
+    let shown =
+        |value: f64| format!("{} {}", number::rounded(value, 7), parameter.unit).trim_end().to_owned();
+    let refuse = |relation: &str, bound: f64| {
+        Err(Error::input(format!("must be {relation} {}, but is {}", shown(bound), shown(value))))
+    };
+    match *parameter {
+        _ if !value.is_finite() => Err(Error::input(format!("must be finite, but is {value}"))),
+        Parameter { min: Some(min), .. } if value < min => refuse("at least", min),
+        Parameter { above: Some(above), .. } if value <= above => refuse("above", above),
+        Parameter { max: Some(max), .. } if value > max => refuse("at most", max),
+        _ => Ok(value),
+    }
+}
+
+/// A plugin's value as a script sees it, with the units that `parameter` declares.
+pub fn unbind(parameter: &Parameter, value: Value) -> Result<Datum> {
+    datum(&parameter.kind, &Unit::parse(&parameter.unit)?, value)
+}
+
+fn datum(kind: &Kind, unit: &Unit, value: Value) -> Result<Datum> {
+    Ok(match (kind, value) {
+        (_, Value::Null) => Datum::Null,
+        (_, Value::Bool(flag)) => Datum::Bool(flag),
+        (Kind::Number, Value::Integer(value)) => {
+            Datum::Number(Quantity { value: value as f64, unit: unit.clone() })
+        }
+        (_, Value::Integer(value)) => Datum::Integer(value),
+        (_, Value::Float(value)) => Datum::Number(Quantity { value, unit: unit.clone() }),
+        (_, Value::Text(text)) => Datum::Text(text),
+        (_, Value::Array(array)) if !array.shape().is_empty() => {
+            let data = match array.element() {
+                ElementType::F32 => Data::F32(array.to_vec()),
+                ElementType::F64 => Data::F64(array.to_vec()),
+                ElementType::Bool => Data::Bool(array.bytes().iter().map(|&byte| byte != 0).collect()),
+                _ => Data::Integer(array.to_vec()),
+            };
+            Datum::Array(Array::new(data, array.shape()).with_unit(unit.clone()))
+        }
+        (Kind::List { item, .. } | Kind::PerAxis { item }, Value::List(items)) => {
+            let list =
+                Datum::List(items.into_iter().map(|value| datum(item, unit, value)).collect::<Result<_>>()?);
+            if **item == Kind::Number { Datum::Array(list.array()?) } else { list }
+        }
+        (Kind::Record { members } | Kind::Table { columns: members }, Value::Map(mut entries)) => {
+            let member = |parameter: &Parameter| {
+                let value = entries
+                    .iter_mut()
+                    .find(|(name, _)| *name == parameter.name)
+                    .map(|(_, value)| std::mem::take(value));
+                Ok((parameter.name.clone(), unbind(parameter, value.unwrap_or_default())?))
+            };
+            let mut entries = members.iter().map(member).collect::<Result<Vec<_>>>()?;
+            if matches!(kind, Kind::Record { .. }) {
+                return Ok(Datum::Map(entries));
+            }
+            entries.retain(|(_, column)| *column != Datum::Null);
+            Datum::Table(Datum::Map(entries).table()?)
+        }
+        _ => return Err(Error::failed("the engine gave a value that does not match its manifest")),
+    })
+}

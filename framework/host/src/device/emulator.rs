@@ -1,0 +1,191 @@
+//! A device for tests, which runs kernels on the CPU through `kernels/emulator.hpp` and a C++
+//! compiler. Where NVRTC is installed, each kernel must compile with that too.
+
+use std::cell::{LazyCell, RefCell};
+use std::collections::HashMap;
+use std::ffi::c_void;
+use std::process::Command;
+
+use consort_formats::file::{unwritable, write_bytes};
+use consort_sdk::{Error, Fault, Result};
+use libloading::Library;
+
+use super::{Address, Device, Id, Nvrtc, Operation, compiler};
+
+const SHIM: &str = include_str!("../../../../kernels/emulator.hpp");
+const MEMORY: u64 = 4 << 30;
+
+/// Words on each side of an allocation. A stray read of them gives NaN, and a stray write shows.
+const GUARD: usize = 16;
+const POISON: u8 = 0xff;
+
+type Launcher = unsafe extern "C" fn(*const [u32; 3], *mut *mut c_void) -> bool;
+
+struct Allocation {
+    words: Vec<u128>,
+    bytes: usize,
+}
+
+pub struct Emulator {
+    nvrtc: LazyCell<Option<Nvrtc>>,
+    allocations: RefCell<HashMap<Address, Allocation>>,
+    modules: RefCell<Vec<Library>>,
+    functions: RefCell<Vec<(String, Launcher)>>,
+    graphs: RefCell<Vec<Vec<Operation>>>,
+}
+
+impl Default for Emulator {
+    fn default() -> Self {
+        let (allocations, modules, functions, graphs) = Default::default();
+        Self { nvrtc: LazyCell::new(|| Nvrtc::find(i32::MAX).ok()), allocations, modules, functions, graphs }
+    }
+}
+
+impl Allocation {
+    fn is_intact(&self) -> bool {
+        let (before, rest) = bytemuck::cast_slice::<_, u8>(&self.words).split_at(16 * GUARD);
+        before.iter().chain(&rest[self.bytes..]).all(|&byte| byte == POISON)
+    }
+}
+
+/// The source as C++, with a launcher for each `KERNEL [__launch_bounds__(..)] name(`.
+fn as_cpp(source: &str) -> String {
+    let names = source.lines().filter_map(|line| {
+        let rest = line.strip_prefix("KERNEL ")?;
+        let rest = if rest.starts_with("__launch_bounds__") { rest.split_once(") ")?.1 } else { rest };
+        Some(format!("EMULATE({})\n", rest.split_once('(')?.0))
+    });
+    format!("{SHIM}\n{}\n{}", compiler::with_prelude(source), names.collect::<String>())
+}
+
+impl Device for Emulator {
+    fn name(&self) -> String {
+        "emulated GPU".into()
+    }
+
+    fn free_memory(&self) -> u64 {
+        MEMORY - self.allocations.borrow().values().map(|allocation| allocation.bytes as u64).sum::<u64>()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Option<Address>> {
+        if bytes as u64 > self.free_memory() {
+            return Ok(None);
+        }
+        let mut words = vec![u128::MAX; bytes.div_ceil(16) + 2 * GUARD];
+        let inside: &mut [u8] = bytemuck::cast_slice_mut(&mut words[GUARD..]);
+        inside[..bytes].fill(0);
+        let address = inside.as_mut_ptr() as Address;
+        self.allocations.borrow_mut().insert(address, Allocation { words, bytes });
+        Ok(Some(address))
+    }
+
+    fn free(&self, address: Address) {
+        self.allocations.borrow_mut().remove(&address);
+    }
+
+    fn pin(&self, _: &mut [u8]) -> bool {
+        false
+    }
+
+    fn unpin(&self, _: &mut [u8]) {}
+
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
+        // SAFETY: the store copies only within its allocations.
+        unsafe { std::ptr::copy_nonoverlapping(from.as_ptr(), to as *mut u8, from.len()) };
+        Ok(())
+    }
+
+    fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
+        // SAFETY: the store copies only within its allocations.
+        unsafe { std::ptr::copy_nonoverlapping(from as *const u8, to.as_mut_ptr(), to.len()) };
+        Ok(())
+    }
+
+    fn compile(&self, name: &str, source: &str) -> Result<Id> {
+        if let Some(nvrtc) = &*self.nvrtc {
+            compiler::compile(nvrtc, name, source, 90)?;
+        }
+        let cpp = as_cpp(source);
+        let library =
+            compiler::cache_path(name, &cpp, "", "so").ok_or_else(|| Error::failed("set CONSORT_CACHE"))?;
+        if !library.exists() {
+            let (text, built) =
+                (library.with_extension("cpp"), library.with_extension(std::process::id().to_string()));
+            write_bytes(&text, cpp)?;
+            let flags =
+                "-std=c++17 -O1 -shared -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -w -o";
+            let output = Command::new("c++").args(flags.split(' ')).arg(&built).arg(&text).output();
+            let output = output.map_err(|error| Error::failed(format!("cannot run c++: {error}")))?;
+            if !output.status.success() {
+                return Err(compiler::rejection(name, &output.stderr));
+            }
+            std::fs::rename(built, &library).map_err(|error| unwritable(&library, &error))?;
+        }
+        // SAFETY: the library was built above, and has no initialisers.
+        let library = unsafe { Library::new(&library) }.map_err(|error| Error::failed(error.to_string()))?;
+        self.modules.borrow_mut().push(library);
+        Ok(self.modules.borrow().len() - 1)
+    }
+
+    fn function(&self, module: Id, name: &str) -> Result<(Id, Option<Vec<usize>>)> {
+        let library = &self.modules.borrow()[module];
+        let missing = |_| Error::failed(format!("the module has no kernel `{name}`"));
+        let mut sizes = vec![0; 4096];
+        // SAFETY: the signatures are those of the shim's EMULATE, no kernel has 4,096 parameters,
+        // and the library is never unloaded before its functions.
+        let launcher = unsafe {
+            let fill = library
+                .get::<unsafe extern "C" fn(*mut usize) -> usize>(format!("sizes_of_{name}"))
+                .map_err(missing)?;
+            let count = fill(sizes.as_mut_ptr());
+            sizes.truncate(count);
+            *library.get::<Launcher>(format!("launch_{name}")).map_err(missing)?
+        };
+        self.functions.borrow_mut().push((name.to_owned(), launcher));
+        Ok((self.functions.borrow().len() - 1, Some(sizes)))
+    }
+
+    fn queue(&self, operation: &Operation) -> Result<()> {
+        match operation {
+            // SAFETY: the store clears only whole allocations.
+            Operation::Clear { address, bytes } => unsafe {
+                std::ptr::write_bytes(*address as *mut u8, 0, *bytes)
+            },
+            Operation::Launch { function, blocks, threads, arguments, .. } => {
+                let (name, launcher) = &self.functions.borrow()[*function];
+                let fault =
+                    |cause: &str| Err(Error::new(Fault::Device, format!("the kernel `{name}` {cause}")));
+                // SAFETY: the store checked the arguments' sizes and the launch's shape. The kernel
+                // itself is trusted, as all of a plugin is.
+                if !unsafe { launcher([*blocks, *threads].as_ptr(), arguments.pointers().as_mut_ptr()) } {
+                    return fault("has threads that wait for others that never come");
+                }
+                if !self.allocations.borrow().values().all(Allocation::is_intact) {
+                    return fault("wrote outside its buffers");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn graph(&self, operations: &[Operation]) -> Result<Id> {
+        self.graphs.borrow_mut().push(operations.to_vec());
+        Ok(self.graphs.borrow().len() - 1)
+    }
+
+    fn queue_graph(&self, graph: Id) -> Result<()> {
+        self.graphs.borrow()[graph].iter().try_for_each(|operation| self.queue(operation))
+    }
+
+    fn free_graph(&self, graph: Id) {
+        self.graphs.borrow_mut()[graph].clear();
+    }
+
+    fn synchronize(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn stream(&self) -> *mut c_void {
+        std::ptr::null_mut()
+    }
+}

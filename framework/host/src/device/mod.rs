@@ -1,0 +1,149 @@
+//! The GPU, behind one interface. CUDA's libraries are loaded at run time, if they are there.
+
+mod compiler;
+mod cuda;
+#[cfg(feature = "emulator")]
+mod emulator;
+mod nvrtc;
+
+use std::ffi::c_void;
+use std::fmt;
+use std::rc::Rc;
+use std::str::FromStr;
+
+use consort_sdk::{Error, Result};
+
+pub use cuda::{GpuInfo, gpus};
+pub use nvrtc::Nvrtc;
+
+/// An address in the device's memory.
+pub type Address = u64;
+
+/// A device's own number for a module, a function or a graph.
+pub type Id = usize;
+
+/// Work to queue.
+#[derive(Clone)]
+pub enum Operation {
+    Clear { address: Address, bytes: usize },
+    Launch { function: Id, blocks: [u32; 3], threads: [u32; 3], shared_bytes: u32, arguments: Arguments },
+}
+
+/// A kernel's arguments, each aligned for any type.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    words: Vec<u128>,
+    sizes: Vec<usize>,
+}
+
+impl Arguments {
+    pub fn push(&mut self, bytes: &[u8]) {
+        let start = self.words.len();
+        self.words.resize(start + bytes.len().div_ceil(16), 0);
+        bytemuck::cast_slice_mut(&mut self.words[start..])[..bytes.len()].copy_from_slice(bytes);
+        self.sizes.push(bytes.len());
+    }
+
+    pub fn sizes(&self) -> &[usize] {
+        &self.sizes
+    }
+
+    /// A pointer to each, for reading only.
+    fn pointers(&self) -> Vec<*mut c_void> {
+        let starts =
+            self.sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size.div_ceil(16))));
+        starts.map(|start| self.words[start..].as_ptr().cast_mut().cast()).collect()
+    }
+}
+
+/// One context and one stream. Work runs in the order in which it was queued.
+pub trait Device {
+    fn name(&self) -> String;
+    fn free_memory(&self) -> u64;
+    /// Memory that reads as zeros, or none if there is no room.
+    fn allocate(&self, bytes: usize) -> Result<Option<Address>>;
+    fn free(&self, address: Address);
+    /// Locks host memory for copies at full speed, if it can. Unpin it before freeing it.
+    fn pin(&self, memory: &mut [u8]) -> bool;
+    fn unpin(&self, memory: &mut [u8]);
+    /// Queues a copy.
+    ///
+    /// # Safety
+    /// `from` must stay allocated and unchanged until the next download or synchronisation.
+    unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()>;
+    /// Copies, after all that was queued, and waits.
+    fn download(&self, from: Address, to: &mut [u8]) -> Result<()>;
+    fn compile(&self, name: &str, source: &str) -> Result<Id>;
+    /// The function, and the size of each of its parameters if the device can tell.
+    fn function(&self, module: Id, name: &str) -> Result<(Id, Option<Vec<usize>>)>;
+    fn queue(&self, operation: &Operation) -> Result<()>;
+    fn graph(&self, operations: &[Operation]) -> Result<Id>;
+    fn queue_graph(&self, graph: Id) -> Result<()>;
+    fn free_graph(&self, graph: Id);
+    fn synchronize(&self) -> Result<()>;
+    fn stream(&self) -> *mut c_void;
+}
+
+/// What `--device` asks for.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Request {
+    Auto,
+    Cpu,
+    Cuda(usize),
+}
+
+impl FromStr for Request {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text {
+            "auto" => Some(Self::Auto),
+            "cpu" => Some(Self::Cpu),
+            "cuda" => Some(Self::Cuda(0)),
+            _ => text.strip_prefix("cuda:").and_then(|number| number.parse().ok()).map(Self::Cuda),
+        }
+        .ok_or_else(|| "choose auto, cpu, cuda or cuda:N".to_owned())
+    }
+}
+
+/// The device that a request led to; none means the CPU.
+pub struct Selection {
+    pub device: Option<Rc<dyn Device>>,
+    /// Why `auto` fell back to the CPU.
+    pub reason: Option<String>,
+}
+
+impl fmt::Display for Selection {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.device {
+            Some(device) => out.write_str(&device.name()),
+            None => out.write_str("cpu"),
+        }
+    }
+}
+
+pub fn select(request: Request) -> Result<Selection> {
+    match request {
+        Request::Cpu => Ok(Selection { device: None, reason: None }),
+        Request::Cuda(number) => match open(number) {
+            Ok(device) => Ok(Selection { device: Some(device), reason: None }),
+            Err(error) => {
+                let help = error.help.iter().map(|help| format!("{help}; or ")).collect::<String>();
+                Err(Error::input(format!("cannot use a GPU: {}", error.message))
+                    .help(help + "run with --device cpu"))
+            }
+        },
+        Request::Auto => Ok(match open(0) {
+            Ok(device) => Selection { device: Some(device), reason: None },
+            Err(error) => Selection { device: None, reason: Some(error.message) },
+        }),
+    }
+}
+
+fn open(number: usize) -> Result<Rc<dyn Device>> {
+    #[cfg(feature = "emulator")]
+    if std::env::var_os("CONSORT_EMULATE_GPU").is_some() {
+        return Ok(Rc::new(emulator::Emulator::default()));
+    }
+    Ok(Rc::new(cuda::Cuda::open(number)?))
+}

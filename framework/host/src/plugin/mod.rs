@@ -1,0 +1,11 @@
+//! Plugins: finding them, loading them, and calling across the boundary.
+
+pub(crate) mod calls;
+mod loader;
+mod registry;
+pub(crate) mod services;
+mod validate;
+
+pub use loader::{Origin, Plugin};
+pub use registry::{EngineType, Registry, user_plugin_folder};
+pub(crate) use validate::check_field;

@@ -1,0 +1,281 @@
+//! The host's table: what plugins call.
+//!
+//! A context is an instance's number, looked up on the calling thread. A stale one, or one used from
+//! another thread, is therefore an error and not a crash. Each `unsafe` block rests on the
+//! boundary's rule that pointers are valid for the call.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use abi_stable::prefix_type::PrefixTypeTrait;
+use consort_abi::{Context, Handle, HostRef, HostTable, RawLaunch, RawStr, Reply, Status, Task, level};
+use consort_sdk::raw::{answer, read_str, slice, status_of};
+use consort_sdk::{Error, Result, Value};
+use rayon::prelude::*;
+
+use crate::store::{Argument, HOST, Owner, Step};
+use crate::{Runtime, monitor};
+
+thread_local! {
+    static RUNTIMES: RefCell<BTreeMap<Owner, Rc<Runtime>>> = const { RefCell::new(BTreeMap::new()) };
+    static LAST_ERROR: Cell<Option<Error>> = const { Cell::new(None) };
+}
+
+/// An instance's right to call the host.
+pub struct Session(Owner);
+
+impl Session {
+    pub fn open(runtime: &Rc<Runtime>) -> Self {
+        static NEXT: AtomicUsize = AtomicUsize::new(HOST + 1);
+        let owner = NEXT.fetch_add(1, Relaxed);
+        RUNTIMES.with_borrow_mut(|runtimes| runtimes.insert(owner, runtime.clone()));
+        Self(owner)
+    }
+
+    pub fn context(&self) -> Context {
+        std::ptr::without_provenance_mut(self.0)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if let Some(runtime) = RUNTIMES.with_borrow_mut(|runtimes| runtimes.remove(&self.0)) {
+            runtime.store().release_all(self.0);
+        }
+    }
+}
+
+pub fn table() -> HostRef {
+    static TABLE: LazyLock<HostRef> = LazyLock::new(|| {
+        HostTable {
+            environment,
+            last_error,
+            log,
+            progress,
+            cancelled,
+            parallel_for,
+            read_text,
+            buffer_create,
+            buffer_host,
+            buffer_device,
+            buffer_peek,
+            buffer_clear,
+            release,
+            compile,
+            kernel,
+            launch,
+            graph_begin,
+            graph_end,
+            graph_launch,
+            synchronize,
+            stream,
+            extension,
+        }
+        .leak_into_prefix()
+    });
+    *TABLE
+}
+
+fn attempt<T>(context: Context, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
+    let runtime = RUNTIMES.with_borrow(|runtimes| runtimes.get(&context.addr()).cloned());
+    let runtime = runtime.ok_or_else(|| {
+        Error::failed("the host was called from another thread, or for a destroyed instance")
+    })?;
+    catch_unwind(AssertUnwindSafe(|| work(&runtime)))
+        .unwrap_or_else(|payload| Err(Error::from_panic(&*payload).within("in the host")))
+}
+
+/// Runs `work`, and keeps its error for `last_error`.
+fn serve(context: Context, work: impl FnOnce(&Runtime) -> Result<()>) -> Status {
+    let Err(error) = attempt(context, work) else { return Status::OK };
+    let status = status_of(error.fault);
+    LAST_ERROR.set(Some(error));
+    status
+}
+
+/// As [`serve`], for work that stores a result.
+///
+/// # Safety
+/// `out` is valid.
+unsafe fn produce<T>(context: Context, out: *mut T, work: impl FnOnce(&Runtime) -> Result<T>) -> Status {
+    // SAFETY: the caller's promise.
+    serve(context, |runtime| work(runtime).map(|value| unsafe { out.write(value) }))
+}
+
+unsafe extern "C" fn environment(context: Context, reply: Reply) {
+    let facts = attempt(context, |runtime| {
+        let (threads, seed) = (Value::Integer(runtime.threads() as i64), Value::Integer(runtime.seed as i64));
+        Ok(Value::map([("gpu", Value::Bool(runtime.has_gpu())), ("threads", threads), ("seed", seed)]))
+    });
+    // SAFETY: see the module.
+    let _ = unsafe { answer(reply, facts) };
+}
+
+unsafe extern "C" fn last_error(_: Context, reply: Reply) {
+    // SAFETY: see the module.
+    let _ = unsafe { answer(reply, LAST_ERROR.take().map_or(Ok(Value::Null), Err)) };
+}
+
+unsafe extern "C" fn log(_: Context, level: u32, message: RawStr) {
+    // SAFETY: see the module.
+    let message = unsafe { read_str(message) };
+    match level {
+        level::WARNING => tracing::warn!("{message}"),
+        level::INFO => tracing::info!("{message}"),
+        _ => tracing::debug!("{message}"),
+    }
+}
+
+unsafe extern "C" fn progress(_: Context, task: RawStr, fraction: f64) {
+    // SAFETY: see the module.
+    monitor::progress(&unsafe { read_str(task) }, fraction);
+}
+
+extern "C" fn cancelled(_: Context) -> bool {
+    monitor::cancelled()
+}
+
+unsafe extern "C" fn parallel_for(_: Context, count: usize, task: Task) {
+    let (run, data) = (task.run, task.data.expose_provenance());
+    // SAFETY: the plugin promises that its task may run on any thread.
+    let run = |index| unsafe { run(std::ptr::with_exposed_provenance(data), index) };
+    let workers = rayon::current_num_threads().min(count);
+    if workers <= 1 {
+        return (0..count).for_each(run);
+    }
+    // Tasks are handed out in order, one at a time: neighbours share cache, and none waits behind a slow one.
+    let next = AtomicUsize::new(0);
+    (0..workers).into_par_iter().with_max_len(1).for_each(|_| {
+        std::iter::repeat_with(|| next.fetch_add(1, Relaxed))
+            .take_while(|&index| index < count)
+            .for_each(run);
+    });
+}
+
+unsafe extern "C" fn read_text(context: Context, path: RawStr, reply: Reply) -> Status {
+    // SAFETY: see the module.
+    unsafe {
+        let path = read_str(path);
+        answer(
+            reply,
+            attempt(context, |runtime| {
+                Ok(Value::Text(runtime.open(Path::new(&*path))?.text()?.into_owned()))
+            }),
+        )
+    }
+}
+
+unsafe extern "C" fn buffer_create(
+    context: Context,
+    label: RawStr,
+    bytes: u64,
+    buffer: *mut Handle,
+) -> Status {
+    // SAFETY: see the module.
+    unsafe {
+        produce(context, buffer, |runtime| runtime.store().create(context.addr(), &read_str(label), bytes))
+    }
+}
+
+unsafe extern "C" fn buffer_host(
+    context: Context,
+    buffer: Handle,
+    access: u32,
+    data: *mut *mut u8,
+) -> Status {
+    // SAFETY: see the module.
+    unsafe { produce(context, data, |runtime| Ok(runtime.store().on_host(buffer, access)?.as_mut_ptr())) }
+}
+
+unsafe extern "C" fn buffer_device(
+    context: Context,
+    buffer: Handle,
+    access: u32,
+    address: *mut u64,
+) -> Status {
+    // SAFETY: see the module.
+    unsafe { produce(context, address, |runtime| runtime.store().on_device(buffer, access)) }
+}
+
+unsafe extern "C" fn buffer_peek(
+    context: Context,
+    buffer: Handle,
+    offset: u64,
+    into: *mut u8,
+    bytes: usize,
+) -> Status {
+    // SAFETY: see the module.
+    let into = if bytes == 0 { &mut [] } else { unsafe { std::slice::from_raw_parts_mut(into, bytes) } };
+    serve(context, |runtime| runtime.store().peek(buffer, offset as usize, into))
+}
+
+extern "C" fn buffer_clear(context: Context, buffer: Handle) -> Status {
+    serve(context, |runtime| runtime.store().submit(Step::Clear(buffer)))
+}
+
+extern "C" fn release(context: Context, handle: Handle) {
+    let _ = attempt(context, |runtime| {
+        runtime.store().release(handle);
+        Ok(())
+    });
+}
+
+unsafe extern "C" fn compile(context: Context, name: RawStr, source: RawStr, module: *mut Handle) -> Status {
+    // SAFETY: see the module.
+    unsafe {
+        let (name, source) = (read_str(name), read_str(source));
+        produce(context, module, |runtime| {
+            runtime.timed("kernels", || runtime.store().compile(&name, &source))
+        })
+    }
+}
+
+unsafe extern "C" fn kernel(context: Context, module: Handle, name: RawStr, kernel: *mut Handle) -> Status {
+    // SAFETY: see the module.
+    unsafe { produce(context, kernel, |runtime| runtime.store().kernel(module, &read_str(name))) }
+}
+
+unsafe extern "C" fn launch(context: Context, launch: *const RawLaunch) -> Status {
+    // SAFETY: see the module.
+    let step = unsafe {
+        let RawLaunch { kernel, blocks, threads, shared_bytes, arguments, argument_count } = *launch;
+        let arguments = slice(arguments, argument_count).iter().map(|argument| match argument.buffer {
+            Handle(0) => Argument::Bytes(slice(argument.data, argument.data_len).to_vec()),
+            buffer => Argument::Buffer(buffer, argument.access),
+        });
+        Step::Launch { kernel, blocks, threads, shared_bytes, arguments: arguments.collect() }
+    };
+    serve(context, |runtime| runtime.store().submit(step))
+}
+
+extern "C" fn graph_begin(context: Context) -> Status {
+    serve(context, |runtime| runtime.store().begin_graph())
+}
+
+unsafe extern "C" fn graph_end(context: Context, graph: *mut Handle) -> Status {
+    // SAFETY: see the module.
+    unsafe { produce(context, graph, |runtime| runtime.store().end_graph(context.addr())) }
+}
+
+extern "C" fn graph_launch(context: Context, graph: Handle) -> Status {
+    serve(context, |runtime| runtime.store().launch_graph(graph))
+}
+
+extern "C" fn synchronize(context: Context) -> Status {
+    serve(context, |runtime| runtime.store().synchronize())
+}
+
+extern "C" fn stream(context: Context) -> *mut c_void {
+    attempt(context, |runtime| Ok(runtime.store().device()?.stream())).unwrap_or(std::ptr::null_mut())
+}
+
+/// The host has no extensions.
+extern "C" fn extension(_: RawStr, _: u32) -> *const c_void {
+    std::ptr::null()
+}

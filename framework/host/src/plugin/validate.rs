@@ -1,0 +1,79 @@
+//! Checks a manifest once, so that the rest of the host can rely on it.
+
+use std::collections::HashSet;
+
+use consort_sdk::manifest::{FORMAT, Field, Kind, Manifest, Parameter};
+use consort_sdk::units::Unit;
+use consort_sdk::{Error, Result, Value};
+
+pub fn manifest(value: Value) -> Result<Manifest> {
+    if let Some(Value::Integer(format)) =
+        value.get("format").filter(|&format| *format != Value::Integer(FORMAT.into()))
+    {
+        return Err(Error::input(format!("it has format {format}, and this host reads {FORMAT}"))
+            .help("update Consort"));
+    }
+    let manifest: Manifest = value.decode()?;
+    distinct(manifest.engines.iter().map(|engine| &engine.name))?;
+    for engine in &manifest.engines {
+        let check = || {
+            // A script reaches both as `engine.name`.
+            distinct(
+                engine
+                    .parameters
+                    .iter()
+                    .map(|item| &item.name)
+                    .chain(engine.fields.iter().map(|item| &item.name)),
+            )?;
+            distinct(engine.commands.iter().map(|command| &command.name))?;
+            parameters(&engine.parameters)?;
+            engine.fields.iter().try_for_each(check_field)?;
+            engine.commands.iter().try_for_each(|command| {
+                parameters(&command.arguments).and(parameters(command.result.as_slice()))
+            })
+        };
+        check().map_err(|error| error.within(&engine.name))?;
+    }
+    Ok(manifest)
+}
+
+pub fn check_field(field: &Field) -> Result<()> {
+    Unit::parse(&field.unit)
+        .map(drop)
+        .map_err(|error| Error::from(error).within(format!("the field `{}`", field.name)))
+}
+
+fn parameters(list: &[Parameter]) -> Result<()> {
+    distinct(list.iter().map(|parameter| &parameter.name))?;
+    list.iter().try_for_each(|parameter| {
+        let unit = Unit::parse(&parameter.unit).map_err(Error::from);
+        unit.and_then(|_| kind(&parameter.kind))
+            .map_err(|error| error.within(format!("`{}`", parameter.name)))
+    })
+}
+
+fn kind(declared: &Kind) -> Result<()> {
+    match declared {
+        Kind::List { item, .. } | Kind::PerAxis { item } => kind(item),
+        Kind::Table { columns } if columns.iter().any(|column| !matches!(column.kind, Kind::List { .. })) => {
+            Err(Error::input("every column of a table must be a list"))
+        }
+        Kind::Record { members } | Kind::Table { columns: members } => parameters(members),
+        _ => Ok(()),
+    }
+}
+
+fn distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<()> {
+    let mut seen = HashSet::new();
+    names.try_for_each(|name| {
+        let word = name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        match (word, seen.insert(name)) {
+            (false, _) => {
+                Err(Error::input(format!("`{name}` is not a name of letters, digits and underscores")))
+            }
+            (_, false) => Err(Error::input(format!("`{name}` is declared twice"))),
+            _ => Ok(()),
+        }
+    })
+}

@@ -1,0 +1,98 @@
+//! What all the engines of a run share.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::time::Instant;
+
+use consort_formats::file::Input;
+use consort_sdk::{Error, Result};
+
+use crate::device::Device;
+use crate::store::Store;
+
+pub struct Runtime {
+    store: RefCell<Store>,
+    pub seed: u64,
+    inputs: RefCell<BTreeMap<PathBuf, String>>,
+    timings: RefCell<Vec<(String, f64)>>,
+    /// Seconds booked inside the task now being timed.
+    nested_seconds: Cell<f64>,
+}
+
+/// What the store has held and moved, in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub peak_host: u64,
+    pub peak_device: u64,
+    pub uploaded: u64,
+    pub downloaded: u64,
+}
+
+impl Runtime {
+    pub fn new(device: Option<Rc<dyn Device>>, seed: u64) -> Rc<Self> {
+        let (inputs, timings, nested_seconds) = Default::default();
+        Rc::new(Self { store: RefCell::new(Store::new(device)), seed, inputs, timings, nested_seconds })
+    }
+
+    /// Sizes the one thread pool, before its first use. The default is a thread to each core.
+    pub fn start_threads(threads: Option<usize>) -> Result<()> {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0));
+        pool.build_global()
+            .map_err(|error| Error::failed(format!("cannot start threads: {error}")).help("lower --threads"))
+    }
+
+    pub fn threads(&self) -> usize {
+        rayon::current_num_threads()
+    }
+
+    pub(crate) fn store(&self) -> RefMut<'_, Store> {
+        self.store.borrow_mut()
+    }
+
+    pub fn has_gpu(&self) -> bool {
+        self.store().has_device()
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.store().usage
+    }
+
+    /// Reads an input, and keeps its hash for the run's manifest.
+    pub fn open(&self, path: &Path) -> Result<Input> {
+        let input = Input::open(path)?;
+        self.note_input(path, &input.sha256);
+        Ok(input)
+    }
+
+    pub fn note_input(&self, path: &Path, sha256: &str) {
+        self.inputs
+            .borrow_mut()
+            .insert(std::path::absolute(path).unwrap_or_else(|_| path.into()), sha256.to_owned());
+    }
+
+    /// Each input's path and SHA-256.
+    pub fn inputs(&self) -> BTreeMap<PathBuf, String> {
+        self.inputs.borrow().clone()
+    }
+
+    /// Books the time that `work` takes to `task`, less what it books to others.
+    pub fn timed<T>(&self, task: &str, work: impl FnOnce() -> T) -> T {
+        let (outer, start) = (self.nested_seconds.take(), Instant::now());
+        let result = work();
+        let seconds = start.elapsed().as_secs_f64();
+        let own = seconds - self.nested_seconds.replace(outer + seconds);
+        let mut timings = self.timings.borrow_mut();
+        match timings.iter_mut().find(|(name, _)| name == task) {
+            Some((_, total)) => *total += own,
+            None => timings.push((task.to_owned(), own)),
+        }
+        result
+    }
+
+    /// Seconds by task, in order of first use.
+    pub fn timings(&self) -> Vec<(String, f64)> {
+        self.timings.borrow().clone()
+    }
+}

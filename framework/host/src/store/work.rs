@@ -1,0 +1,201 @@
+//! Kernels and graphs, queued with the copies that their buffers need.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use consort_abi::{Handle, access};
+use consort_sdk::{Error, Result};
+
+use super::{Owner, Store};
+use crate::device::{Arguments, Id, Operation};
+
+pub enum Argument {
+    Buffer(Handle, u32),
+    Bytes(Vec<u8>),
+}
+
+/// Work on buffers, before they have addresses.
+pub enum Step {
+    Clear(Handle),
+    Launch {
+        kernel: Handle,
+        blocks: [u32; 3],
+        threads: [u32; 3],
+        shared_bytes: u32,
+        arguments: Vec<Argument>,
+    },
+}
+
+struct Kernel {
+    name: String,
+    function: Id,
+    parameter_sizes: Option<Vec<usize>>,
+}
+
+struct Graph {
+    owner: Owner,
+    id: Id,
+    /// Each buffer that it uses, and the sum of what it does with it.
+    uses: Rc<[(Handle, u32)]>,
+}
+
+#[derive(Default)]
+pub struct Work {
+    modules: HashMap<Handle, Id>,
+    kernels: HashMap<Handle, Kernel>,
+    /// Asking again for a module or a kernel costs only a look-up.
+    by_source: HashMap<String, Handle>,
+    by_name: HashMap<(Handle, String), Handle>,
+    graphs: HashMap<Handle, Graph>,
+    recording: Option<Vec<Step>>,
+}
+
+impl Work {
+    pub fn graphs_of(&self, owner: Owner) -> impl Iterator<Item = Handle> {
+        self.graphs.iter().filter(move |(_, graph)| graph.owner == owner).map(|(&handle, _)| handle)
+    }
+}
+
+impl Step {
+    fn uses(&self) -> Vec<(Handle, u32)> {
+        let buffer = |argument: &Argument| {
+            if let Argument::Buffer(handle, access) = *argument { Some((handle, access)) } else { None }
+        };
+        match self {
+            Self::Clear(handle) => vec![(*handle, access::OVERWRITE)],
+            Self::Launch { arguments, .. } => arguments.iter().filter_map(buffer).collect(),
+        }
+    }
+}
+
+fn stale(what: &str) -> Error {
+    Error::failed(format!("an engine used a {what} that does not exist"))
+}
+
+impl Store {
+    pub fn compile(&mut self, name: &str, source: &str) -> Result<Handle> {
+        if let Some(&handle) = self.work.by_source.get(source) {
+            return Ok(handle);
+        }
+        let (module, handle) = (self.device()?.compile(name, source)?, self.new_handle());
+        self.work.modules.insert(handle, module);
+        self.work.by_source.insert(source.to_owned(), handle);
+        Ok(handle)
+    }
+
+    pub fn kernel(&mut self, module: Handle, name: &str) -> Result<Handle> {
+        let key = (module, name.to_owned());
+        if let Some(&handle) = self.work.by_name.get(&key) {
+            return Ok(handle);
+        }
+        let module = *self.work.modules.get(&module).ok_or_else(|| stale("module"))?;
+        let ((function, parameter_sizes), handle) =
+            (self.device()?.function(module, name)?, self.new_handle());
+        self.work.by_name.insert(key, handle);
+        self.work.kernels.insert(handle, Kernel { name: name.to_owned(), function, parameter_sizes });
+        Ok(handle)
+    }
+
+    /// Queues a step or, inside a recording, keeps it.
+    pub fn submit(&mut self, step: Step) -> Result<()> {
+        if matches!(&step, Step::Launch { blocks, .. } if blocks.contains(&0)) {
+            return Ok(());
+        }
+        if let Some(steps) = &mut self.work.recording {
+            steps.push(step);
+            return Ok(());
+        }
+        let operation = self.resolve(&step)?;
+        self.prepare(&step.uses())?;
+        self.device()?.queue(&operation)
+    }
+
+    fn prepare(&mut self, uses: &[(Handle, u32)]) -> Result<()> {
+        uses.iter().try_for_each(|&(handle, access)| self.on_device(handle, access).map(drop))
+    }
+
+    fn resolve(&mut self, step: &Step) -> Result<Operation> {
+        let (kernel, blocks, threads, shared_bytes, given) = match *step {
+            Step::Clear(handle) => {
+                return Ok(Operation::Clear { address: self.address(handle)?, bytes: self.size(handle)? });
+            }
+            Step::Launch { kernel, blocks, threads, shared_bytes, ref arguments } => {
+                (kernel, blocks, threads, shared_bytes, arguments)
+            }
+        };
+        let mut arguments = Arguments::default();
+        for argument in given {
+            match argument {
+                Argument::Buffer(handle, _) => arguments.push(&self.address(*handle)?.to_ne_bytes()),
+                Argument::Bytes(bytes) => arguments.push(bytes),
+            }
+        }
+        let Kernel { name, function, parameter_sizes } =
+            self.work.kernels.get(&kernel).ok_or_else(|| stale("kernel"))?;
+        if let Some(sizes) = parameter_sizes.as_ref().filter(|&sizes| sizes != arguments.sizes()) {
+            let given = arguments.sizes();
+            return Err(Error::failed(format!(
+                "the kernel `{name}` takes arguments of {sizes:?} bytes, and was given {given:?}"
+            )));
+        }
+        let block_size = threads.iter().fold(1u32, |size, &count| size.saturating_mul(count));
+        if !(1..=1024).contains(&block_size)
+            || blocks[0] > i32::MAX as u32
+            || blocks[1].max(blocks[2]) > 65_535
+        {
+            return Err(Error::failed(format!(
+                "the kernel `{name}` cannot run as {blocks:?} blocks of {threads:?} threads"
+            )));
+        }
+        Ok(Operation::Launch { function: *function, blocks, threads, shared_bytes, arguments })
+    }
+
+    pub fn begin_graph(&mut self) -> Result<()> {
+        self.device()?;
+        match self.work.recording.replace(Vec::new()) {
+            None => Ok(()),
+            Some(_) => Err(Error::failed("an engine began one graph inside another")),
+        }
+    }
+
+    /// Drops a recording that a failed call left open.
+    pub fn abandon_graph(&mut self) {
+        self.work.recording = None;
+    }
+
+    pub fn end_graph(&mut self, owner: Owner) -> Result<Handle> {
+        let steps = self
+            .work
+            .recording
+            .take()
+            .ok_or_else(|| Error::failed("an engine ended a graph that it had not begun"))?;
+        let operations = steps.iter().map(|step| self.resolve(step)).collect::<Result<Vec<_>>>()?;
+        let mut uses: Vec<(Handle, u32)> = Vec::new();
+        for (handle, access) in steps.iter().flat_map(Step::uses) {
+            // Only a buffer's first use can need what the host wrote.
+            match uses.iter_mut().find(|(earlier, _)| *earlier == handle) {
+                Some((_, total)) => *total |= access & access::OVERWRITE,
+                None => uses.push((handle, access)),
+            }
+        }
+        let (id, handle) = (self.device()?.graph(&operations)?, self.new_handle());
+        self.work.graphs.insert(handle, Graph { owner, id, uses: uses.into() });
+        Ok(handle)
+    }
+
+    pub fn launch_graph(&mut self, handle: Handle) -> Result<()> {
+        if self.work.recording.is_some() {
+            return Err(Error::failed("an engine launched one graph while recording another"));
+        }
+        let graph = self.work.graphs.get(&handle).ok_or_else(|| stale("graph"))?;
+        let (id, uses) = (graph.id, graph.uses.clone());
+        self.prepare(&uses)?;
+        self.device()?.queue_graph(id)
+    }
+
+    pub(super) fn release_graph(&mut self, handle: Handle) {
+        if let Some((graph, device)) = self.work.graphs.remove(&handle).zip(self.device.as_ref()) {
+            device.free_graph(graph.id);
+        }
+    }
+}
