@@ -1,0 +1,168 @@
+//! Pictures of a map: the three planes through its middle, and their colour bar.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use consort_formats::{Array, Datum, number};
+use consort_sdk::{Error, Grid, Result};
+
+use super::colour::Scale;
+use super::escape;
+
+/// The longest side of the grid on the page, and the most samples drawn along it.
+const SIDE: f64 = 270.0;
+const MOST_SAMPLES: usize = 600;
+const LEFT: f64 = 56.0;
+const TOP: f64 = 24.0;
+
+/// One axis of a picture: its label, and the coordinates of its two edges.
+struct Axis {
+    label: String,
+    edges: [f64; 2],
+    middle: f64,
+    samples: Vec<usize>,
+}
+
+pub fn draw(name: &str, array: &Array, grid: &Grid) -> Result<String> {
+    let axes = [0, 1, 2].map(|k| axis(grid, k));
+    let width = array.size() / grid.counts.iter().product::<usize>();
+    // Across, up and the axis that is cut. A flat grid shows its one plane.
+    let mut planes = vec![[0, 1, 2], [0, 2, 1], [1, 2, 0]];
+    if grid.counts.iter().filter(|&&count| count > 1).count() == 2 {
+        planes.retain(|&[.., cut]| grid.counts[cut] == 1);
+    }
+    let values = planes.iter().map(|&[across, up, cut]| {
+        let nodes = axes[up]
+            .samples
+            .iter()
+            .rev()
+            .flat_map(|&row| axes[across].samples.iter().map(move |&column| (row, column)));
+        let value = |(row, column)| {
+            let mut node = [0; 3];
+            (node[across], node[up], node[cut]) = (column, row, grid.counts[cut] / 2);
+            magnitude(array, ((node[0] * grid.counts[1] + node[1]) * grid.counts[2] + node[2]) * width, width)
+        };
+        nodes.map(value).collect()
+    });
+    let values: Vec<Vec<f64>> = values.collect();
+    let scale = Scale::fit(values.iter().flatten().copied());
+    let longest = axes.iter().map(Axis::length).fold(0.0, f64::max);
+
+    let mut html = String::from("<div class=\"slices\">\n");
+    for (&[across, up, cut], values) in planes.iter().zip(&values) {
+        let [w, h] = [across, up].map(|k| (SIDE * axes[k].length() / longest).max(40.0));
+        let picture = png(
+            values.iter().map(|&value| scale.colour(value)),
+            axes[across].samples.len(),
+            axes[up].samples.len(),
+        )?;
+        let (letter, unit) = axes[cut].label.split_once(' ').unwrap_or((&axes[cut].label, ""));
+        let title =
+            format!("{letter} = {} {}", number::rounded(axes[cut].middle, 6), unit.trim_matches(['[', ']']));
+        html += &figure(&picture, [w, h], &title, &axes[across], Some(&axes[up]));
+    }
+    html += "</div>\n";
+
+    const STEPS: usize = 256;
+    let ramp = (0..STEPS)
+        .map(|step| scale.colour(scale.low + (scale.high - scale.low) * (step as f64 + 0.5) / STEPS as f64));
+    let what = if width > 1 { format!("|{name}|") } else { name.to_owned() };
+    let label = if array.unit.is_none() { what } else { format!("{what} [{}]", array.unit) };
+    let bar = Axis { label, edges: [scale.low, scale.high], middle: 0.0, samples: Vec::new() };
+    html += &figure(&png(ramp, STEPS, 1)?, [1.6 * SIDE, 14.0], "", &bar, None);
+    Ok(html + "<p class=\"quiet\">The colours span the middle 98% of the values in these planes.</p>\n")
+}
+
+fn axis(grid: &Grid, k: usize) -> Axis {
+    let count = grid.counts[k];
+    let (label, first, step) = match grid.spacing() {
+        Some(spacing) => (format!("{} [{}]", ["x", "y", "z"][k], grid.unit), grid.origin[k], spacing[k]),
+        None => (["i", "j", "k"][k].to_owned(), 0.0, 1.0),
+    };
+    let drawn = count.min(MOST_SAMPLES);
+    Axis {
+        label,
+        edges: [first - 0.5 * step, first + (count as f64 - 0.5) * step],
+        middle: first + (count / 2) as f64 * step,
+        samples: (0..drawn).map(|n| (2 * n + 1) * count / (2 * drawn)).collect(),
+    }
+}
+
+/// A scalar as it is, and a vector's length.
+fn magnitude(array: &Array, first: usize, width: usize) -> f64 {
+    let value = |index| match array.value(index) {
+        Datum::Bool(flag) => f64::from(flag),
+        other => other.quantity().map_or(f64::NAN, |quantity| quantity.value),
+    };
+    if width == 1 { value(first) } else { (first..first + width).map(value).fold(0.0, f64::hypot) }
+}
+
+impl Axis {
+    fn length(&self) -> f64 {
+        (self.edges[1] - self.edges[0]).abs()
+    }
+
+    /// Round values, each with its share of the way along, spaced for `pixels`.
+    fn ticks(&self, pixels: f64) -> Vec<(f64, String)> {
+        let least = self.length() * 42.0 / pixels;
+        let decade = 10f64.powf(least.log10().floor());
+        let step = [1.0, 2.0, 5.0]
+            .map(|factor| factor * decade)
+            .into_iter()
+            .find(|&step| step >= least)
+            .unwrap_or(10.0 * decade);
+        let [from, to] = self.edges;
+        let first = (from.min(to) / step).ceil();
+        let values =
+            (0..20).map(|n| (first + f64::from(n)) * step).take_while(|&value| value <= from.max(to));
+        values.map(|value| ((value - from) / (to - from), number::rounded(value, 10))).collect()
+    }
+}
+
+fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: Option<&Axis>) -> String {
+    let (middle, bottom, full) = (LEFT + w / 2.0, TOP + h, [LEFT + w + 20.0, TOP + h + 42.0]);
+    let place = format!("x=\"{LEFT}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
+    let mut svg = format!(
+        "<svg width=\"{0:.0}\" height=\"{1:.0}\" viewBox=\"0 0 {0:.0} {1:.0}\" role=\"img\">\n\
+         <image {place} preserveAspectRatio=\"none\" href=\"data:image/png;base64,{picture}\"/><rect class=\"rule\" {place}/>\n\
+         <text x=\"{middle:.1}\" y=\"16\">{2}</text><text x=\"{middle:.1}\" y=\"{3:.1}\">{4}</text>\n",
+        full[0],
+        full[1],
+        escape(title),
+        bottom + 35.0,
+        escape(&across.label),
+    );
+    for (share, text) in across.ticks(w) {
+        let x = LEFT + share * w;
+        svg += &format!(
+            "<path class=\"rule\" d=\"M{x:.1} {bottom:.1}v4\"/><text x=\"{x:.1}\" y=\"{:.1}\">{text}</text>\n",
+            bottom + 17.0
+        );
+    }
+    if let Some(up) = up {
+        svg += &format!(
+            "<text transform=\"translate(14 {:.1}) rotate(-90)\">{}</text>\n",
+            TOP + h / 2.0,
+            escape(&up.label)
+        );
+        for (share, text) in up.ticks(h) {
+            let (y, x) = (bottom - share * h, LEFT - 7.0);
+            svg += &format!(
+                "<path class=\"rule\" d=\"M{LEFT} {y:.1}h-4\"/><text class=\"end\" x=\"{x}\" y=\"{:.1}\">{text}</text>\n",
+                y + 4.0
+            );
+        }
+    }
+    svg + "</svg>\n"
+}
+
+/// A PNG in base64, from rows that start at the top.
+fn png(pixels: impl Iterator<Item = [u8; 3]>, width: usize, height: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    let mut encoder = png::Encoder::new(&mut bytes, width as u32, height as u32);
+    encoder.set_color(png::ColorType::Rgb);
+    encoder.set_compression(png::Compression::Fast);
+    let written = encoder
+        .write_header()
+        .and_then(|mut writer| writer.write_image_data(&pixels.flatten().collect::<Vec<_>>()));
+    written.map_err(|error| Error::failed(format!("cannot draw a picture: {error}")))?;
+    Ok(BASE64_STANDARD.encode(bytes))
+}
