@@ -1,0 +1,226 @@
+//! One set of targets with its plan and results. A plan is kept only once its error has been measured.
+
+use consort_sdk::simd::Real;
+use consort_sdk::sum::fixed_sum;
+use consort_sdk::{Buffer, Error, Fault, Host, Result, View};
+
+use crate::geometry::Bounds;
+use crate::model::Model;
+use crate::params::TargetSet;
+use crate::plan::{Plan, Settings};
+use crate::reference::Reference;
+use crate::{cpu, gpu};
+
+/// Targets at which a plan is checked, and the share of the tolerance that their error may take.
+/// The rest allows for its being a sample.
+const SAMPLES: usize = 512;
+const MARGIN: f64 = 0.9;
+
+/// A way to carry out a plan.
+pub trait Solver<T> {
+    /// Fills `values` with every target's potential and then, unless they are a map's, every field.
+    fn solve(&mut self, host: &Host, model: &mut Model, values: &mut Buffer<T>) -> Result<()>;
+}
+
+/// A solver and its results, in either precision.
+pub trait Results {
+    fn solve(&mut self, host: &Host, model: &mut Model) -> Result<()>;
+    fn peek(&self, index: usize) -> Result<f64>;
+    /// Some of the values, from `offset` on.
+    fn view(&self, offset: usize, shape: &[usize]) -> View;
+    /// The same of the atoms' energies and forces, times `unit`.
+    fn weighted_view(
+        &mut self,
+        host: &Host,
+        model: &mut Model,
+        unit: f64,
+        offset: usize,
+        shape: &[usize],
+    ) -> Result<View>;
+    /// ½ Σ q φ.
+    fn energy(&mut self, model: &mut Model) -> Result<f64>;
+}
+
+struct Typed<T> {
+    solver: Box<dyn Solver<T>>,
+    values: Buffer<T>,
+    weighted: Buffer<T>,
+    weighted_is_current: bool,
+    on_gpu: bool,
+}
+
+impl<T: Real> Typed<T> {
+    fn boxed(
+        host: &Host,
+        model: &Model,
+        set: TargetSet,
+        on_gpu: bool,
+        solver: impl FnOnce() -> Result<Box<dyn Solver<T>>>,
+    ) -> Result<Box<dyn Results>> {
+        let [nx, ny, nz] = model.map.counts;
+        let label = if set == TargetSet::Map {
+            format!("the map of {nx} × {ny} × {nz} nodes")
+        } else {
+            "the results".to_owned()
+        };
+        // First, so that a map far too large is refused before any tables are built for it.
+        let values = host.buffer(&label, model.value_count(set))?;
+        let weighted = host.buffer("the forces", if set == TargetSet::Atoms { values.len() } else { 0 })?;
+        Ok(Box::new(Self { solver: solver()?, values, weighted, weighted_is_current: false, on_gpu }))
+    }
+
+    fn fast(host: &Host, model: &Model, set: TargetSet, plan: &Plan) -> Result<Box<dyn Results>> {
+        Self::boxed(host, model, set, host.has_gpu(), || {
+            Ok(match (plan.hierarchy.clone(), host.has_gpu()) {
+                (Some(hierarchy), true) => Box::new(gpu::Multilevel::new(host, model, set, hierarchy)?),
+                (Some(hierarchy), false) => Box::new(cpu::Multilevel::new(host, model, set, hierarchy)?),
+                (None, true) => Box::new(gpu::Exact::new::<T>(host, set)?),
+                (None, false) => Box::new(cpu::Exact(set)),
+            })
+        })
+    }
+}
+
+impl<T: Real> Results for Typed<T> {
+    fn solve(&mut self, host: &Host, model: &mut Model) -> Result<()> {
+        self.weighted_is_current = false;
+        self.solver.solve(host, model, &mut self.values)
+    }
+
+    fn peek(&self, index: usize) -> Result<f64> {
+        self.values.peek(index).map(T::to_f64)
+    }
+
+    fn view(&self, offset: usize, shape: &[usize]) -> View {
+        View::dense(&self.values, shape).starting_at(offset)
+    }
+
+    fn weighted_view(
+        &mut self,
+        host: &Host,
+        model: &mut Model,
+        unit: f64,
+        offset: usize,
+        shape: &[usize],
+    ) -> Result<View> {
+        if !self.weighted_is_current && self.on_gpu {
+            gpu::weigh(host, &self.values, &model.charges, unit, &mut self.weighted)?;
+        } else if !self.weighted_is_current {
+            let charges = model.charges.read()?;
+            let weights = charges
+                .iter()
+                .map(|charge| 0.5 * charge)
+                .chain(charges.iter().flat_map(|&charge| [charge; 3]));
+            for ((out, value), weight) in
+                self.weighted.overwrite()?.iter_mut().zip(self.values.read()?).zip(weights)
+            {
+                *out = T::from_f64(unit * weight * value.to_f64());
+            }
+        }
+        self.weighted_is_current = true;
+        Ok(View::dense(&self.weighted, shape).starting_at(offset))
+    }
+
+    fn energy(&mut self, model: &mut Model) -> Result<f64> {
+        Ok(0.5
+            * fixed_sum(
+                model
+                    .charges
+                    .read()?
+                    .iter()
+                    .zip(self.values.read()?)
+                    .map(|(charge, potential)| charge * potential.to_f64()),
+            ))
+    }
+}
+
+pub struct Evaluation {
+    pub plan: Plan,
+    /// As measured when the plan was made.
+    pub error: f64,
+    pub results: Box<dyn Results>,
+    pub is_current: bool,
+}
+
+impl Evaluation {
+    /// Plans and solves, with ever more accurate plans until one meets the tolerance. The last is exact.
+    pub fn new(
+        host: &Host,
+        settings: &Settings,
+        model: &mut Model,
+        set: TargetSet,
+        covered: Bounds,
+    ) -> Result<Self> {
+        let mut misses = 0;
+        loop {
+            let plan = Plan::new(settings, model, set, covered, misses)?;
+            let results = match (settings.reference, plan.double) {
+                (true, _) => Typed::boxed(host, model, set, false, || {
+                    Ok(Box::new(Reference { set, hierarchy: plan.hierarchy.clone() }))
+                }),
+                (false, true) => Typed::<f64>::fast(host, model, set, &plan),
+                (false, false) => Typed::<f32>::fast(host, model, set, &plan),
+            };
+            let results = results.and_then(|mut results| results.solve(host, model).map(|()| results));
+            let results = results.map_err(|error| advise(error, set))?;
+            let error = measure(host, model, set, &*results)?;
+            let Some(hierarchy) =
+                plan.hierarchy.as_ref().filter(|_| error > MARGIN * settings.tolerance || error.is_nan())
+            else {
+                return Ok(Self { plan, error, results, is_current: true });
+            };
+            host.debug(&format!(
+                "msm: order {} with a cutoff of {} Å has an error of {error:.1e}",
+                hierarchy.scheme.order, hierarchy.cutoff
+            ));
+            misses += 1;
+        }
+    }
+
+    pub fn covers(&self, bounds: &Bounds) -> bool {
+        self.plan.hierarchy.as_ref().is_none_or(|hierarchy| hierarchy.covered.contains(bounds))
+    }
+}
+
+/// The only input that solving refuses is one too large for the memory.
+fn advise(error: Error, set: TargetSet) -> Error {
+    match error.fault {
+        Fault::Input if set == TargetSet::Map => {
+            error.help("widen `spacing`, or map a smaller box with `origin` and `counts`")
+        }
+        _ => error,
+    }
+}
+
+/// The relative error at a spread of targets: that of the potential, or of the field if it is worse.
+fn measure(host: &Host, model: &mut Model, set: TargetSet, results: &dyn Results) -> Result<f64> {
+    const FAR: f64 = 1.0;
+    let inputs = model.inputs(set)?;
+    let count = inputs.targets.len();
+    // A large prime visits indices in no step with a grid's lines or a molecule's atoms.
+    let picked: Vec<_> = (0..count.min(SAMPLES))
+        .map(|n| if count <= SAMPLES { n } else { n * 2_654_435_761 % count })
+        .collect();
+    let exact = cpu::exact_at(
+        host,
+        &inputs,
+        &picked.iter().map(|&index| inputs.targets.position(index)).collect::<Vec<_>>(),
+    )?;
+    // The huge values beside atoms would hide the error everywhere else.
+    let leave_near = exact.iter().filter(|sample| sample.nearest >= FAR).count() >= SAMPLES / 16
+        && set != TargetSet::Atoms;
+    let mut squares = [[0.0; 2]; 2];
+    for (&index, sample) in
+        picked.iter().zip(&exact).filter(|(_, sample)| !leave_near || sample.nearest >= FAR)
+    {
+        for k in 0..if set == TargetSet::Map { 1 } else { 4 } {
+            let ours = results.peek(if k == 0 { index } else { count + 3 * index + k - 1 })?;
+            let [difference, size] = &mut squares[k.min(1)];
+            *difference += (ours - sample.values[k]).powi(2);
+            *size += sample.values[k].powi(2);
+        }
+    }
+    let [potential, field] =
+        squares.map(|[difference, size]| if difference == 0.0 { 0.0 } else { (difference / size).sqrt() });
+    Ok(if potential > field || potential.is_nan() { potential } else { field })
+}

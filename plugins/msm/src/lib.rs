@@ -1,0 +1,21 @@
+//! `msm`: electrostatic potentials by multilevel summation (Hardy and others, J. Chem. Phys. 144,
+//! 114112, 2016). Lengths are in Å, charges in e and potentials in e/Å.
+//!
+//! `plan` chooses the parameters for one set of targets. `reference`, `cpu` and `gpu` carry a plan
+//! out, and `evaluation` measures the result against the exact sum.
+
+mod cpu;
+mod engine;
+mod evaluation;
+mod geometry;
+mod gpu;
+mod kernel;
+mod lattice;
+mod model;
+mod params;
+mod plan;
+mod reference;
+mod spline;
+mod tables;
+
+consort_sdk::export_plugin!("msm", engine::Msm);
