@@ -40,6 +40,8 @@ fn build_plugins(out: &Path) -> Result<PathBuf, Box<dyn Error>> {
     let standard_layout = out.ancestors().nth(2).is_some_and(|folder| folder.ends_with("build"));
     let folder = out.ancestors().nth(4).filter(|_| standard_layout).unwrap_or(out).join("plugins");
     let target = env::var("TARGET")?;
+    // The tests build their own plugin in the same way.
+    println!("cargo::rustc-env=CONSORT_TARGET={target}");
     let mut cargo = Command::new(env::var("CARGO")?);
     cargo.args(["build", "--release", "--locked", "--target", &target, "--target-dir"]).arg(&folder);
     cargo.args(PLUGINS.map(|name| format!("--package=consort-{name}")));

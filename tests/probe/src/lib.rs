@@ -1,1 +1,177 @@
+//! A plugin for tests: a row of counters that uses each part of the boundary, and misbehaves on request.
 
+use consort_sdk::gpu::{Arg, Launch, Source};
+use consort_sdk::manifest::{Command, EngineManifest, Field};
+use consort_sdk::sort::CountingSort;
+use consort_sdk::{Array, Buffer, Choice, Contents, ElementType, Engine, Error, Host, Param, Params, Path};
+use consort_sdk::{Result, Support, Time, Value, View};
+
+#[derive(Params)]
+struct ProbeParams {
+    /// How fast the counters rise
+    #[param(unit = "m/s", default = 1.0, min = 0, changeable)]
+    speed: f64,
+    /// A file of starting heights in metres, one to a line
+    start: Option<Path>,
+    /// Whether to panic at once
+    #[param(default = false)]
+    panic: bool,
+}
+
+#[derive(Choice)]
+enum Misdeed {
+    Refuse,
+    Panic,
+    PanicInTask,
+    WrongArguments,
+    BadKernel,
+    Overrun,
+    MissedBarrier,
+}
+
+#[derive(Params)]
+struct Misbehave {
+    /// What to do wrong
+    how: Misdeed,
+}
+
+#[derive(Params)]
+struct Sort {
+    /// Each item's bin
+    keys: Vec<u32>,
+    /// The number of bins
+    bins: usize,
+}
+
+#[derive(Params)]
+struct Wait {
+    /// For how long
+    #[param(unit = "ms")]
+    duration: f64,
+}
+
+const KERNELS: &str = "
+KERNEL rise(double* heights, u64 count, double by) { if (thread_index() < count) heights[thread_index()] += by; }
+KERNEL strand() { if (threadIdx.x > 0) __syncwarp(); }
+";
+
+struct Probe {
+    host: Host,
+    speed: f64,
+    now: Time,
+    heights: Buffer<f64>,
+}
+
+impl Probe {
+    fn launch(&mut self, kernel: &str, count: usize, by: f64) -> Result<()> {
+        let kernel = self.host.compile("probe", &Source::default().file("probe.cu", KERNELS))?.kernel(kernel)?;
+        kernel.launch(Launch::threads(count), &[Arg::update(&mut self.heights), Arg::value(&count), Arg::value(&by)])
+    }
+
+    fn misbehave(&mut self, how: Misdeed) -> Result<()> {
+        let host = self.host.clone();
+        match how {
+            Misdeed::Refuse => return Err(Error::input("it would rather not").help("ask nicely")),
+            Misdeed::Panic => panic!("asked to"),
+            Misdeed::PanicInTask => host.parallel_for(64, |task| assert!(task != 40, "task {task} was asked to")),
+            Misdeed::WrongArguments => self.launch("strand", 1, 0.0)?,
+            Misdeed::BadKernel => drop(host.compile("broken", &Source::default().file("broken.cu", "\nnonsense;"))?),
+            Misdeed::Overrun => {
+                self.heights = host.buffer("heights", 4)?;
+                let source = Source::default().file("overrun.cu", "KERNEL overrun(double* heights) { heights[4] = 1; }");
+                host.compile("overrun", &source)?.kernel("overrun")?.launch(Launch::blocks(1, 1), &[Arg::update(&mut self.heights)])?;
+            }
+            Misdeed::MissedBarrier => {
+                host.compile("probe", &Source::default().file("probe.cu", KERNELS))?.kernel("strand")?.launch(Launch::threads(1), &[])?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Engine for Probe {
+    type Params = ProbeParams;
+
+    fn manifest() -> EngineManifest {
+        EngineManifest::new("probe", "Counters that rise")
+            .with_gpu()
+            .field(Field::state("height", "counters", "m", "How high each has risen"))
+            .field(Field::output("too_long", "counters", "m", "A view past its buffer"))
+            .command(Command::new("rise", "Adds a second's worth"))
+            .command(Command::new("misbehave", "Does something wrong").takes::<Misbehave>())
+            .command(Command::new("sort", "The stable order of some keys").takes::<Sort>().returns::<Array>(""))
+            .command(Command::new("wait", "Takes its time, and shows progress").takes::<Wait>())
+    }
+
+    fn create(host: Host, params: ProbeParams) -> Result<Self> {
+        assert!(!params.panic, "asked to at birth");
+        let text = params.start.map_or(Ok("1\n2\n3\n4".to_owned()), |path| host.read_text(&path))?;
+        let heights = text.lines().map(|line| line.parse().map_err(|_| Error::input(format!("`{line}` is no height"))));
+        let heights = host.buffer_from("heights", &heights.collect::<Result<Vec<f64>>>()?)?;
+        Ok(Self { host, speed: params.speed, now: Time::default(), heights })
+    }
+
+    fn configure(&mut self, params: ProbeParams) -> Result<()> {
+        if params.speed > 100.0 {
+            return Err(Error::input("too fast"));
+        }
+        self.speed = params.speed;
+        Ok(())
+    }
+
+    fn contents(&self) -> Contents {
+        Contents::default()
+            .support("counters", Support::index(&[("counter", self.heights.len())]))
+            .support("pairs", Support::index(&[("pair", self.heights.len() / 2)]))
+            .field(Field::state("second", "pairs", "m", "Every second height"))
+    }
+
+    fn field(&mut self, name: &str) -> Result<View> {
+        let (heights, count) = (&self.heights, self.heights.len());
+        Ok(match name {
+            "height" => View::dense(heights, &[count]),
+            "second" => View::strided(heights, ElementType::F64, 1, &[count / 2], &[2]),
+            _ => View::dense(heights, &[count]).starting_at(1),
+        })
+    }
+
+    fn advance(&mut self, until: Time) -> Result<Time> {
+        let by = self.speed * Time(until.0 - std::mem::replace(&mut self.now, until).0).seconds();
+        match self.host.has_gpu() {
+            true => self.launch("rise", self.heights.len(), by)?,
+            false => self.heights.update()?.iter_mut().for_each(|height| *height += by),
+        }
+        Ok(until)
+    }
+
+    fn command(&mut self, name: &str, arguments: Value) -> Result<Value> {
+        match name {
+            "rise" => drop(self.advance(Time(self.now.0 + 10i128.pow(18)))?),
+            "misbehave" => self.misbehave(Misbehave::from_value(arguments)?.how)?,
+            "wait" => {
+                let pause = std::time::Duration::from_secs_f64(Wait::from_value(arguments)?.duration / 1e5);
+                self.host.parallel_tracked("probe: waiting", 0..100, |_, _| std::thread::sleep(pause))?;
+            }
+            _ => {
+                let Sort { keys, bins } = Sort::from_value(arguments)?;
+                let mut sort = CountingSort::new(&self.host, keys.len(), bins, self.host.has_gpu())?;
+                sort.keys.overwrite()?.copy_from_slice(&keys);
+                sort.run()?;
+                let both = [sort.order.read()?, sort.starts.read()?].concat();
+                return Ok(Array::new(&both, &[both.len()]).into_value());
+            }
+        }
+        Ok(Value::Null)
+    }
+
+    fn save(&mut self) -> Result<Value> {
+        Ok(self.heights.read()?.to_vec().into_value())
+    }
+
+    fn load(&mut self, state: Value) -> Result<()> {
+        self.heights = self.host.buffer_from("heights", &Vec::<f64>::from_value(state)?)?;
+        Ok(())
+    }
+}
+
+consort_sdk::export_plugin!("probe", Probe);

@@ -1,0 +1,178 @@
+//! Runs the `consort` binary in a folder of its own.
+
+use std::env::{var, var_os};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::sync::LazyLock;
+
+use libtest_mimic::{Completion, Trial};
+use tempfile::TempDir;
+
+/// The repository's root, where cargo starts tests.
+pub static ROOT: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap());
+
+/// Built here, and so perhaps run elsewhere: `CONSORT_TEST_BINARIES` names a folder that has
+/// `consort` and `libconsort_probe.so`.
+fn carried(name: &str) -> Option<PathBuf> {
+    var_os("CONSORT_TEST_BINARIES").map(|folder| ROOT.join(folder).join(name))
+}
+
+pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| carried("consort").unwrap_or_else(|| env!("CARGO_BIN_EXE_consort").into()));
+
+/// Kept between runs, since compiling kernels takes longer than most tests.
+static CACHE: LazyLock<PathBuf> = LazyLock::new(|| BINARY.with_file_name("test-cache"));
+
+pub static PROBE: LazyLock<PathBuf> = LazyLock::new(|| {
+    carried("libconsort_probe.so").unwrap_or_else(|| {
+        // The folder that the bundled plugins were built in already has the SDK.
+        let (folder, target) = (BINARY.ancestors().nth(2).unwrap().join("plugins"), env!("CONSORT_TARGET"));
+        let mut cargo = Command::new(var("CARGO").unwrap_or_else(|_| "cargo".into()));
+        cargo.args(["build", "--quiet", "--release", "--locked", "--package=consort-probe", "--target", target, "--target-dir"]);
+        assert!(cargo.arg(&folder).env("CARGO_BUILD_BUILD_DIR", &folder).status().unwrap().success());
+        folder.join(target).join("release/libconsort_probe.so")
+    })
+});
+
+/// What a test cannot run without.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Need {
+    Gpu,
+    Cpp,
+    Nvrtc,
+    Data,
+    Python,
+}
+
+impl Need {
+    fn lack(self) -> Option<&'static str> {
+        static DOCTOR: LazyLock<String> = LazyLock::new(|| Sandbox::new().run("doctor").stdout);
+        let (met, reason) = match self {
+            Self::Gpu => (DOCTOR.contains("runs on cuda"), "no GPU"),
+            Self::Cpp => (Command::new("c++").arg("--version").output().is_ok(), "no C++ compiler"),
+            Self::Nvrtc => (DOCTOR.contains("libnvrtc.so"), "no NVRTC"),
+            Self::Data => (var_os("CONSORT_TEST_DATA").is_some(), "CONSORT_TEST_DATA is not set"),
+            Self::Python => (var_os("CONSORT_TEST_PYTHON").is_some(), "CONSORT_TEST_PYTHON is not set"),
+        };
+        (!met).then_some(reason)
+    }
+}
+
+pub fn trial(name: impl Into<String>, needs: &[Need], test: impl FnOnce(Sandbox) + Send + 'static) -> Trial {
+    let needs = needs.to_vec();
+    Trial::ignorable_test(name, move || {
+        if let Some(reason) = needs.iter().find_map(|need| need.lack()) {
+            return Ok(Completion::ignored_with(format!("skipped: {reason}")));
+        }
+        test(Sandbox::new());
+        Ok(Completion::Completed)
+    })
+}
+
+/// Trials named after functions, which take a [`Sandbox`].
+macro_rules! named_trials {
+    ($($function:ident $([$($need:ident),*])?),* $(,)?) => {
+        vec![$($crate::harness::trial(
+            concat!(module_path!(), "::", stringify!($function)).trim_start_matches("product::"),
+            &[$($($crate::harness::Need::$need),*)?],
+            $function,
+        )),*]
+    };
+}
+pub(crate) use named_trials;
+
+pub struct Sandbox {
+    folder: TempDir,
+    environment: Vec<(&'static str, PathBuf)>,
+}
+
+pub struct Ran {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self { folder: TempDir::new().unwrap(), environment: Vec::new() }
+    }
+
+    pub fn with(mut self, name: &'static str, value: impl Into<PathBuf>) -> Self {
+        self.environment.push((name, value.into()));
+        self
+    }
+
+    /// Makes `--device cuda` the emulated GPU.
+    pub fn emulating(self) -> Self {
+        self.with("CONSORT_EMULATE_GPU", "1")
+    }
+
+    pub fn with_probe(self) -> Self {
+        self.with("CONSORT_PLUGIN_PATH", &*PROBE)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        std::fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        std::fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command.current_dir(self.folder.path()).env("CONSORT_CACHE", &*CACHE).env("XDG_DATA_HOME", self.path("data"));
+        for inherited in ["CONSORT_PLUGIN_PATH", "CONSORT_EMULATE_GPU", "CONSORT_LOG", "RUST_BACKTRACE"] {
+            command.env_remove(inherited);
+        }
+        command.envs(self.environment.clone());
+        command
+    }
+
+    /// Runs `consort` with arguments that hold no spaces.
+    pub fn run(&self, arguments: &str) -> Ran {
+        self.command(&BINARY).args(arguments.split_whitespace()).output().unwrap().into()
+    }
+
+    /// Runs a script's text as `s.rhai`.
+    pub fn script(&self, text: &str, arguments: &str) -> Ran {
+        self.write("s.rhai", text);
+        self.run(&format!("run s.rhai {arguments}"))
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { status: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Ran {
+    /// It succeeded, and printed each fragment.
+    #[track_caller]
+    pub fn succeeds(self, fragments: &[&str]) -> Self {
+        self.ends(0, fragments)
+    }
+
+    /// It ended with `status` and a short message that has each fragment.
+    #[track_caller]
+    pub fn fails(self, status: i32, fragments: &[&str]) -> Self {
+        assert!(self.stderr.lines().count() <= 10 && !self.stderr.contains("panicked at"), "not a short message:\n{}", self.stderr);
+        self.ends(status, fragments)
+    }
+
+    #[track_caller]
+    fn ends(self, status: i32, fragments: &[&str]) -> Self {
+        let all = format!("{}{}", self.stdout, self.stderr);
+        assert!(self.status == Some(status), "status {:?}, and not {status}:\n{all}", self.status);
+        for fragment in fragments {
+            assert!(all.contains(fragment), "`{fragment}` is not in:\n{all}");
+        }
+        self
+    }
+}

@@ -1,0 +1,2 @@
+export const SIDE = 3.m;
+fn area(side) { side ** 2 }

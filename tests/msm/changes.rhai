@@ -1,0 +1,29 @@
+// Results follow the inputs, and forces are the energy's slope.
+import "shared/cases" as cases;
+let reference = param("reference", false, "");
+let atoms = cases::water(3);
+let msm = simulation().add("msm", #{ atoms: atoms, counts: 8, points: cases::points([[0, 0, 0]]), method: "multilevel", tolerance: 1e-5, reference: reference });
+
+let force = msm.force[4].y;
+let energies = [];
+for shift in [1e-4, -2e-4] {
+    msm.position[4].y += shift.angstrom;
+    energies.push(msm.energy());
+}
+assert(abs((energies[1] - energies[0]) / 2e-4.angstrom / force - 1) < 1e-6);
+
+// Out of the box that the plans covered.
+msm.potential.compute();
+msm.point_potential.compute();
+atoms.x[0] = -30.angstrom;
+atoms.charge *= -2;
+msm.position = stack([atoms.x, atoms.y, atoms.z]);
+msm.charge = atoms.charge;
+msm.point_position = [0, 90, 0].angstrom;
+assert(cases::error(msm.potential.flatten(), cases::coulomb(atoms, msm.potential.positions()).potential) < 1e-5);
+assert(cases::error(msm.atom_field, cases::coulomb(atoms, msm.position).field) < 1e-5);
+assert(cases::error(msm.point_potential, cases::coulomb(atoms, msm.point_position).potential) < 1e-5);
+
+msm.counts = [2, 3, 4];
+msm.method = "exact";
+assert(msm.potential.shape == [2, 3, 4] && cases::error(msm.potential.flatten(), cases::coulomb(atoms, msm.potential.positions()).potential) < 1e-13);

@@ -1,0 +1,17 @@
+//! Other programs read what we write, and we read what they write. The checks are in `tests/python`.
+
+use std::path::Path;
+
+use libtest_mimic::Trial;
+
+use crate::harness::{BINARY, Need, ROOT, Ran, trial};
+
+pub fn trials() -> Vec<Trial> {
+    let checks = ["workflow", "exchange"].map(|name| {
+        trial(format!("outputs::{name}"), &[Need::Python], move |sandbox| {
+            let mut python = sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
+            Ran::from(python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap()).succeeds(&[]);
+        })
+    });
+    checks.into()
+}

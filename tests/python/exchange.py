@@ -1,0 +1,59 @@
+"""Arrays go to Consort from NumPy and xarray, and come back."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+cube = np.arange(24.0).reshape(2, 3, 4)
+arrays = {
+    "plain": cube,
+    "single": cube.astype("f4"),
+    "fortran": np.asfortranarray(cube),
+    "big_endian": cube.astype(">i2"),
+    "flags": cube > 5,
+    "empty": np.zeros((0, 3)),
+}
+for name, array in arrays.items():
+    np.save(name, array)
+
+coordinates = {
+    "x": ("x", [1.0, 1.5], {"units": "nm"}),
+    "y": ("y", [0.0, 1, 2], {"units": "nm"}),
+    "z": ("z", [-2.0, 0, 2, 4], {"units": "nm"}),
+}
+packed = ("n", [1.5, np.nan, 2.5])
+source = xr.Dataset({"phi": (("z", "y", "x"), cube.T, {"units": "mV"}), "packed": packed}, coordinates)
+encoding = {"packed": {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -99}}
+for version in (2, 3):
+    source.to_zarr(f"v{version}.zarr", zarr_format=version, encoding=encoding)
+
+Path("s.rhai").write_text(
+    f"for name in {json.dumps(list(arrays))}"
+    """ { write(`${name}.npy`, read(`${name}.npy`)); }
+    for version in [2, 3] {
+        let store = read(`v${version}.zarr`);
+        assert((store.phi.origin == [1, 0, -2].nm).all() && (store.phi.spacing == [0.5, 1, 2].nm).all());
+        assert(store.phi[1][2][3] == 23.mV && store.packed[2] == 2.5 && !store.packed[1].is_finite());
+        write(`v${version}.zarr`, #{ phi: store.phi.to("V"), rows: table(#{ name: ["a", "Å"], n: [1, 2] }) });
+    }
+    write("all.json", #{ length: 2.nm, grid: read("plain.npy")[0].s, nothing: () });
+    """
+)
+subprocess.run([sys.argv[1], "run", "s.rhai", "--device", "cpu", "--out", "out"], check=True)
+
+for name, array in arrays.items():
+    back = np.load(f"out/{name}.npy")
+    assert back.dtype.kind == array.dtype.kind and np.array_equal(back, array), name
+for version in (2, 3):
+    back = xr.open_zarr(f"out/v{version}.zarr")
+    assert np.allclose(back.phi, cube / 1000) and back.phi.units == "V" and list(back.z) == [-2, 0, 2, 4]
+    assert list(back.rows_name.values) == ["a", "Å"] and list(back.rows_n.values) == [1, 2]
+assert json.loads(Path("out/all.json").read_text()) == {
+    "length": {"value": 2, "unit": "nm"},
+    "grid": {"value": cube[0].tolist(), "unit": "s"},
+    "nothing": None,
+}
