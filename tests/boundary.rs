@@ -24,7 +24,8 @@ pub fn trials() -> Vec<Trial> {
 fn files_that_are_no_plugins_are_refused(sandbox: Sandbox) {
     let whole = std::fs::read(&*PROBE).unwrap();
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
-    let libc = std::fs::read(maps.split_whitespace().find(|word| word.contains("/libc.so")).unwrap()).unwrap();
+    let libc =
+        std::fs::read(maps.split_whitespace().find(|word| word.contains("/libc.so")).unwrap()).unwrap();
     let mut for_another_machine = whole.clone();
     for_another_machine[18] = 21;
     let files: [(&[u8], &str); 7] = [
@@ -61,17 +62,30 @@ fn misbehave(how: &str) -> String {
 
 fn a_panic_fails_the_run_and_retires_the_instance(sandbox: Sandbox) {
     let sandbox = sandbox.with_probe();
-    sandbox.script(&misbehave("panic"), "--device cpu").fails(1, &["the engine `probe` panicked: asked to (at ", "s.rhai:2"]);
-    sandbox.script(&misbehave("panic_in_task"), "--device cpu --threads 4").fails(1, &["task 40 was asked to"]);
-    sandbox.script("simulation().add(\"probe\", #{ panic: true })", "--device cpu").fails(1, &["asked to at birth"]);
-    sandbox.script(&misbehave("refuse"), "--device cpu").fails(2, &["it would rather not", "help: ask nicely"]);
-    let after = |how: &str| format!("let p = simulation().add(\"probe\"); try {{ p.misbehave(\"{how}\") }} catch {{}} p.rise();");
+    sandbox
+        .script(&misbehave("panic"), "--device cpu")
+        .fails(1, &["the engine `probe` panicked: asked to (at ", "s.rhai:2"]);
+    sandbox
+        .script(&misbehave("panic_in_task"), "--device cpu --threads 4")
+        .fails(1, &["task 40 was asked to"]);
+    sandbox
+        .script("simulation().add(\"probe\", #{ panic: true })", "--device cpu")
+        .fails(1, &["asked to at birth"]);
+    sandbox
+        .script(&misbehave("refuse"), "--device cpu")
+        .fails(2, &["it would rather not", "help: ask nicely"]);
+    let after = |how: &str| {
+        format!("let p = simulation().add(\"probe\"); try {{ p.misbehave(\"{how}\") }} catch {{}} p.rise();")
+    };
     sandbox.script(&after("refuse"), "--device cpu").succeeds(&[]);
     sandbox.script(&after("panic"), "--device cpu").fails(1, &["after an earlier failure"]);
 }
 
 fn a_faulty_view_is_refused(sandbox: Sandbox) {
-    sandbox.with_probe().script("simulation().add(\"probe\").too_long.max()", "--device cpu").fails(1, &["reaches past its buffer"]);
+    sandbox
+        .with_probe()
+        .script("simulation().add(\"probe\").too_long.max()", "--device cpu")
+        .fails(1, &["reaches past its buffer"]);
 }
 
 fn the_emulator_catches_faulty_kernels(sandbox: Sandbox) {
@@ -83,24 +97,39 @@ fn the_emulator_catches_faulty_kernels(sandbox: Sandbox) {
 
 fn the_gpu_refuses_faulty_launches(sandbox: Sandbox) {
     let sandbox = sandbox.with_probe();
-    sandbox.script(&misbehave("wrong_arguments"), "--device cuda --quiet").fails(1, &["takes arguments of [] bytes"]);
-    sandbox.script(&misbehave("bad_kernel"), "--device cuda --quiet").fails(1, &["does not compile", "broken.cu(2)"]);
+    sandbox
+        .script(&misbehave("wrong_arguments"), "--device cuda --quiet")
+        .fails(1, &["takes arguments of [] bytes"]);
+    sandbox
+        .script(&misbehave("bad_kernel"), "--device cuda --quiet")
+        .fails(1, &["does not compile", "broken.cu(2)"]);
     sandbox.script("", "--device cuda:99").fails(2, &["there is no cuda:99"]);
     let huge = "simulation().add(\"msm\", #{ atoms: #{ x: 0.m, y: 0.m, z: 0.m, charge: 1.e }, counts: 9000 }).potential.max()";
     sandbox.script(huge, "--device cuda").fails(2, &["needs 2.9 TB", "widen `spacing`"]);
 }
 
 fn an_engine_reads_through_the_hosts_decoder(sandbox: Sandbox) {
-    sandbox.write("start.txt", "\u{feff}5\r\n7\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
+    sandbox.write(
+        "start.txt",
+        "\u{feff}5\r\n7\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>(),
+    );
     let sandbox = sandbox.with_probe();
-    sandbox.script("assert(simulation().add(\"probe\", #{ start: \"start.txt\" }).height.sum() == 12.m)", "--device cpu --out o").succeeds(&[]);
+    sandbox
+        .script(
+            "assert(simulation().add(\"probe\", #{ start: \"start.txt\" }).height.sum() == 12.m)",
+            "--device cpu --out o",
+        )
+        .succeeds(&[]);
     assert!(sandbox.read("o/manifest.ron").contains("start.txt"));
 }
 
 fn instance(library: &std::path::Path, engine: &str, parameters: &[(String, Datum)]) -> Instance {
     let mut registry = Registry::default();
     registry.load(library, Origin::Bundled).unwrap();
-    Instance::create(&Runtime::new(None, 1), registry.engine(engine).unwrap(), parameters, &|path| path.into()).unwrap()
+    Instance::create(&Runtime::new(None, 1), registry.engine(engine).unwrap(), parameters, &|path| {
+        path.into()
+    })
+    .unwrap()
 }
 
 fn values(instance: &Instance, field: &str) -> Vec<f64> {
@@ -125,7 +154,8 @@ fn msm_restores_a_saved_state(sandbox: Sandbox) {
     let library = cache.read_dir().unwrap().next().unwrap().unwrap().path().join("libconsort_msm.so");
     let pair = |x: f64| {
         let text = format!("x [A],y [A],z [A],charge [e]\n0,0,0,1\n{x},0,0,-2\n");
-        let atoms = consort_formats::csv::read(&consort_formats::file::Input::from_bytes("pair", text)).unwrap();
+        let atoms =
+            consort_formats::csv::read(&consort_formats::file::Input::from_bytes("pair", text)).unwrap();
         instance(&library, "msm", &[("atoms".to_owned(), Datum::Table(atoms))])
     };
     let (near, far) = (pair(2.0), pair(8.0));

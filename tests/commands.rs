@@ -31,7 +31,13 @@ fn the_engine_and_workflow_are_listed_and_described(sandbox: Sandbox) {
     sandbox.run("list").succeeds(&["msm ", "bundled", "msm/potential"]);
     sandbox.run("describe msm").succeeds(&["tolerance", "default 0.001", "force (x, y, z)", "energy()"]);
     let manifest: Value = serde_json::from_str(&sandbox.run("describe msm --json").stdout).unwrap();
-    assert!(manifest["parameters"].as_array().unwrap().iter().any(|item| item["name"] == "spacing" && item["unit"] == "Å"));
+    assert!(
+        manifest["parameters"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .any(|item| item["name"] == "spacing" && item["unit"] == "Å")
+    );
     sandbox.run("doctor").succeeds(&["CPU", "NVRTC", "ABI 1.0.0, bundled"]);
     sandbox.run("run --help").succeeds(&["--device"]);
 }
@@ -68,7 +74,8 @@ fn settings_take_their_defaults_units(sandbox: Sandbox) {
 }
 
 fn paths_start_from_whoever_wrote_them(sandbox: Sandbox) {
-    for (name, value) in [("v.json", "1"), ("sub/v.json", "2"), ("sub/lib/v.json", "3"), ("sub/w.json", "4")] {
+    for (name, value) in [("v.json", "1"), ("sub/v.json", "2"), ("sub/lib/v.json", "3"), ("sub/w.json", "4")]
+    {
         sandbox.write(name, value);
     }
     sandbox.write("sub/lib/m.rhai", "fn own() { read(\"v.json\") } fn given(path) { read(path) }");
@@ -80,13 +87,18 @@ fn paths_start_from_whoever_wrote_them(sandbox: Sandbox) {
 
 fn the_run_folder_records_the_run(sandbox: Sandbox) {
     sandbox.write("abc.json", "\"abc\"");
-    let script = r#"param("end", 2.s, ""); read("abc.json"); warn("mind"); report("n", 3); report("f", [1.N, 2.kN]);"#;
+    let script =
+        r#"param("end", 2.s, ""); read("abc.json"); warn("mind"); report("n", 3); report("f", [1.N, 2.kN]);"#;
     let ran = sandbox.script(script, "--device cpu --seed 7 --set end=5 --out o --quiet").succeeds(&[]);
     assert_eq!((ran.stdout.as_str(), ran.stderr.as_str()), ("", "warning: mind\n"));
     let summary: Value = serde_json::from_str(&sandbox.read("o/summary.json")).unwrap();
-    assert_eq!(summary, json!({ "n": { "value": 3, "unit": "" }, "f": { "value": [1.0, 2000.0], "unit": "N" } }));
+    assert_eq!(
+        summary,
+        json!({ "n": { "value": 3, "unit": "" }, "f": { "value": [1.0, 2000.0], "unit": "N" } })
+    );
     // The hash is sha256sum's.
-    let (manifest, hash) = (sandbox.read("o/manifest.ron"), "6cc43f858fbb763301637b5af970e2a46b46f461f27e5a0f41e009c59b827b25");
+    let (manifest, hash) =
+        (sandbox.read("o/manifest.ron"), "6cc43f858fbb763301637b5af970e2a46b46f461f27e5a0f41e009c59b827b25");
     for fragment in ["format: 1", "seed: 7", "Some(\"5 s\")", "device: \"cpu\"", "\"mind\"", hash] {
         assert!(manifest.contains(fragment), "{fragment} is not in {manifest}");
     }
@@ -98,9 +110,14 @@ fn a_folder_is_replaced_only_by_force(sandbox: Sandbox) {
     sandbox.script("write(\"old.json\", 2);", "--device cpu --out o").fails(2, &["--force"]);
     sandbox.script("oops(", "--device cpu --out o --force").fails(2, &[]);
     assert_eq!(sandbox.read("o/old.json"), "1\n");
-    sandbox.script("write(\"new.json\", read(\"o/input.json\"));", "--device cpu --out o --force").succeeds(&[]);
+    sandbox
+        .script("write(\"new.json\", read(\"o/input.json\"));", "--device cpu --out o --force")
+        .succeeds(&[]);
     assert!(!sandbox.path("o/old.json").exists());
-    assert_eq!(["new.json", "input.json", "notes.txt"].map(|name| sandbox.read(&format!("o/{name}"))), ["5\n", "5\n", "mine"]);
+    assert_eq!(
+        ["new.json", "input.json", "notes.txt"].map(|name| sandbox.read(&format!("o/{name}"))),
+        ["5\n", "5\n", "mine"]
+    );
 }
 
 fn a_damaged_or_absent_cache_does_no_harm(sandbox: Sandbox) {
@@ -116,30 +133,51 @@ fn a_damaged_or_absent_cache_does_no_harm(sandbox: Sandbox) {
 fn damaged_kernels_are_compiled_again(sandbox: Sandbox) {
     let cache = sandbox.path("cache");
     let sandbox = sandbox.emulating().with_probe().with("CONSORT_CACHE", &cache).with("CONSORT_LOG", "debug");
-    let compiles = || sandbox.script("simulation().add(\"probe\").rise();", "").succeeds(&[]).stderr.contains("compiling probe");
+    let compiles = || {
+        sandbox
+            .script("simulation().add(\"probe\").rise();", "")
+            .succeeds(&[])
+            .stderr
+            .contains("compiling probe")
+    };
     assert_eq!([compiles(), compiles()], [true, false]);
-    for path in cache.join("kernels").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| path.extension().unwrap() == "bin") {
+    for path in cache
+        .join("kernels")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().unwrap() == "bin")
+    {
         std::fs::write(&path, &std::fs::read(&path).unwrap()[..200]).unwrap();
     }
     assert!(compiles());
 }
 
 fn progress_is_plain_lines_off_a_terminal(sandbox: Sandbox) {
-    let ran = sandbox.with_probe().script("simulation().add(\"probe\").wait(1.5.s);", "--device cpu --threads 1");
+    let ran =
+        sandbox.with_probe().script("simulation().add(\"probe\").wait(1.5.s);", "--device cpu --threads 1");
     assert!(!ran.succeeds(&["probe: waiting: ", "%, ", " s left\n"]).stderr.contains(['\r', '\x1b']));
 }
 
 fn an_endless_script_can_be_interrupted(sandbox: Sandbox) {
     sandbox.write("s.rhai", "print(\"started\"); loop { try { loop {} } catch {} }");
     let mut command = sandbox.command(&BINARY);
-    let mut child = command.args(["run", "s.rhai", "--device", "cpu"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .args(["run", "s.rhai", "--device", "cpu"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    assert!(Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success());
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+    );
     Ran::from(child.wait_with_output().unwrap()).fails(1, &["interrupted"]);
 }
 
 fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
-    let cases: Vec<Value> = serde_json::from_str(&sandbox.run("bench msm --quick --json").succeeds(&[]).stdout).unwrap();
+    let cases: Vec<Value> =
+        serde_json::from_str(&sandbox.run("bench msm --quick --json").succeeds(&[]).stdout).unwrap();
     assert!(cases.iter().any(|case| case["case"] == "W32 map" && case["device"] == "cpu"));
     for case in cases {
         let keys: Vec<_> = case.as_object().unwrap().keys().map(String::as_str).collect();
@@ -151,11 +189,13 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
 /// A page's `rhai` blocks, in order, are one script.
 fn the_manuals_examples_run(sandbox: Sandbox) {
     std::fs::copy("scripts/msm/potential/hca.pqr.gz", sandbox.path("protein.pqr")).unwrap();
-    let pages = std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
+    let pages =
+        std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
     let mut blocks = 0;
     for page in pages {
         let text = std::fs::read_to_string(&page).unwrap();
-        let script: Vec<_> = text.split("```rhai\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        let script: Vec<_> =
+            text.split("```rhai\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         blocks += script.len();
         sandbox.script(&format!("// {}\n{}", page.display(), script.concat()), "--device cpu").succeeds(&[]);
     }

@@ -17,7 +17,8 @@ fn carried(name: &str) -> Option<PathBuf> {
     var_os("CONSORT_TEST_BINARIES").map(|folder| ROOT.join(folder).join(name))
 }
 
-pub static BINARY: LazyLock<PathBuf> = LazyLock::new(|| carried("consort").unwrap_or_else(|| env!("CARGO_BIN_EXE_consort").into()));
+pub static BINARY: LazyLock<PathBuf> =
+    LazyLock::new(|| carried("consort").unwrap_or_else(|| env!("CARGO_BIN_EXE_consort").into()));
 
 /// Kept between runs, since compiling kernels takes longer than most tests.
 static CACHE: LazyLock<PathBuf> = LazyLock::new(|| BINARY.with_file_name("test-cache"));
@@ -27,7 +28,16 @@ pub static PROBE: LazyLock<PathBuf> = LazyLock::new(|| {
         // The folder that the bundled plugins were built in already has the SDK.
         let (folder, target) = (BINARY.ancestors().nth(2).unwrap().join("plugins"), env!("CONSORT_TARGET"));
         let mut cargo = Command::new(var("CARGO").unwrap_or_else(|_| "cargo".into()));
-        cargo.args(["build", "--quiet", "--release", "--locked", "--package=consort-probe", "--target", target, "--target-dir"]);
+        cargo.args([
+            "build",
+            "--quiet",
+            "--release",
+            "--locked",
+            "--package=consort-probe",
+            "--target",
+            target,
+            "--target-dir",
+        ]);
         assert!(cargo.arg(&folder).env("CARGO_BUILD_BUILD_DIR", &folder).status().unwrap().success());
         folder.join(target).join("release/libconsort_probe.so")
     })
@@ -125,7 +135,10 @@ impl Sandbox {
 
     pub fn command(&self, program: &Path) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env("CONSORT_CACHE", &*CACHE).env("XDG_DATA_HOME", self.path("data"));
+        command
+            .current_dir(self.folder.path())
+            .env("CONSORT_CACHE", &*CACHE)
+            .env("XDG_DATA_HOME", self.path("data"));
         for inherited in ["CONSORT_PLUGIN_PATH", "CONSORT_EMULATE_GPU", "CONSORT_LOG", "RUST_BACKTRACE"] {
             command.env_remove(inherited);
         }
@@ -147,7 +160,8 @@ impl Sandbox {
 
 impl From<Output> for Ran {
     fn from(output: Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         Self { status: output.status.code(), stdout, stderr }
     }
 }
@@ -162,7 +176,11 @@ impl Ran {
     /// It ended with `status` and a short message that has each fragment.
     #[track_caller]
     pub fn fails(self, status: i32, fragments: &[&str]) -> Self {
-        assert!(self.stderr.lines().count() <= 10 && !self.stderr.contains("panicked at"), "not a short message:\n{}", self.stderr);
+        assert!(
+            self.stderr.lines().count() <= 10 && !self.stderr.contains("panicked at"),
+            "not a short message:\n{}",
+            self.stderr
+        );
         self.ends(status, fragments)
     }
 

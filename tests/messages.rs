@@ -39,22 +39,54 @@ const MISTAKES: &[(&str, &str, &[&str])] = &[
     ("write_no_map", "write(\"a.dx\", arange(3))", &["each node of a grid"]),
     ("unknown_engine", "sim.add(\"mms\", #{})", &["did you mean `msm`?"]),
     ("missing_parameter", "sim.add(\"msm\")", &["`atoms` is missing"]),
-    ("unknown_parameter", "sim.add(\"msm\", #{\n atoms: ion,\n spacng: 1.nm,\n});", &["s.rhai:4:2", "did you mean `spacing`?"]),
-    ("bare_number", "sim.add(\"msm\", #{ atoms: ion, spacing: 0.5 })", &["expected a length (Å)", "0.5.angstrom"]),
+    (
+        "unknown_parameter",
+        "sim.add(\"msm\", #{\n atoms: ion,\n spacng: 1.nm,\n});",
+        &["s.rhai:4:2", "did you mean `spacing`?"],
+    ),
+    (
+        "bare_number",
+        "sim.add(\"msm\", #{ atoms: ion, spacing: 0.5 })",
+        &["expected a length (Å)", "0.5.angstrom"],
+    ),
     ("wrong_unit", "sim.add(\"msm\", #{ atoms: ion, spacing: 1.s })", &["`spacing`", "found a time (s)"]),
     ("unit_on_plain_number", "sim.add(\"msm\", #{ atoms: ion, tolerance: 1.mm })", &["leave the unit out"]),
-    ("out_of_range", "sim.add(\"msm\", #{ atoms: ion, spacing: -1.nm })", &["at least 0.001 Å, but is -10 Å"]),
+    (
+        "out_of_range",
+        "sim.add(\"msm\", #{ atoms: ion, spacing: -1.nm })",
+        &["at least 0.001 Å, but is -10 Å"],
+    ),
     ("unknown_choice", "sim.add(\"msm\", #{ atoms: ion, method: \"exakt\" })", &["did you mean `exact`?"]),
-    ("missing_column", "sim.add(\"msm\", #{ atoms: table(ion).select([\"x\", \"y\", \"z\"]) })", &["`charge` is missing", "has x [nm]"]),
+    (
+        "missing_column",
+        "sim.add(\"msm\", #{ atoms: table(ion).select([\"x\", \"y\", \"z\"]) })",
+        &["`charge` is missing", "has x [nm]"],
+    ),
     ("unread_file", "sim.add(\"msm\", #{ atoms: \"a.pqr\" })", &["read(\"a.pqr\")"]),
-    ("single_too_coarse", "sim.add(\"msm\", #{ atoms: ion, precision: \"f32\", tolerance: 1e-6 })", &["f32 cannot reach"]),
+    (
+        "single_too_coarse",
+        "sim.add(\"msm\", #{ atoms: ion, precision: \"f32\", tolerance: 1e-6 })",
+        &["f32 cannot reach"],
+    ),
     ("unknown_field", "sim.add(\"msm\", #{ atoms: ion }).potental", &["did you mean `potential`?"]),
     ("absent_field", "sim.add(\"msm\", #{ atoms: ion }).point_potential", &["lives on `points`"]),
-    ("setting_an_output", "let m = sim.add(\"msm\", #{ atoms: ion }); m.potential = 0.V;", &["cannot be set"]),
-    ("field_of_wrong_shape", "let m = sim.add(\"msm\", #{ atoms: ion }); m.position = [1, 2].nm;", &["shape [1, 3]"]),
+    (
+        "setting_an_output",
+        "let m = sim.add(\"msm\", #{ atoms: ion }); m.potential = 0.V;",
+        &["cannot be set"],
+    ),
+    (
+        "field_of_wrong_shape",
+        "let m = sim.add(\"msm\", #{ atoms: ion }); m.position = [1, 2].nm;",
+        &["shape [1, 3]"],
+    ),
     ("fixed_parameter", "let m = sim.add(\"msm\", #{ atoms: ion }); m.atoms = ion;", &["cannot change"]),
     ("too_many_arguments", "sim.add(\"msm\", #{ atoms: ion }).energy(1)", &["too many arguments"]),
-    ("map_too_big", "sim.add(\"msm\", #{ atoms: ion, counts: 50000 }).potential.max()", &["50000 × 50000 × 50000 nodes needs 500 TB", "widen `spacing`"]),
+    (
+        "map_too_big",
+        "sim.add(\"msm\", #{ atoms: ion, counts: 50000 }).potential.max()",
+        &["50000 × 50000 × 50000 nodes needs 500 TB", "widen `spacing`"],
+    ),
 ];
 
 pub fn trials() -> Vec<Trial> {
@@ -78,11 +110,16 @@ pub fn trials() -> Vec<Trial> {
 
 fn a_malformed_line_is_named(sandbox: Sandbox) {
     sandbox.write("a.pqr", "ATOM 1 N ALA 1 0 0 0 1 1\nATOM 2 C ALA 1 0 x 0 1 1\n");
-    sandbox.run("run msm/potential --device cpu --set structure=a.pqr").fails(2, &["a.pqr:2: `x` is not a number (read as y)", "help:"]);
+    sandbox
+        .run("run msm/potential --device cpu --set structure=a.pqr")
+        .fails(2, &["a.pqr:2: `x` is not a number (read as y)", "help:"]);
 }
 
 fn a_bad_cell_is_named_where_it_is_used(sandbox: Sandbox) {
-    for (cell, cause) in [("1O", "`1O` in the column `y` is not a number"), ("", "`` in the column `y` is not a finite number")] {
+    for (cell, cause) in [
+        ("1O", "`1O` in the column `y` is not a number"),
+        ("", "`` in the column `y` is not a finite number"),
+    ] {
         sandbox.write("p.csv", format!("x,y,z\n\n1,2,3\n4,{cell},6\n"));
         sandbox.run("run msm/potential --device cpu --set points=p.csv").fails(2, &["p.csv:4: ", cause]);
     }
@@ -101,7 +138,9 @@ fn damaged_files_are_refused(sandbox: Sandbox) {
     ];
     for (name, bytes, cause) in files {
         sandbox.write(name, bytes);
-        sandbox.script(&format!("read(\"{}\")", name.trim_end_matches("/zarr.json")), "--device cpu").fails(2, &[cause]);
+        sandbox
+            .script(&format!("read(\"{}\")", name.trim_end_matches("/zarr.json")), "--device cpu")
+            .fails(2, &[cause]);
     }
 }
 
@@ -129,14 +168,21 @@ fn a_missing_gpu_is_an_error(sandbox: Sandbox) {
 
 fn errors_in_modules_name_both_files(sandbox: Sandbox) {
     sandbox.write("lib/m.rhai", "fn inner() {\n  1.m + 1.s\n}\nfn outer() { inner() }");
-    sandbox.script("import \"lib/m\" as m;\n\nm::outer();", "--device cpu").fails(2, &["lib/m.rhai:2:", "1.m + 1.s", "reached from s.rhai:3"]);
+    sandbox
+        .script("import \"lib/m\" as m;\n\nm::outer();", "--device cpu")
+        .fails(2, &["lib/m.rhai:2:", "1.m + 1.s", "reached from s.rhai:3"]);
     sandbox.write("a.rhai", "import \"b\" as b;");
     sandbox.write("b.rhai", "import \"a\" as a;");
     sandbox.script("import \"a\" as a;", "--device cpu").fails(2, &["imports itself", "b.rhai:1"]);
 }
 
 fn a_failed_assertion_fails_the_run(sandbox: Sandbox) {
-    sandbox.script("report(\"kept\", 1);\nassert(1 > 2, \"<odd>\");", "--device cpu --out out").fails(1, &["<odd>", "s.rhai:2"]);
-    assert!(sandbox.read("out/summary.json").contains("kept") && sandbox.read("out/manifest.ron").contains("Failed("));
+    sandbox
+        .script("report(\"kept\", 1);\nassert(1 > 2, \"<odd>\");", "--device cpu --out out")
+        .fails(1, &["<odd>", "s.rhai:2"]);
+    assert!(
+        sandbox.read("out/summary.json").contains("kept")
+            && sandbox.read("out/manifest.ron").contains("Failed(")
+    );
     assert!(sandbox.read("out/report.html").contains("&lt;odd&gt;"));
 }

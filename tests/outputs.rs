@@ -10,7 +10,10 @@ pub fn trials() -> Vec<Trial> {
     let checks = ["workflow", "exchange"].map(|name| {
         trial(format!("outputs::{name}"), &[Need::Python], move |sandbox| {
             let mut python = sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
-            Ran::from(python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap()).succeeds(&[]);
+            Ran::from(
+                python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap(),
+            )
+            .succeeds(&[]);
         })
     });
     checks.into()

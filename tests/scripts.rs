@@ -19,16 +19,24 @@ enum Backend {
 
 pub fn trials() -> Vec<Trial> {
     use Backend::*;
-    let suites: [(&str, &[Backend]); 3] = [("language", &[Cpu]), ("store", &[Cpu, Emulated, Cuda]), ("msm", &[Reference, Cpu, Emulated, Cuda])];
+    let suites: [(&str, &[Backend]); 3] =
+        [("language", &[Cpu]), ("store", &[Cpu, Emulated, Cuda]), ("msm", &[Reference, Cpu, Emulated, Cuda])];
     let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], threads_do_not_change_the_bits];
     for (suite, backends) in suites {
         for script in files(&ROOT.join("tests").join(suite), "rhai") {
             let text = std::fs::read_to_string(&script).unwrap();
-            let (large, data) = (text.lines().any(|line| line == "// large"), text.contains("param(\"data\""));
+            let (large, data) =
+                (text.lines().any(|line| line == "// large"), text.contains("param(\"data\""));
             for &backend in backends.iter().filter(|backend| !large || matches!(backend, Cpu | Cuda)) {
-                let name = format!("{suite}::{}::{}", script.file_stem().unwrap().display(), format!("{backend:?}").to_lowercase());
-                let needs = [(Need::Gpu, backend == Cuda), (Need::Cpp, backend == Emulated), (Need::Data, data)];
-                let (needs, script): (Vec<_>, _) = (needs.iter().filter(|need| need.1).map(|need| need.0).collect(), script.clone());
+                let name = format!(
+                    "{suite}::{}::{}",
+                    script.file_stem().unwrap().display(),
+                    format!("{backend:?}").to_lowercase()
+                );
+                let needs =
+                    [(Need::Gpu, backend == Cuda), (Need::Cpp, backend == Emulated), (Need::Data, data)];
+                let (needs, script): (Vec<_>, _) =
+                    (needs.iter().filter(|need| need.1).map(|need| need.0).collect(), script.clone());
                 trials.push(trial(name, &needs, move |sandbox| {
                     let sandbox = if suite == "store" { sandbox.with_probe() } else { sandbox };
                     print!("{}", run(sandbox, &script, backend, data).succeeds(&[]).stdout);
@@ -41,7 +49,8 @@ pub fn trials() -> Vec<Trial> {
 
 fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
-    let mut paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect();
+    let mut paths: Vec<_> =
+        paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect();
     paths.sort();
     paths
 }
@@ -49,12 +58,17 @@ fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
 fn run(sandbox: Sandbox, script: &Path, backend: Backend, data: bool) -> Ran {
     let sandbox = if backend == Backend::Emulated { sandbox.emulating() } else { sandbox };
     let mut command = sandbox.command(&BINARY);
-    command.arg("run").arg(script).args(["--quiet", "--device", if matches!(backend, Backend::Cuda | Backend::Emulated) { "cuda" } else { "cpu" }]);
+    command.arg("run").arg(script).args([
+        "--quiet",
+        "--device",
+        if matches!(backend, Backend::Cuda | Backend::Emulated) { "cuda" } else { "cpu" },
+    ]);
     if backend == Backend::Reference {
         command.args(["--set", "reference=true"]);
     }
     if data {
-        command.arg(format!("--set=data={}", ROOT.join(std::env::var("CONSORT_TEST_DATA").unwrap()).display()));
+        command
+            .arg(format!("--set=data={}", ROOT.join(std::env::var("CONSORT_TEST_DATA").unwrap()).display()));
     }
     command.output().unwrap().into()
 }
@@ -62,12 +76,29 @@ fn run(sandbox: Sandbox, script: &Path, backend: Backend, data: bool) -> Ran {
 /// The emulated device puts each kernel through NVRTC too. No file may escape that.
 fn every_kernel_compiles(sandbox: Sandbox) {
     let cache = sandbox.path("cache");
-    run(Sandbox::new().with("CONSORT_CACHE", &cache), &ROOT.join("tests/msm/shared/every_kernel.rhai"), Backend::Emulated, false).succeeds(&[]);
-    let compiled: Vec<_> = files(&cache.join("kernels"), "bin").iter().map(|path| path.file_name().unwrap().display().to_string()).collect();
+    run(
+        Sandbox::new().with("CONSORT_CACHE", &cache),
+        &ROOT.join("tests/msm/shared/every_kernel.rhai"),
+        Backend::Emulated,
+        false,
+    )
+    .succeeds(&[]);
+    let compiled: Vec<_> = files(&cache.join("kernels"), "bin")
+        .iter()
+        .map(|path| path.file_name().unwrap().display().to_string())
+        .collect();
     for folder in ROOT.join("kernels").read_dir().unwrap().map(|entry| entry.unwrap().path()) {
         for kernel in files(&folder, "cu") {
-            let prefix = format!("{}_{}-", folder.file_name().unwrap().display(), kernel.file_stem().unwrap().display());
-            assert!(compiled.iter().any(|name| name.starts_with(&prefix)), "{} was never compiled", kernel.display());
+            let prefix = format!(
+                "{}_{}-",
+                folder.file_name().unwrap().display(),
+                kernel.file_stem().unwrap().display()
+            );
+            assert!(
+                compiled.iter().any(|name| name.starts_with(&prefix)),
+                "{} was never compiled",
+                kernel.display()
+            );
         }
     }
 }

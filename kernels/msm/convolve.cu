@@ -19,7 +19,7 @@ struct Job {
 };
 
 // `stencils` is [level][y offset][z offset][x offset], halved at y or z offset zero, whose mirror is itself.
-KERNEL __launch_bounds__(128) convolve(const Job* jobs, const Level* levels, const real* __restrict__ stencils, const real* __restrict__ charges, real* potentials) {
+KERNEL __launch_bounds__(128, RESIDENT_BLOCKS) convolve(const Job* jobs, const Level* levels, const real* __restrict__ stencils, const real* __restrict__ charges, real* potentials) {
     __shared__ Run plane[ROWS][COLUMNS / RUN];
     const Job job = jobs[blockIdx.x];
     const Level level = levels[job.level];

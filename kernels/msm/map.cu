@@ -125,17 +125,17 @@ INLINE void add_listed(Workspace& space, int count, const real (&step)[3], const
     __syncwarp();
 }
 
-// `axis_nodes` and `axis_weights` list the tiles along x, then y, then z.
+// A launch covers the tiles from slab[0] up to slab[1]. `axis_nodes` and `axis_weights` list the tiles along x, then y, then z.
 KERNEL __launch_bounds__(32 * WARPS, RESIDENT_BLOCKS) map_potential(Frame frame, Cells cells, const u32* __restrict__ starts, const Site* __restrict__ sites,
-        ShortRange range, Level level, const real* __restrict__ potentials, MapShape shape, const int* __restrict__ axis_nodes,
+        ShortRange range, Level level, const real* __restrict__ potentials, MapShape shape, Pack<u32, 2> slab, const int* __restrict__ axis_nodes,
         const AxisWeights* __restrict__ axis_weights, real* __restrict__ map) {
     __shared__ Workspace workspaces[WARPS];
     Workspace& space = workspaces[warp_index()];
 
     u32 tiles[3] = {(shape.counts[0] + 7u) / 8, (shape.counts[1] + 7u) / 8, (shape.counts[2] + 7u) / 8};
-    u32 number = blockIdx.x * WARPS + warp_index();
+    u32 number = slab[0] + blockIdx.x * WARPS + warp_index();
     u32 tile[3] = {number / tiles[2] / tiles[1], number / tiles[2] % tiles[1], number % tiles[2]};
-    if (tile[0] >= tiles[0]) return;
+    if (number >= slab[1]) return;
 
     int lane = lane_index(), first[3] = {(lane >> 4) * 4 + (lane & 3), (lane >> 3 & 1) * 4, (lane >> 2 & 1) * 4};
     real per_cutoff = (real)(1 / range.cutoff), step[3];

@@ -56,6 +56,9 @@ pub struct HostTable {
     ) -> Status,
     /// Queues the zeroing of the device copy.
     pub buffer_clear: unsafe extern "C" fn(context: Context, buffer: Handle) -> Status,
+    /// Says that the work queued so far completes the buffer's first `bytes`. A copy to the host then
+    /// starts on them while the rest is computed. Marks must rise to the whole buffer to take effect.
+    pub buffer_mark: unsafe extern "C" fn(context: Context, buffer: Handle, bytes: u64) -> Status,
     /// Frees a buffer or a graph. Modules and kernels last for the whole run.
     pub release: unsafe extern "C" fn(context: Context, handle: Handle),
 

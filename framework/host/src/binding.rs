@@ -70,6 +70,9 @@ fn convert(parameter: &Parameter, kind: &Kind, datum: &Datum, resolve: Resolver)
             return Err(Error::unknown("choice", text, options.iter().map(String::as_str)));
         }
         (Kind::Text | Kind::Path | Kind::Choice { .. }, _) => return Err(datum.mismatch("text")),
+        (Kind::PerAxis { .. }, Datum::List(items)) if items.len() == 1 => {
+            convert(parameter, kind, &items[0], resolve)?
+        }
         (Kind::PerAxis { item }, Datum::List(_) | Datum::Array(_)) => {
             return convert(parameter, &Kind::List { item: item.clone(), length: Some(3) }, datum, resolve);
         }

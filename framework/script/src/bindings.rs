@@ -2,12 +2,13 @@
 
 use std::any::TypeId;
 use std::ops::RangeInclusive;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use consort_formats::Datum;
+use consort_formats::file::folder_of;
 use consort_sdk::Result;
-use rhai::{Dynamic, Engine, Module};
+use rhai::{Dynamic, Engine, Module, Position};
 
 use crate::convert::{raise, to_datum, to_dynamic};
 use crate::session::Session;
@@ -23,7 +24,23 @@ pub struct Bindings {
 pub struct Call<'a> {
     pub session: &'a Rc<Session>,
     /// The file that made it.
-    pub file: &'a Path,
+    file: &'a Path,
+    position: Position,
+}
+
+impl Call<'_> {
+    /// Where a path leads: from the working folder if `--set` gave it, and else from the caller's file.
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        // A script may spell out the very name that `--set` gave for something else.
+        let spelt_out = || {
+            let text = self.session.sources.text(self.file)?;
+            let line = text.lines().nth(self.position.line()? - 1)?;
+            let call: String = line.chars().skip(self.position.position()? - 1).collect();
+            Some(call.split_once('(')?.1.trim_start().starts_with(&format!("\"{path}\"")))
+        };
+        let given = self.session.parameters.borrow().was_given(path) && spelt_out() != Some(true);
+        if given { path.into() } else { folder_of(self.file).join(path) }
+    }
 }
 
 /// Stands for a parameter of any type. Rhai tries functions with exact types first.
@@ -117,11 +134,9 @@ impl Bindings {
         let session = self.session.clone();
         let function = move |context: Option<rhai::NativeCallContext>, arguments: &mut [&mut Dynamic]| {
             let source = context.as_ref().and_then(|context| context.call_source());
-            body(
-                &Call { session: &session, file: source.map_or(&session.sources.script, Path::new) },
-                arguments,
-            )
-            .map_err(raise)
+            let file = source.map_or(session.sources.script.as_path(), Path::new);
+            let position = context.as_ref().map_or(Position::NONE, |context| context.call_position());
+            body(&Call { session: &session, file, position }, arguments).map_err(raise)
         };
         // Rhai writes the first argument of a method back to the property that it came from, which
         // for an engine's field would be a write. Only functions that change it are methods.

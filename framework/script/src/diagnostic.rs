@@ -127,6 +127,7 @@ fn explain(mut failure: Rhai, sources: &Sources, functions: &[String]) -> Error 
         Rhai::ErrorDotExpr(message, _) => explain_property(&message),
         Rhai::ErrorMismatchDataType(expected, found, _)
         | Rhai::ErrorMismatchOutputType(expected, found, _) => {
+            let found = found.rsplit("::").next().unwrap_or_default().to_lowercase();
             let error =
                 Error::input(format!("expected {}, found {}", plain_types(&expected), plain_types(&found)));
             match (expected.as_str(), found.as_str()) {

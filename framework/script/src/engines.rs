@@ -98,9 +98,7 @@ pub fn register(bindings: &mut Bindings) {
     bindings.changing("index$set$", &[engine, any(), any()], |call, arguments| {
         let (EngineHandle(instance), given) = (known(arguments[0]), data(&arguments[1..])?);
         match instance.declared_parameter(text(&given[0])?) {
-            Some(parameter) => {
-                instance.set_parameter(parameter, &given[1], &|path| call.session.resolve(call.file, path))
-            }
+            Some(parameter) => instance.set_parameter(parameter, &given[1], &|path| call.resolve(path)),
             None => instance.set_field(text(&given[0])?, &given[1].array()?),
         }
     });
@@ -149,7 +147,7 @@ pub fn register(bindings: &mut Bindings) {
             if !command.quick {
                 call.session.may_compute(|| format!("{}.{name}()", instance.name()))?;
             }
-            instance.command(command, &given, &|path| call.session.resolve(call.file, path)).map(to_dynamic)
+            instance.command(command, &given, &|path| call.resolve(path)).map(to_dynamic)
         });
     }
 }
@@ -167,9 +165,8 @@ fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
     if !session.plugins.borrow().iter().any(|used| Rc::ptr_eq(used, &engine.plugin)) {
         session.plugins.borrow_mut().push(engine.plugin.clone());
     }
-    let instance = Rc::new(Instance::create(&session.runtime, engine, parameters, &|path| {
-        session.resolve(call.file, path)
-    })?);
+    let instance =
+        Rc::new(Instance::create(&session.runtime, engine, parameters, &|path| call.resolve(path))?);
     known::<SimulationHandle>(arguments[0]).0.borrow_mut().push(instance.clone());
     if session.mode == Mode::Check {
         session.instances.borrow_mut().push(instance.clone());

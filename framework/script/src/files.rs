@@ -102,7 +102,7 @@ fn by_format<T: Copy>(table: &[(&str, T)], format: &str, verb: &str, name: &str)
 }
 
 fn read(call: &Call, arguments: &[Datum]) -> Result<Datum> {
-    let path = call.session.resolve(call.file, text(&arguments[0])?);
+    let path = call.resolve(text(&arguments[0])?);
     let [format, units] = options(arguments.get(1), ["format", "units"])?;
     let format = if format == Datum::Null { format_of(&path) } else { text(&format)?.to_owned() };
     path.metadata().map_err(|error| consort_formats::file::unreadable(&path, &error))?;

@@ -1,10 +1,9 @@
 //! One run of one script.
 
 use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
-use consort_formats::file::folder_of;
 use consort_host::{Instance, Plugin, Registry, Runtime, monitor};
 use consort_output::RunFolder;
 use consort_sdk::{Error, Fault, Result};
@@ -67,11 +66,6 @@ pub struct Session {
 }
 
 impl Session {
-    /// Where a path leads: from the working folder if `--set` gave it, and else from the file of the `caller`.
-    pub fn resolve(&self, caller: &Path, path: &str) -> PathBuf {
-        if self.parameters.borrow().was_given(path) { path.into() } else { folder_of(caller).join(path) }
-    }
-
     /// Ends a script that is only being checked, since it is about to compute `what`.
     pub fn may_compute(&self, what: impl FnOnce() -> String) -> Result<()> {
         if self.mode == Mode::Run { Ok(()) } else { Err(Error::new(Fault::Cancelled, what())) }

@@ -138,6 +138,15 @@ impl Host {
         self.check(unsafe { self.table.buffer_clear()(self.context, buffer.handle) })
     }
 
+    /// Says that the work queued so far completes a buffer's first `len` values, so that a copy to
+    /// the CPU need not wait for the rest. Mark after each part, and the whole buffer last.
+    pub fn mark_complete<T>(&self, buffer: &Buffer<T>, len: usize) -> Result<()> {
+        // SAFETY: the context is valid.
+        self.check(unsafe {
+            self.table.buffer_mark()(self.context, buffer.handle, len.saturating_mul(size_of::<T>()) as u64)
+        })
+    }
+
     /// Waits for everything queued. Reading a buffer does so unasked.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the context is valid.

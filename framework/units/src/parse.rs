@@ -49,6 +49,9 @@ pub(crate) fn factors(text: &str) -> Result<Factors, UnitError> {
             }
             multiply(&mut product, symbol, raised / WHOLE);
         }
+        if after.starts_with(char::is_alphanumeric) {
+            return Err(malformed());
+        }
         rest = after.trim_start();
         sign = if rest.starts_with('/') { -1 } else { 1 };
         if let Some(next) = rest.strip_prefix(['/', '*', '·']) {

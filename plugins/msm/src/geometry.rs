@@ -155,6 +155,10 @@ impl MapShape {
         self.shape().into_iter().fold(1, usize::saturating_mul)
     }
 
+    pub fn widest_spacing(&self) -> f64 {
+        self.spacing.into_iter().fold(0.0, f64::max)
+    }
+
     pub fn tiles(&self) -> [usize; 3] {
         self.shape().map(|count| count.div_ceil(TILE))
     }

@@ -37,8 +37,9 @@ const SCHEMES: [Scheme; 7] = [
 const SINGLE_ENOUGH: f64 = 1e-4;
 const SINGLE_FLOOR: f64 = 3e-5;
 
-/// Beyond this cutoff, in Å, single precision no longer tells a target on an atom from one beside it.
-const SINGLE_CUTOFF: f64 = 100.0;
+/// Positions are narrowed relative to the centre of a group of targets. In a group larger than this,
+/// in Å, single precision no longer tells a target on an atom from one beside it.
+const SINGLE_GROUP: f64 = 100.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Settings {
@@ -85,7 +86,11 @@ impl Plan {
         let hierarchy =
             best.filter(|best| settings.method == Method::Multilevel || work.multilevel(best) < work.exact());
         let needs_double = match &hierarchy {
-            Some(best) => best.cutoff > SINGLE_CUTOFF || (misses > 0 && best.scheme.error < SINGLE_ENOUGH),
+            Some(best) => {
+                let group =
+                    if set == TargetSet::Map { 4.0 * tiled(model.map).widest_spacing() } else { best.cutoff };
+                group > SINGLE_GROUP || (misses > 0 && best.scheme.error < SINGLE_ENOUGH)
+            }
             // The exact sum works in double anyway, and only a map is large enough to be worth narrowing.
             None => settings.method == Method::Exact || set != TargetSet::Map,
         };
@@ -167,11 +172,8 @@ impl Work<'_> {
 
     fn quickest(&self, scheme: Scheme, covered: Bounds, settings: &Settings) -> Result<Hierarchy> {
         // A tile's interpolation has room only for a lattice no finer than the map.
-        let finest = if self.set == TargetSet::Map {
-            tiled(self.model.map).spacing.into_iter().fold(0.0, f64::max)
-        } else {
-            1.0 / 64.0
-        };
+        let finest =
+            if self.set == TargetSet::Map { tiled(self.model.map).widest_spacing() } else { 1.0 / 64.0 };
         let sites = self.model.atoms.len().max(self.model.scattered(self.set).len());
         if let Some(spacing) = settings.lattice_spacing {
             let refuse = |cause: &str| {

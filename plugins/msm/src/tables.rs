@@ -107,7 +107,7 @@ pub struct Interpolation<T> {
 impl<T: Real> Interpolation<T> {
     pub fn new(hierarchy: &Hierarchy, map: &MapShape) -> Self {
         let (order, level) = (hierarchy.scheme.order, hierarchy.levels[0]);
-        let widest = map.spacing.into_iter().fold(0.0, f64::max) / hierarchy.spacing;
+        let widest = map.widest_spacing() / hierarchy.spacing;
         let span = ((TILE - 1) as f64 * widest + 1e-6).ceil() as usize + order;
         let (mut nodes, mut weights) = (Vec::new(), Vec::new());
         for axis in 0..3 {

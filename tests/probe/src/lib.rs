@@ -64,8 +64,12 @@ struct Probe {
 
 impl Probe {
     fn launch(&mut self, kernel: &str, count: usize, by: f64) -> Result<()> {
-        let kernel = self.host.compile("probe", &Source::default().file("probe.cu", KERNELS))?.kernel(kernel)?;
-        kernel.launch(Launch::threads(count), &[Arg::update(&mut self.heights), Arg::value(&count), Arg::value(&by)])
+        let kernel =
+            self.host.compile("probe", &Source::default().file("probe.cu", KERNELS))?.kernel(kernel)?;
+        kernel.launch(
+            Launch::threads(count),
+            &[Arg::update(&mut self.heights), Arg::value(&count), Arg::value(&by)],
+        )
     }
 
     fn misbehave(&mut self, how: Misdeed) -> Result<()> {
@@ -73,16 +77,25 @@ impl Probe {
         match how {
             Misdeed::Refuse => return Err(Error::input("it would rather not").help("ask nicely")),
             Misdeed::Panic => panic!("asked to"),
-            Misdeed::PanicInTask => host.parallel_for(64, |task| assert!(task != 40, "task {task} was asked to")),
+            Misdeed::PanicInTask => {
+                host.parallel_for(64, |task| assert!(task != 40, "task {task} was asked to"))
+            }
             Misdeed::WrongArguments => self.launch("strand", 1, 0.0)?,
-            Misdeed::BadKernel => drop(host.compile("broken", &Source::default().file("broken.cu", "\nnonsense;"))?),
+            Misdeed::BadKernel => {
+                drop(host.compile("broken", &Source::default().file("broken.cu", "\nnonsense;"))?)
+            }
             Misdeed::Overrun => {
                 self.heights = host.buffer("heights", 4)?;
-                let source = Source::default().file("overrun.cu", "KERNEL overrun(double* heights) { heights[4] = 1; }");
-                host.compile("overrun", &source)?.kernel("overrun")?.launch(Launch::blocks(1, 1), &[Arg::update(&mut self.heights)])?;
+                let source = Source::default()
+                    .file("overrun.cu", "KERNEL overrun(double* heights) { heights[4] = 1; }");
+                host.compile("overrun", &source)?
+                    .kernel("overrun")?
+                    .launch(Launch::blocks(1, 1), &[Arg::update(&mut self.heights)])?;
             }
             Misdeed::MissedBarrier => {
-                host.compile("probe", &Source::default().file("probe.cu", KERNELS))?.kernel("strand")?.launch(Launch::threads(1), &[])?;
+                host.compile("probe", &Source::default().file("probe.cu", KERNELS))?
+                    .kernel("strand")?
+                    .launch(Launch::threads(1), &[])?;
             }
         }
         Ok(())
@@ -99,14 +112,17 @@ impl Engine for Probe {
             .field(Field::output("too_long", "counters", "m", "A view past its buffer"))
             .command(Command::new("rise", "Adds a second's worth"))
             .command(Command::new("misbehave", "Does something wrong").takes::<Misbehave>())
-            .command(Command::new("sort", "The stable order of some keys").takes::<Sort>().returns::<Array>(""))
+            .command(
+                Command::new("sort", "The stable order of some keys").takes::<Sort>().returns::<Array>(""),
+            )
             .command(Command::new("wait", "Takes its time, and shows progress").takes::<Wait>())
     }
 
     fn create(host: Host, params: ProbeParams) -> Result<Self> {
         assert!(!params.panic, "asked to at birth");
         let text = params.start.map_or(Ok("1\n2\n3\n4".to_owned()), |path| host.read_text(&path))?;
-        let heights = text.lines().map(|line| line.parse().map_err(|_| Error::input(format!("`{line}` is no height"))));
+        let heights =
+            text.lines().map(|line| line.parse().map_err(|_| Error::input(format!("`{line}` is no height"))));
         let heights = host.buffer_from("heights", &heights.collect::<Result<Vec<f64>>>()?)?;
         Ok(Self { host, speed: params.speed, now: Time::default(), heights })
     }

@@ -116,7 +116,8 @@ mod tests {
             "# id,x [nm],label\n1,1.5,a\n2,-0.25,b\n",
             "id  x [nm]  label\n1   1.5     a\n2   -0.25   b\n",
         ] {
-            assert_eq!(table(text).unwrap(), clean, "{text}");
+            let as_json = |table| crate::json::labelled(&crate::Datum::Table(table)).to_string();
+            assert_eq!(as_json(table(text).unwrap()), as_json(clean.clone()), "{text}");
         }
     }
 

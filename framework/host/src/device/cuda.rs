@@ -84,6 +84,8 @@ pub struct Cuda {
     info: GpuInfo,
     nvrtc: Nvrtc,
     stream: sys::CUstream,
+    /// For copies that overlap the work on `stream`.
+    copy_stream: sys::CUstream,
 }
 
 impl Cuda {
@@ -102,12 +104,14 @@ impl Cuda {
             return Err(Error::input(format!("{} is too old for NVRTC {}", info.name, nvrtc.version.0))
                 .help("Consort needs compute capability 7.0 with NVRTC 12, or 7.5 with NVRTC 13"));
         }
-        let (mut device, mut context, mut stream) = (0, null_mut(), null_mut());
+        let (mut device, mut context, mut streams) = (0, null_mut(), [null_mut(); 2]);
         driver!(cuDeviceGet(&mut device, number as i32))?;
         driver!(cuDevicePrimaryCtxRetain(&mut context, device))?;
         driver!(cuCtxSetCurrent(context))?;
-        driver!(cuStreamCreate(&mut stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
-        Ok(Self { number, info, nvrtc, stream })
+        for stream in &mut streams {
+            driver!(cuStreamCreate(stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
+        }
+        Ok(Self { number, info, nvrtc, stream: streams[0], copy_stream: streams[1] })
     }
 }
 
@@ -166,6 +170,26 @@ impl Device for Cuda {
     fn download(&self, from: Address, to: &mut [u8]) -> Result<()> {
         driver!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.stream))
             .and(self.synchronize())
+    }
+
+    fn mark(&self) -> Result<Id> {
+        let mut event = null_mut();
+        driver!(cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        driver!(cuEventRecord(event, self.stream)).map(|()| event as Id)
+    }
+
+    fn free_mark(&self, mark: Id) {
+        let _ = driver!(cuEventDestroy_v2(mark as sys::CUevent));
+    }
+
+    fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()> {
+        let mut start = 0;
+        let queued = parts.iter().try_for_each(|&(end, mark)| {
+            let (source, part) = (from + start as u64, &mut to[std::mem::replace(&mut start, end)..end]);
+            driver!(cuStreamWaitEvent(self.copy_stream, mark as sys::CUevent, 0))?;
+            driver!(cuMemcpyDtoHAsync_v2(part.as_mut_ptr().cast(), source, part.len(), self.copy_stream))
+        });
+        queued.and(driver!(cuStreamSynchronize(self.copy_stream))).and(self.synchronize())
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Id> {

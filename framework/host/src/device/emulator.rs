@@ -101,6 +101,16 @@ impl Device for Emulator {
         Ok(())
     }
 
+    fn mark(&self) -> Result<Id> {
+        Ok(0)
+    }
+
+    fn free_mark(&self, _: Id) {}
+
+    fn download_marked(&self, from: Address, to: &mut [u8], _: &[(usize, Id)]) -> Result<()> {
+        self.download(from, to)
+    }
+
     fn compile(&self, name: &str, source: &str) -> Result<Id> {
         if let Some(nvrtc) = &*self.nvrtc {
             compiler::compile(nvrtc, name, source, 90)?;

@@ -19,7 +19,7 @@ pub use nvrtc::Nvrtc;
 /// An address in the device's memory.
 pub type Address = u64;
 
-/// A device's own number for a module, a function or a graph.
+/// A device's own number for a module, a function, a graph or a mark.
 pub type Id = usize;
 
 /// Work to queue.
@@ -56,7 +56,7 @@ impl Arguments {
     }
 }
 
-/// One context and one stream. Work runs in the order in which it was queued.
+/// One context and one stream of work. Work runs in the order in which it was queued.
 pub trait Device {
     fn name(&self) -> String;
     fn free_memory(&self) -> u64;
@@ -73,6 +73,11 @@ pub trait Device {
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()>;
     /// Copies, after all that was queued, and waits.
     fn download(&self, from: Address, to: &mut [u8]) -> Result<()>;
+    /// A point in the queue: all that has been queued so far.
+    fn mark(&self) -> Result<Id>;
+    fn free_mark(&self, mark: Id);
+    /// Copies in parts, each up to its end once its mark has been reached, and waits for everything.
+    fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()>;
     fn compile(&self, name: &str, source: &str) -> Result<Id>;
     /// The function, and the size of each of its parameters if the device can tell.
     fn function(&self, module: Id, name: &str) -> Result<(Id, Option<Vec<usize>>)>;

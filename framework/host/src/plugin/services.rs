@@ -66,6 +66,7 @@ pub fn table() -> HostRef {
             buffer_device,
             buffer_peek,
             buffer_clear,
+            buffer_mark,
             release,
             compile,
             kernel,
@@ -217,6 +218,10 @@ unsafe extern "C" fn buffer_peek(
 
 extern "C" fn buffer_clear(context: Context, buffer: Handle) -> Status {
     serve(context, |runtime| runtime.store().submit(Step::Clear(buffer)))
+}
+
+extern "C" fn buffer_mark(context: Context, buffer: Handle, bytes: u64) -> Status {
+    serve(context, |runtime| runtime.store().mark(buffer, bytes as usize))
 }
 
 extern "C" fn release(context: Context, handle: Handle) {

@@ -11,7 +11,7 @@ use consort_formats::memory::{UNCHECKED_BYTES, available, shortage};
 use consort_sdk::{Error, Result};
 
 use crate::Usage;
-use crate::device::{Address, Device};
+use crate::device::{Address, Device, Id};
 use memory::HostMemory;
 pub use work::{Argument, Step};
 
@@ -19,6 +19,7 @@ pub use work::{Argument, Step};
 pub type Owner = usize;
 pub const HOST: Owner = 0;
 
+#[derive(Default)]
 struct Buffer {
     owner: Owner,
     label: String,
@@ -32,6 +33,9 @@ struct Buffer {
     pinned: Option<bool>,
     /// The store's count of waits when the last upload was queued.
     uploaded_at: Option<u64>,
+    /// How many bytes are complete at each mark, and the device's version at the last.
+    marks: Vec<(usize, Id)>,
+    marked_version: u64,
 }
 
 pub struct Store {
@@ -96,19 +100,7 @@ impl Store {
             }
         }
         let handle = self.new_handle();
-        let (label, bytes, (host, device, pinned, uploaded_at)) =
-            (label.to_owned(), bytes as usize, Default::default());
-        let buffer = Buffer {
-            owner,
-            label,
-            bytes,
-            host,
-            device,
-            host_version: 0,
-            device_version: 0,
-            pinned,
-            uploaded_at,
-        };
+        let buffer = Buffer { owner, label: label.to_owned(), bytes: bytes as usize, ..Buffer::default() };
         self.buffers.insert(handle, buffer);
         Ok(handle)
     }
@@ -129,7 +121,15 @@ impl Store {
         if let Some(device) = &self.device {
             let fetch = access & access::READ != 0 && buffer.device_version > buffer.host_version;
             if let Some(address) = buffer.device.filter(|_| fetch) {
-                device.download(address, buffer.for_copy(&**device))?;
+                let marks = buffer.marks.clone();
+                match marks.last() {
+                    Some(&(end, _))
+                        if end == buffer.bytes && buffer.marked_version == buffer.device_version =>
+                    {
+                        device.download_marked(address, buffer.for_copy(&**device), &marks)?;
+                    }
+                    _ => device.download(address, buffer.for_copy(&**device))?,
+                }
                 buffer.host_version = buffer.device_version;
                 self.usage.downloaded += buffer.bytes as u64;
                 self.waits += 1;
@@ -193,6 +193,20 @@ impl Store {
         Ok(address)
     }
 
+    /// Notes that the work queued so far completes the first `bytes`. A mark that does not rise starts afresh.
+    pub fn mark(&mut self, handle: Handle, bytes: usize) -> Result<()> {
+        let (device, buffer) = (self.device()?, find(&mut self.buffers, handle)?);
+        if bytes > buffer.bytes || self.work.is_recording() {
+            return Err(Error::failed("an engine marked a buffer past its end, or inside a graph"));
+        }
+        if buffer.marks.last().is_some_and(|&(end, _)| bytes <= end) {
+            buffer.marks.drain(..).for_each(|(_, mark)| device.free_mark(mark));
+        }
+        buffer.marks.push((bytes, device.mark()?));
+        buffer.marked_version = buffer.device_version;
+        Ok(())
+    }
+
     /// Copies out some bytes from whichever copy is current.
     pub fn peek(&mut self, handle: Handle, offset: usize, into: &mut [u8]) -> Result<()> {
         if offset.saturating_add(into.len()) > self.size(handle)? {
@@ -217,6 +231,9 @@ impl Store {
     /// Frees a buffer or a graph.
     pub fn release(&mut self, handle: Handle) {
         let Some(mut buffer) = self.buffers.remove(&handle) else { return self.release_graph(handle) };
+        self.device
+            .iter()
+            .for_each(|device| buffer.marks.iter().for_each(|&(_, mark)| device.free_mark(mark)));
         if let Some((device, address)) = self.device.as_ref().zip(buffer.device) {
             // This waits, so no copy still uses the host's memory.
             device.free(address);

@@ -51,6 +51,10 @@ pub struct Work {
 }
 
 impl Work {
+    pub fn is_recording(&self) -> bool {
+        self.recording.is_some()
+    }
+
     pub fn graphs_of(&self, owner: Owner) -> impl Iterator<Item = Handle> {
         self.graphs.iter().filter(move |(_, graph)| graph.owner == owner).map(|(&handle, _)| handle)
     }

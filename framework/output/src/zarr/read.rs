@@ -106,7 +106,7 @@ fn variable(stored: &Stored) -> Attempt<Variable> {
     let scalar = shape.is_empty();
     shape.extend(scalar.then_some(1));
     memory::room_for(&format!("the array `{name}`"), &shape, 16)?;
-    let mut array = unpack(Array::new(values(stored, name)?, &shape), attributes)?;
+    let mut array = unpack(Array::new(values(stored, name)?, &shape), stored)?;
     if let Some(unit) = attributes.get("units").and_then(Json::as_str) {
         match Unit::parse(unit) {
             Ok(unit) => array.unit = unit,
@@ -170,13 +170,22 @@ fn values(stored: &Stored, name: &str) -> Attempt<Data> {
 }
 
 /// Undoes CF packing, as xarray does: marked values become NaN, and the rest are scaled.
-fn unpack(array: Array, attributes: &serde_json::Map<String, Json>) -> Result<Array> {
+fn unpack(array: Array, stored: &Stored) -> Result<Array> {
+    let attributes = stored.attributes();
+    // In version 2, xarray's mark is the array's own fill value.
+    let version_2 = attributes
+        .contains_key("_ARRAY_DIMENSIONS")
+        .then(|| serde_json::to_value(stored.metadata()).ok())
+        .flatten();
+    let fill = version_2
+        .filter(|metadata| metadata["zarr_format"] == 2)
+        .and_then(|metadata| metadata["fill_value"].as_f64());
     let number = |key: &str| match attributes.get(key)? {
         // xarray writes a float's fill value as its bytes.
         Json::String(text) => Some(f64::from_le_bytes(BASE64_STANDARD.decode(text).ok()?.try_into().ok()?)),
         other => other.as_f64(),
     };
-    let gap = number("_FillValue").or_else(|| number("missing_value")).filter(|gap| !gap.is_nan());
+    let gap = number("_FillValue").or(fill).or_else(|| number("missing_value")).filter(|gap| !gap.is_nan());
     let (scale, offset) = (number("scale_factor"), number("add_offset"));
     if gap.or(scale).or(offset).is_none() || array.is_text() {
         return Ok(array);

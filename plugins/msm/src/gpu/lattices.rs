@@ -31,8 +31,9 @@ impl<T: Real> Lattices<T> {
     pub fn new(host: &Host, hierarchy: &Hierarchy) -> Result<Self> {
         // As many lines to a thread as its registers hold.
         let (words, radius) = (size_of::<T>() / 4, hierarchy.radius);
-        let run =
-            [4, 2].into_iter().find(|run| words * (run * (3 * radius + 2) + 2 * radius) <= 190).unwrap_or(1);
+        let registers = |run: usize| words * (run * (3 * radius + 2) + 2 * radius) + 20;
+        let run = [4, 2].into_iter().find(|&run| registers(run) <= 210).unwrap_or(1);
+        let resident = (512 / registers(run)).clamp(2, 4);
         let spreading = compile::<T>(
             host,
             multilevel_prelude(hierarchy, Source::default().define("WARPS", WARPS)),
@@ -45,7 +46,7 @@ impl<T: Real> Lattices<T> {
         )?;
         let convolution = compile::<T>(
             host,
-            Source::default().define("RADIUS", radius).define("RUN", run),
+            Source::default().define("RADIUS", radius).define("RUN", run).define("RESIDENT_BLOCKS", resident),
             kernel_file!("convolve.cu"),
         )?;
         let [first, second] = hierarchy.scratch().map(|len| host.buffer("the lattices", len));
@@ -54,7 +55,7 @@ impl<T: Real> Lattices<T> {
             potentials: host.buffer("the lattices", hierarchy.nodes())?,
             scratch: [first?, second?],
             levels: host.buffer_from("the levels", &hierarchy.levels)?,
-            jobs: host.buffer_from("the levels", &jobs(hierarchy, run))?,
+            jobs: host.buffer_from("the levels", &jobs(hierarchy, run, resident))?,
             stencils: host.buffer_from("the stencils", &tables::folded_stencils(hierarchy))?,
             top: host.buffer_from("the stencils", &tables::unfolded_top(hierarchy))?,
             anterpolate: spreading.kernel("anterpolate")?,
@@ -126,27 +127,21 @@ impl<T: Real> Lattices<T> {
 }
 
 /// The blocks of all levels below the top, in one launch. Each block also reads a radius of planes
-/// before and after its own, so lines are cut only as often as it takes to keep the GPU busy.
-fn jobs(hierarchy: &Hierarchy, run: usize) -> Vec<[i32; 5]> {
+/// before and after its own, so the finest level's lines are cut only as often as it takes to fill the
+/// GPU. The others' are cut shorter, to fill in behind them.
+fn jobs(hierarchy: &Hierarchy, run: usize, resident: usize) -> Vec<[i32; 5]> {
     const MULTIPROCESSORS: usize = 132;
-    let levels = &hierarchy.levels[..hierarchy.levels.len() - 1];
-    let cut = |longest: usize| {
-        let mut jobs = Vec::new();
-        for (number, level) in levels.iter().enumerate() {
-            let [nx, ny, nz] = level.shape();
-            let length = nx.div_ceil(nx.div_ceil(longest));
-            for (x, y) in (0..nx).step_by(length).flat_map(|x| (0..ny).step_by(16).map(move |y| (x, y))) {
-                jobs.extend(
-                    (0..nz).step_by(8 * run).map(|z| [number, x, nx.min(x + length), y, z].map(|n| n as i32)),
-                );
-            }
+    const SHORTEST: usize = 8;
+    let mut jobs = Vec::new();
+    for (number, level) in hierarchy.levels[..hierarchy.levels.len() - 1].iter().enumerate() {
+        let [nx, ny, nz] = level.shape();
+        let cuts = (resident * MULTIPROCESSORS / (ny.div_ceil(16) * nz.div_ceil(8 * run))) >> number.min(1);
+        let length = nx.div_ceil(cuts.max(1)).max(SHORTEST);
+        for (x, y) in (0..nx).step_by(length).flat_map(|x| (0..ny).step_by(16).map(move |y| (x, y))) {
+            jobs.extend(
+                (0..nz).step_by(8 * run).map(|z| [number, x, nx.min(x + length), y, z].map(|n| n as i32)),
+            );
         }
-        (jobs.len().div_ceil(MULTIPROCESSORS).max(2) * (longest + 2 * hierarchy.radius), jobs)
-    };
-    [4, 8, 12, 16, 24, 32, 48, 66, 96, 132]
-        .into_iter()
-        .map(cut)
-        .min_by_key(|(time, _)| *time)
-        .map(|(_, jobs)| jobs)
-        .unwrap_or_default()
+    }
+    jobs
 }

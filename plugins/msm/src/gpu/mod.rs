@@ -1,4 +1,4 @@
-//! The GPU path. One evaluation of multilevel summation is one graph, and nothing in it allocates.
+//! The GPU path. Everything up to the lattices' potential is one graph, and no evaluation allocates.
 
 mod exact;
 mod lattices;
@@ -138,12 +138,12 @@ impl<T: Real> Solver<T> for Multilevel<T> {
         let Self { graph, hierarchy, sources, lattices, finish } = self;
         let queue = || {
             sources.queue(hierarchy, model)?;
-            lattices.queue(hierarchy, sources)?;
-            finish.queue(hierarchy, model, sources, &lattices.potentials, values)
+            lattices.queue(hierarchy, sources)
         };
         match graph {
-            Some(graph) => graph.launch(),
-            None => graph.insert(host.record(queue)?).launch(),
+            Some(graph) => graph.launch()?,
+            None => graph.insert(host.record(queue)?).launch()?,
         }
+        finish.queue(host, hierarchy, model, sources, &lattices.potentials, values)
     }
 }

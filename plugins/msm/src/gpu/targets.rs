@@ -1,5 +1,7 @@
 //! The last step: the lattice's potential and the short-range pairs, at the targets.
 
+use std::ops::Range;
+
 use consort_sdk::gpu::{Arg, Kernel, Launch, Source};
 use consort_sdk::simd::Real;
 use consort_sdk::sort::CountingSort;
@@ -61,6 +63,7 @@ impl<T: Real> Finish<T> {
 
     pub fn queue(
         &mut self,
+        host: &Host,
         hierarchy: &Hierarchy,
         model: &Model,
         sources: &Sources,
@@ -68,21 +71,31 @@ impl<T: Real> Finish<T> {
         values: &mut Buffer<T>,
     ) -> Result<()> {
         let range = hierarchy.softened(0).short_range::<T>();
-        let mut arguments = sources.arguments(
-            hierarchy,
-            [Arg::value(&range), Arg::value(&hierarchy.levels[0]), Arg::read(potentials)],
-        );
+        let common = || {
+            sources.arguments(
+                hierarchy,
+                [Arg::value(&range), Arg::value(&hierarchy.levels[0]), Arg::read(potentials)],
+            )
+        };
         let launch = |warps: usize| Launch::blocks(warps.div_ceil(self.warps), 32 * self.warps as u32);
         let (positions, sort) = match &mut self.targets {
             Targets::Map { nodes, weights } => {
                 let shape = tiled(model.map);
-                arguments.extend([
-                    Arg::value(&shape),
-                    Arg::read(nodes),
-                    Arg::read(weights),
-                    Arg::overwrite(values),
-                ]);
-                return self.kernel.launch(launch(shape.tiles().iter().product()), &arguments);
+                let ([_, ny, nz], [layers, tiles_y, tiles_z]) = (shape.shape(), shape.tiles());
+                for slab in slabs(layers, TILE * ny * nz) {
+                    let (tiles, mut arguments) =
+                        ([slab.start, slab.end].map(|layer| (layer * tiles_y * tiles_z) as u32), common());
+                    arguments.extend([
+                        Arg::value(&shape),
+                        Arg::value(&tiles),
+                        Arg::read(nodes),
+                        Arg::read(weights),
+                        Arg::overwrite(values),
+                    ]);
+                    self.kernel.launch(launch((tiles[1] - tiles[0]) as usize), &arguments)?;
+                    host.mark_complete(values, (slab.end * TILE * ny * nz).min(values.len()))?;
+                }
+                return Ok(());
             }
             Targets::Atoms => (&model.atoms, &sources.sort),
             Targets::Points(sort) => {
@@ -91,7 +104,7 @@ impl<T: Real> Finish<T> {
                 (points, &**sort)
             }
         };
-        let count = positions.len() as u32;
+        let (count, mut arguments) = (positions.len() as u32, common());
         arguments.extend([
             Arg::read(&positions.buffer),
             Arg::read(&sort.keys),
@@ -101,4 +114,14 @@ impl<T: Real> Finish<T> {
         ]);
         self.kernel.launch(launch(positions.len().div_ceil(32)), &arguments)
     }
+}
+
+/// Ranges of layers of tiles. A slab is copied to the host while the next is computed, and copying is
+/// about three times slower, so each may be three times the last. The first just fills the GPU.
+fn slabs(layers: usize, points_per_layer: usize) -> impl Iterator<Item = Range<usize>> {
+    const FIRST_POINTS: usize = 1 << 21;
+    let first = 0..FIRST_POINTS.div_ceil(points_per_layer).min(layers);
+    std::iter::successors(Some(first), move |last| {
+        (last.end < layers).then(|| last.end..(last.end + 3 * last.len()).min(layers))
+    })
 }
