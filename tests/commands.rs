@@ -114,6 +114,13 @@ fn a_folder_is_replaced_only_by_force(sandbox: Sandbox) {
         .script("write(\"new.json\", read(\"o/input.json\"));", "--device cpu --out o --force")
         .succeeds(&[]);
     assert!(!sandbox.path("o/old.json").exists());
+    sandbox
+        .script("write(\"new.json\", read(\"o/new.json\") + 1);", "--device cpu --out o --force")
+        .fails(2, &["one of this run's inputs"]);
+    sandbox.script("report(\"a\", arange(99));", "--device cpu --out z").succeeds(&[]);
+    sandbox
+        .script("report(\"b\", read(\"z/results.zarr\").a);", "--device cpu --out z --force")
+        .fails(2, &["inputs"]);
     assert_eq!(
         ["new.json", "input.json", "notes.txt"].map(|name| sandbox.read(&format!("o/{name}"))),
         ["5\n", "5\n", "mine"]

@@ -71,6 +71,14 @@ pub fn trial(name: impl Into<String>, needs: &[Need], test: impl FnOnce(Sandbox)
     let needs = needs.to_vec();
     Trial::ignorable_test(name, move || {
         if let Some(reason) = needs.iter().find_map(|need| need.lack()) {
+            // CI has no GPU and may have no data, but it must not lose its other checks unseen.
+            assert!(
+                var_os("CI").is_none()
+                    || needs
+                        .iter()
+                        .all(|need| matches!(need, Need::Gpu | Need::Data) || need.lack().is_none()),
+                "{reason}"
+            );
             return Ok(Completion::ignored_with(format!("skipped: {reason}")));
         }
         test(Sandbox::new());

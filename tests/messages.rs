@@ -20,6 +20,13 @@ const MISTAKES: &[(&str, &str, &[&str])] = &[
     ("mixed_comparison", "1.um < 2.0", &["cannot compare a length (µm) and a plain number"]),
     ("text_and_number", "\"1\" == 1", &["cannot compare"]),
     ("joined_lists", "[1, 2] + [3, 4]", &["concat"]),
+    ("lengthened_list", "let a = [1, 2]; a += 1;", &["push"]),
+    (
+        "misfit_assignment",
+        "let a = zeros([2, 3]); a.x = [1, 2, 3];",
+        &["shape [3] do not fit places of shape [2]"],
+    ),
+    ("coulomb_constant", "(1.e / 1.nm).to(\"V\")", &["coulomb_constant()"]),
     ("mixed_sum", "1.m + 1.s", &["cannot add a length (m) and a time (s)"]),
     ("unknown_suffix", "1.angstroms", &["unknown unit `angstroms`", "`angstrom`"]),
     ("thermal_without_temperature", "1.V.to(\"kT/e\")", &["needs a temperature", "298.15.K"]),

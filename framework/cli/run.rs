@@ -158,10 +158,12 @@ pub fn run(options: &Options, registry: Rc<Registry>) -> Result<(), Failure> {
     let selection = options.hardware.start()?;
     let (runtime, startup) =
         (Runtime::new(selection.device.clone(), options.seed), start.elapsed().as_secs_f64());
-    let folder = match &options.out {
+    let mut folder = match &options.out {
         Some(path) => RunFolder::at(path, options.force)?,
         None => RunFolder::numbered(Path::new("runs"))?,
     };
+    let (reader, source) = (runtime.clone(), script.path.clone());
+    folder.protect(move || reader.inputs().into_keys().chain([source.clone()]).collect());
     match (&selection.device, &selection.reason) {
         (Some(_), _) if options.hardware.device == Request::Auto => {
             tracing::info!("device: {selection}, the first GPU found")

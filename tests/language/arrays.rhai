@@ -25,3 +25,8 @@ assert(seen == 10.nm);
 
 let map = arange(24).reshape([2, 3, 4]).on_grid([1, 2, 3].nm, 5.angstrom);
 assert(((2 * map).positions()[1][2][3] == [1.5, 3, 4.5].nm).all());
+
+let rows = zeros([2, 2]);
+rows[[0, 1]] = [[1], [2]];
+assert((rows.flatten() == [1, 1, 2, 2]).all() && (arange(5)[-2..] == [3, 4]).all() && arange(5)[1..-1].len == 3);
+assert((arange(4) in [1, 3]).sum() == 2);

@@ -8,3 +8,5 @@ let potential = 1.with_unit("e/A");
 assert(abs(potential.value("V") - 14.39964547) < 1e-8 && abs(potential.value("kT/e", 298.15.K) - 560.4593) < 1e-4);
 assert(abs((potential * 1.e).value("kcal/mol") - 332.063713) < 1e-6 && abs(1.kT.value("meV", 300.K) - 25.852) < 1e-3);
 assert(abs((1.nM * 1.um ** 3) - 0.602214076) < 1e-15);
+assert(0.3.nm == 3.angstrom && 3.angstrom == 0.3.nm && 1.1.m == 110.cm && !(0.3.nm < 3.angstrom));
+assert(abs((coulomb_constant() * 1.e / 1.angstrom).value("V") - 14.39964547) < 1e-8);

@@ -24,6 +24,19 @@ assert(cases::error(msm.potential.flatten(), cases::coulomb(atoms, msm.potential
 assert(cases::error(msm.atom_field, cases::coulomb(atoms, msm.position).field) < 1e-5);
 assert(cases::error(msm.point_potential, cases::coulomb(atoms, msm.point_position).potential) < 1e-5);
 
+for targets in ["map", "atoms", "points"] {
+    cases::no_fallback(msm, targets);
+}
+
+// Far from charges that cancel, the plan that served for like charges is too coarse.
+let index = arange(216);
+let sites = stack([index % 6, floor(index / 6) % 6, floor(index / 36)]);
+let salt = cases::charges(2.82 * sites, 1 - 2 * (sites.along(1, "sum") % 2));
+let far = simulation().add("msm", #{ atoms: salt.with_column("charge", 1.e), origin: [60, 0, 0].angstrom, counts: 4, reference: reference, method: "multilevel" });
+far.potential.compute();
+far.charge = salt.charge;
+assert(cases::error(far.potential.flatten(), cases::coulomb(salt, far.potential.positions()).potential) < 1e-3);
+
 msm.counts = [2, 3, 4];
 msm.method = "exact";
 assert(msm.potential.shape == [2, 3, 4] && cases::error(msm.potential.flatten(), cases::coulomb(atoms, msm.potential.positions()).potential) < 1e-13);

@@ -20,6 +20,8 @@ for known in [
     msm.method = "multilevel";
     for tolerance in [1e-3, 1e-5] {
         msm.tolerance = tolerance;
+        cases::no_fallback(msm, "atoms");
+        cases::no_fallback(msm, "points");
         assert(abs(errors.call()[0] / known[3]) < tolerance && abs(errors.call()[1] / known[4]) < tolerance, `${known[0]}: ${errors.call()}`);
     }
 }

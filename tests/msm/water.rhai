@@ -13,6 +13,7 @@ let exact = msm.exact_at(atoms[picked]);
 msm.method = "auto";
 for tolerance in [1e-3, 1e-5] {
     msm.tolerance = tolerance;
+    cases::no_fallback(msm, "atoms");
     assert(cases::error(msm.atom_potential[picked], exact.potential) < tolerance);
     assert(cases::error(msm.atom_field[picked], stack([exact.field_x, exact.field_y, exact.field_z])) < tolerance);
 }

@@ -72,6 +72,8 @@ pub struct HostTable {
     pub launch: unsafe extern "C" fn(context: Context, launch: *const RawLaunch) -> Status,
     /// Until `graph_end`, launches and clears are recorded and not run.
     pub graph_begin: unsafe extern "C" fn(context: Context) -> Status,
+    /// `graph` holds none or an earlier graph. That is kept if the recording is the same, and else
+    /// freed and replaced.
     pub graph_end: unsafe extern "C" fn(context: Context, graph: *mut Handle) -> Status,
     /// Queues a graph, after any copies that its buffers need. They must all still exist.
     pub graph_launch: unsafe extern "C" fn(context: Context, graph: Handle) -> Status,

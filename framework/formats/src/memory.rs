@@ -40,12 +40,13 @@ pub fn shortage(what: &str, bytes: f64, memory: &str, free: u64) -> Error {
 
 /// The number of values in `shape`, if they fit in memory at `bytes_each`.
 pub fn room_for(what: &str, shape: &[usize], bytes_each: usize) -> Result<usize> {
-    let bytes = shape.iter().map(|&count| count as f64).product::<f64>() * bytes_each as f64;
+    // An empty array's other axes still count: later operations may drop the empty one.
+    let bytes = shape.iter().map(|&count| count.max(1) as f64).product::<f64>() * bytes_each as f64;
     if bytes > UNCHECKED_BYTES as f64 {
         let free = available();
         if bytes > free as f64 {
             return Err(shortage(what, bytes, "memory", free));
         }
     }
-    Ok(if shape.contains(&0) { 0 } else { shape.iter().product() })
+    Ok(shape.iter().product())
 }

@@ -44,6 +44,13 @@ pub fn read(input: &Input) -> Result<Table> {
     }
 
     let atoms = || parsed.iter().flatten();
+    if atoms().all(|atom| (0.0..=1.0).contains(&atom.numbers[3])) && atoms().any(|atom| atom.numbers[4] > 5.0)
+    {
+        tracing::warn!(
+            "{}: these charges and radii look like a PDB file's occupancies and B-factors; PDB2PQR assigns real ones",
+            input.path.display()
+        );
+    }
     let labels = |k: usize| Array::column(Data::Text(shared_labels(atoms().map(|atom| atom.labels[k]))));
     let (length, charge) = (Unit::parse("Å")?, Unit::parse("e")?);
     let numbers = |k: usize, unit: &Unit| {
@@ -105,7 +112,11 @@ fn record<'a>(line: &'a str, tokens: &mut Vec<&'a str>) -> Result<Option<Atom<'a
         tokens.extend(line.split_whitespace());
         let known =
             ["REMARK", "ANISOU", "CRYST", "SIG", "#"].iter().any(|name| line.trim_start().starts_with(name));
-        let like_an_atom = !known && tokens.len() > 9 && from_tokens(&tokens[1..]).is_ok();
+        let like_an_atom = !known
+            && tokens.len() > 9
+            && (tokens[0].contains("ATOM")
+                || tokens[0].contains("HETATM")
+                || from_tokens(&tokens[1..]).is_ok());
         return if like_an_atom {
             Err("this looks like an atom, but is no ATOM or HETATM record".into())
         } else {
@@ -118,6 +129,15 @@ fn record<'a>(line: &'a str, tokens: &mut Vec<&'a str>) -> Result<Option<Atom<'a
         // Wide numbers run together. Either the PDB columns hold, or minus signs part them.
         from_columns(line, rest, element).or_else(|| from_tokens(&split_at_signs(tokens)).ok()).ok_or(cause)
     })?;
+    // With a numeric chain and a value missing, the residue's number would pass for x.
+    let in_columns = [34, 42, 50].iter().all(|&point| line.as_bytes().get(point) == Some(&b'.'));
+    if in_columns
+        && line.get(30..38).and_then(|x| number::parse(x.trim())) == Some(atom.numbers[1])
+        && atom.numbers[0] != atom.numbers[1]
+        && line.len() < 66
+    {
+        return Err("a value is missing".into());
+    }
     if atom.numbers[4] < 0.0 { Err("the radius is negative".into()) } else { Ok(Some(atom)) }
 }
 
@@ -248,6 +268,8 @@ mod tests {
             "ATOM      5  N   THR     1      46.148     nan   2.104 -0.2020 1.8240",
             "ATOM      5  N   THR     1      46,148  16,581   2,104 -0,2020 1,8240",
             "ATM       5  N   THR     1      46.148  16.581   2.104 -0.2020 1.8240",
+            "ATOM      1  N   ALA 1   5       1.000   2.000   3.000  0.5000",
+            "\x1b[32mATOM      5  N   THR     1      46.148  16.581   2.104 -0.2020 1.8240\x1b[0m",
             "ATOM",
         ] {
             let error = table(&format!("ATOM 1 N ALA 1 0 0 0 1 1\n{line}\n")).expect_err(line);

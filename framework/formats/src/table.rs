@@ -86,6 +86,19 @@ impl Table {
 
 impl fmt::Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "table of {} rows: {}", self.rows(), self.headers().join(", "))
+        const ROWS_SHOWN: usize = 6;
+        let cells = |((_, column), header): (&(String, Array), String)| {
+            let bare = column.clone().with_unit(Default::default());
+            let values = (0..self.rows().min(ROWS_SHOWN)).map(|row| format!("{:.7}", bare.value(row)));
+            let cells: Vec<_> = std::iter::once(header).chain(values).collect();
+            let width = cells.iter().map(|cell| cell.chars().count()).max().unwrap_or(0);
+            cells.iter().map(|cell| format!("  {cell:>width$}")).collect()
+        };
+        let columns: Vec<Vec<String>> = self.columns.iter().zip(self.headers()).map(cells).collect();
+        write!(out, "table of {} rows", self.rows())?;
+        for line in 0..columns.first().map_or(0, Vec::len) {
+            write!(out, "\n{}", columns.iter().map(|column| column[line].as_str()).collect::<String>())?;
+        }
+        if self.rows() > ROWS_SHOWN { out.write_str("\n  …") } else { Ok(()) }
     }
 }

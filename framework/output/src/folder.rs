@@ -25,6 +25,7 @@ pub struct RunFolder {
     /// What the run that `--force` replaces wrote there.
     earlier: Vec<String>,
     outputs: Vec<String>,
+    inputs: Box<dyn Fn() -> Vec<PathBuf>>,
     summary: Vec<(String, Datum)>,
     sections: Vec<Section>,
     results: Option<zarr::Writer>,
@@ -72,6 +73,7 @@ impl RunFolder {
             fresh,
             earlier,
             outputs: Vec::new(),
+            inputs: Box::new(Vec::new),
             summary: Vec::new(),
             sections: Vec::new(),
             results: None,
@@ -106,6 +108,7 @@ impl RunFolder {
     /// Lets `writer` make one of the script's own files.
     pub fn write(&mut self, name: &str, writer: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
         let inside = Self::check_name(name)?;
+        self.spare_inputs(&inside.to_string_lossy())?;
         writer(&self.path.join(&inside))?;
         self.note(&inside.to_string_lossy());
         Ok(())
@@ -113,7 +116,31 @@ impl RunFolder {
 
     /// Where the run wrote a file of that name, if it did.
     pub fn written(&self, name: &str) -> Option<PathBuf> {
+        let name = name.trim_start_matches("./");
         self.outputs.iter().any(|output| output == name).then(|| self.path.join(name))
+    }
+
+    /// Tells the folder how to ask which files the run has read so far.
+    pub fn protect(&mut self, inputs: impl Fn() -> Vec<PathBuf> + 'static) {
+        self.inputs = Box::new(inputs);
+    }
+
+    /// Refuses to replace something that the run read and did not itself write.
+    fn spare_inputs(&self, name: &str) -> Result<()> {
+        let path = self.path.join(name);
+        let holds = |own: PathBuf| {
+            (self.inputs)()
+                .iter()
+                .any(|input| input.canonicalize().is_ok_and(|input| input.starts_with(&own)))
+        };
+        if self.written(name).is_none() && path.canonicalize().is_ok_and(holds) {
+            return Err(Error::input(format!(
+                "writing {} would replace one of this run's inputs",
+                path.display()
+            ))
+            .help("choose another folder with --out"));
+        }
+        Ok(())
     }
 
     fn note(&mut self, output: &str) {
@@ -146,6 +173,7 @@ impl RunFolder {
                 return Ok(());
             }
         };
+        self.spare_inputs(RESULTS)?;
         let mut results =
             self.results.take().map_or_else(|| zarr::Writer::create(&self.path.join(RESULTS)), Ok)?;
         self.note(RESULTS);
@@ -177,22 +205,17 @@ impl RunFolder {
         let stale: Vec<_> =
             self.earlier.iter().filter(|name| !self.outputs.contains(name)).cloned().collect();
         if manifest.outcome == Outcome::Done {
-            stale.iter().for_each(|name| self.remove_stale(name, &manifest));
+            stale.iter().for_each(|name| self.remove_stale(name));
         } else {
-            // A failure destroys nothing, and the next run that succeeds clears them.
+            // A failure removes nothing, and the next run that succeeds clears them.
             manifest.outputs.extend(stale);
         }
         manifest.write(&self.path)
     }
 
     /// Removes a replaced run's file, which would pass for this run's, unless this run read it.
-    fn remove_stale(&self, name: &str, manifest: &Manifest) {
-        let Ok(path) = self.path.join(name).canonicalize() else { return };
-        let was_read = manifest
-            .inputs
-            .iter()
-            .any(|input| Path::new(&input.path).canonicalize().is_ok_and(|input| input == path));
-        if (name == RESULTS || Self::check_name(name).is_ok()) && !was_read {
+    fn remove_stale(&self, name: &str) {
+        if (name == RESULTS || Self::check_name(name).is_ok()) && self.spare_inputs(name).is_ok() {
             let path = self.path.join(name);
             let _ = if name.ends_with(".zarr") { fs::remove_dir_all(path) } else { fs::remove_file(path) };
         }

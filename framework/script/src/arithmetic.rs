@@ -7,6 +7,7 @@ use std::cmp::Ordering;
 use consort_formats::{Array, Data, Datum, Quantity, memory, strided_offsets};
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result};
+use rhai::Dynamic;
 
 use crate::bindings::{Bindings, any, data};
 use crate::convert::to_dynamic;
@@ -68,16 +69,27 @@ pub fn register(bindings: &mut Bindings) {
             });
         }
     }
-    bindings.raw("+", &[list, list], |_, lists| match data(lists) {
-        Ok(both)
-            if both
-                .iter()
-                .all(|list| list.array().is_ok_and(|array| array.size() > 0 && !array.is_text())) =>
-        {
-            Err(Error::input("`+` would join these lists of numbers, and not add them")
-                .help("write array(a) + b to add them, or concat(a, b) to join them"))
-        }
-        _ => Ok([lists[0].clone(), lists[1].clone()].map(|list| list.cast::<rhai::Array>()).concat().into()),
+    bindings.raw("+", &[list, list], |_, lists| {
+        refuse_joining_numbers(lists)?;
+        Ok([lists[0].clone(), lists[1].clone()].map(|list| list.cast::<rhai::Array>()).concat().into())
+    });
+    for more in [list, any()] {
+        bindings.changing("+=", &[list, more], |_, operands| {
+            refuse_joining_numbers(operands)?;
+            let more =
+                operands[1].clone().try_cast_result::<rhai::Array>().unwrap_or_else(|single| vec![single]);
+            operands[0].write_lock::<rhai::Array>().expect("Rhai matched the type").extend(more);
+            Ok(())
+        });
+    }
+    bindings.typed("contains", &[list, TypeId::of::<Array>()], |given| {
+        let none = Datum::Array(
+            given[1].array().map(|array| array.with_data(Data::Bool(vec![false; array.size()])))?,
+        );
+        let equal = |item: &Datum| compare(|order| order == Some(Ordering::Equal), &given[1], item);
+        crate::convert::items(&given[0])
+            .iter()
+            .try_fold(none, |mask, item| logic(&mask, &equal(item)?, |a, b| a | b))
     });
     bindings.function("-", 1..=1, |operand| apply(Multiply, &operand[0], &Datum::Integer(-1)));
     bindings.function("!", 1..=1, |operand| match &operand[0] {
@@ -87,6 +99,22 @@ pub fn register(bindings: &mut Bindings) {
     let masks = [TypeId::of::<Array>(); 2];
     bindings.typed("&", &masks, |masks| logic(&masks[0], &masks[1], |a, b| a & b));
     bindings.typed("|", &masks, |masks| logic(&masks[0], &masks[1], |a, b| a | b));
+}
+
+/// Rhai's `+` on a list joins. On numbers that would pass for a sum.
+fn refuse_joining_numbers(operands: &[&mut Dynamic]) -> Result<()> {
+    let is_number =
+        |value: &Dynamic| value.is_int() || value.is_float() || value.is::<Quantity>() || value.is::<Array>();
+    let numeric = |value: &Dynamic| {
+        value
+            .as_array_ref()
+            .map_or_else(|_| is_number(value), |items| !items.is_empty() && items.iter().all(is_number))
+    };
+    if numeric(operands[1]) && numeric(operands[0]) {
+        return Err(Error::input("this would lengthen the list of numbers, and not add to them")
+            .help("write array(a) + b to add; or concat(a, b) or a.push(b) to lengthen"));
+    }
+    Ok(())
 }
 
 pub fn is_single(datum: &Datum) -> bool {
@@ -221,7 +249,7 @@ fn common(verb: &str, left: &Unit, right: &Unit) -> Result<f64> {
     right.factor_to(left).map_err(|cause| {
         let error = Error::input(format!("cannot {verb} {} and {}", left.describe(), right.describe()));
         match cause.help {
-            Some(help) => error.help(format!("kT needs a temperature: {help}")),
+            Some(help) => error.help(format!("{}: {help}", cause.message)),
             None if left.is_none() || right.is_none() => {
                 error.help("give the plain number its unit, as in 2.nm; a zero too")
             }
@@ -230,9 +258,16 @@ fn common(verb: &str, left: &Unit, right: &Unit) -> Result<f64> {
     })
 }
 
+/// Compares `a` with `b` in another unit. The conversion's own rounding makes no difference, so
+/// 0.3 nm is 3 Å whichever side it is on.
+fn order(a: f64, b: f64, factor: f64) -> Option<Ordering> {
+    let equal = factor != 1.0 && a.is_finite() && (a - b * factor).abs() <= 4.0 * f64::EPSILON * a.abs();
+    if equal { Some(Ordering::Equal) } else { a.partial_cmp(&(b * factor)) }
+}
+
 fn compare(test: Test, left: &Datum, right: &Datum) -> Result<Datum> {
     let unlike = || Error::input(format!("cannot compare {} and {}", left.describe(), right.describe()));
-    let order = match (left, right) {
+    let found = match (left, right) {
         (Datum::Integer(a), Datum::Integer(b)) => a.partial_cmp(b),
         (Datum::Text(a), Datum::Text(b)) => a.partial_cmp(b),
         (Datum::Bool(a), Datum::Bool(b)) => a.partial_cmp(b),
@@ -245,17 +280,17 @@ fn compare(test: Test, left: &Datum, right: &Datum) -> Result<Datum> {
             } else {
                 let (x, y, factor) = (a.numbers()?, b.numbers()?, common("compare", &a.unit, &b.unit)?);
                 broadcast([&a, &b], |places| {
-                    Data::Bool(places.map(|[i, j]| test(x[i].partial_cmp(&(y[j] * factor)))).collect())
+                    Data::Bool(places.map(|[i, j]| test(order(x[i], y[j], factor))).collect())
                 })
             };
             return mask.map(Datum::Array);
         }
         _ => {
             let (a, b) = left.quantity().and_then(|a| Ok((a, right.quantity()?))).map_err(|_| unlike())?;
-            a.value.partial_cmp(&(b.value * common("compare", &a.unit, &b.unit)?))
+            order(a.value, b.value, common("compare", &a.unit, &b.unit)?)
         }
     };
-    Ok(Datum::Bool(test(order)))
+    Ok(Datum::Bool(test(found)))
 }
 
 pub fn flags(mask: &Array) -> Result<&[bool]> {

@@ -89,7 +89,17 @@ pub fn rows(selector: &Dynamic, rows: usize) -> Result<Rows> {
         indices.map(|index| checked(index?)).collect::<Result<_>>().map(Rows::Many)
     };
     if let Some(range) = selector.read_lock::<Range<i64>>() {
-        return many(&mut range.clone().map(Ok));
+        // Rhai gives `a[2..]` the largest end that there is.
+        let [start, end] = [range.start, range.end].map(|n| {
+            if n == i64::MAX {
+                rows as i64
+            } else if (-(rows as i64)..0).contains(&n) {
+                n + rows as i64
+            } else {
+                n
+            }
+        });
+        return many(&mut (start..end).map(Ok));
     } else if let Some(range) = selector.read_lock::<RangeInclusive<i64>>() {
         return many(&mut range.clone().map(Ok));
     }
@@ -168,33 +178,37 @@ pub fn describe(name: &str, shape: &[usize], unit: &Unit, grid: Option<&Grid>) -
 }
 
 pub fn assign(array: &mut Array, selector: &Dynamic, value: &Datum) -> Result<()> {
-    let width: usize = array.shape()[1..].iter().product();
-    let axis = selector
-        .as_immutable_string_ref()
-        .ok()
-        .map(|name| property(array, &name).map(|_| AXES.iter().position(|axis| **name == **axis)));
-    let places: Vec<usize> = match (axis.transpose()?, masks_values(array, selector)) {
-        (Some(None), _) => return Err(Error::input(format!("an array's `{selector}` cannot be set"))),
-        (Some(Some(k)), _) => (k..array.size()).step_by(array.shape()[array.shape().len() - 1]).collect(),
-        (None, flat) => {
-            let (chosen, width) = flat
-                .map_or_else(|| (rows(selector, array.rows()), width), |flat| (rows(&flat, array.size()), 1));
-            let chosen = match chosen? {
-                Rows::One(row) => vec![row],
-                Rows::Many(rows) => rows,
-            };
-            chosen.iter().flat_map(|row| row * width..(row + 1) * width).collect()
+    // The selector picks from an array of places just as it would from the values.
+    let places = match selector.as_int() {
+        Ok(_) if array.shape().len() == 1 => match rows(selector, array.rows())? {
+            Rows::One(row) => Datum::Integer(row as i64),
+            Rows::Many(_) => unreachable!("an integer picks one row"),
+        },
+        _ if selector.as_immutable_string_ref().is_ok_and(|name| !AXES.contains(&name.as_str())) => {
+            return Err(Error::input(format!("an array's `{selector}` cannot be set")));
         }
+        _ => index(&arange(array.size())?.reshape(array.shape())?, selector)?,
     };
-    let mut new = value.array()?;
-    if ![1, width, places.len()].contains(&new.size()) {
-        return Err(Error::input(format!("cannot put {} values in {} places", new.size(), places.len())));
-    }
+    let (places, given) = (places.array()?, value.array()?);
+    let spread = broadcast([&places, &given], |pairs| given.data().gather(pairs.map(|[_, from]| from)));
+    let misfit = || {
+        Error::input(format!(
+            "values of shape {:?} do not fit places of shape {:?}",
+            given.shape(),
+            places.shape()
+        ))
+    };
+    let mut new = spread
+        .ok()
+        .filter(|spread| spread.shape() == places.shape())
+        .ok_or_else(misfit)?
+        .with_unit(given.unit.clone());
+    let places: Vec<_> = places.numbers()?.iter().map(|&place| place as usize).collect();
     if new.unit != array.unit {
         new = new.to(&array.unit)?;
     }
     fn put<T: Clone>(all: &mut [T], places: &[usize], new: &[T]) {
-        places.iter().zip(new.iter().cycle()).for_each(|(&place, value)| all[place] = value.clone());
+        places.iter().zip(new).for_each(|(&place, value)| all[place] = value.clone());
     }
     match (array.data_mut(), new.data()) {
         (Data::Text(all), Data::Text(new)) => put(all, &places, new),
@@ -221,8 +235,8 @@ fn stack(parts: &Datum) -> Result<Array> {
 fn norm(vectors: &Array) -> Result<Array> {
     let (&width, outer) = vectors.shape().split_last().expect("an array has an axis");
     let values = vectors.numbers()?;
-    let lengths = (0..outer.iter().product())
-        .map(|row: usize| values[row * width..][..width].iter().map(|x| x * x).sum::<f64>().sqrt());
+    let lengths = (0..memory::room_for("the lengths", outer, 8)?)
+        .map(|row| values[row * width..][..width].iter().map(|x| x * x).sum::<f64>().sqrt());
     let mut lengths = Array::new(Data::F64(lengths.collect()), if outer.is_empty() { &[1] } else { outer })
         .with_unit(vectors.unit.clone());
     lengths.grid = vectors.grid.clone().filter(|_| outer.len() >= 3);

@@ -109,6 +109,9 @@ fn explain(mut failure: Rhai, sources: &Sources, functions: &[String]) -> Error 
             thrown.clone().try_cast::<Error>().unwrap_or_else(|| Error::input(thrown.to_string()))
         }
         Rhai::ErrorParsing(syntax, _) => explain_syntax(syntax),
+        Rhai::ErrorFunctionNotFound(complaint, _) if complaint.contains("cannot be sorted") => {
+            Error::input("`sort` cannot sort these values").help("write list = list.sorted()")
+        }
         Rhai::ErrorFunctionNotFound(signature, _) => {
             let (name, types) = signature.split_once(" (").unwrap_or((&signature, ")"));
             let own = sources.functions.borrow();
@@ -152,6 +155,11 @@ fn explain_syntax(syntax: Syntax) -> Error {
         Syntax::BadInput(LexError::ImproperSymbol(_, refusal)) if refusal.contains('\n') => {
             let (cause, fix) = refusal.split_once('\n').unwrap_or_default();
             Error::input(cause).help(fix)
+        }
+        Syntax::VariableUndefined(name) if suffixes().contains(&name) => {
+            Error::input(format!("unknown variable `{name}`")).help(format!(
+                "a unit follows a number, as in 1.{name} or 1.with_unit(\"kcal/mol\"); a variable needs `let`"
+            ))
         }
         Syntax::VariableUndefined(name) => Error::input(format!("unknown variable `{name}`"))
             .help("check its spelling, or declare it with `let`; a `fn` sees only its own arguments"),

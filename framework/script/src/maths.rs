@@ -74,8 +74,8 @@ pub fn like(original: &Datum, result: Array) -> Datum {
 fn apply(name: &str, units: Units, function: impl Fn(f64) -> f64 + Sync, datum: &Datum) -> Result<Datum> {
     let plan = |own: &Unit| -> Result<(f64, Unit)> {
         let refusal = |_| {
-            Error::input(format!("`{name}` takes a plain number, not {}", own.describe()))
-                .help("divide it by a value of the same kind")
+            Error::input(format!("`{name}` takes a plain number, not a value in {own}"))
+                .help("divide it by a value of the same kind; for kT, write energy.value(\"kT\", 298.15.K)")
         };
         Ok(match units {
             Units::None => (own.factor_to(&Unit::default()).map_err(refusal)?, Unit::default()),

@@ -142,6 +142,7 @@ fn declare(call: &Call, arguments: &[Datum]) -> Result<Datum> {
 /// Reads a setting as a value of the same kind as `model`.
 fn parse(setting: &str, model: &Datum) -> Result<Datum> {
     match model {
+        Datum::Null if setting.is_empty() => Ok(Datum::Null),
         Datum::Null | Datum::Text(_) => Ok(Datum::Text(setting.to_owned())),
         Datum::Bool(_) => match setting.to_lowercase().as_str() {
             "true" | "yes" | "on" | "1" => Ok(Datum::Bool(true)),

@@ -3,6 +3,7 @@
 use std::any::TypeId;
 
 use consort_formats::{Datum, Quantity};
+use consort_sdk::units::constants::COULOMB;
 use consort_sdk::units::{Unit, suffixes};
 use consort_sdk::{Error, Result};
 
@@ -31,6 +32,10 @@ pub fn register(bindings: &mut Bindings) {
     for kind in [TypeId::of::<i64>(), TypeId::of::<f64>()] {
         bindings.typed("get$unit", &[kind], |_| Ok(Datum::Text(String::new())));
     }
+    bindings.function("coulomb_constant", 0..=0, |_| {
+        let unit = Unit::parse("kcal/mol*Å/e^2")?;
+        Ok(Datum::Number(Quantity { value: COULOMB * Unit::parse("J*m/C^2")?.factor_to(&unit)?, unit }))
+    });
     for (name, bare) in [("to", false), ("value", true)] {
         for arity in 2..=3 {
             bindings.raw(name, &vec![any(); arity], move |_, arguments| {
@@ -57,7 +62,7 @@ fn kelvin(temperature: &Datum) -> Result<f64> {
     let kelvin = temperature.quantity()?.value_in(&Unit::parse("K")?).ok().filter(|&kelvin| kelvin > 0.0);
     kelvin.ok_or_else(|| {
         Error::input(format!("expected a temperature above zero, found {temperature}"))
-            .help("write it as 298.15.K")
+            .help("give it in kelvin")
     })
 }
 

@@ -110,8 +110,8 @@ impl Statistic {
         let lined_up = array
             .transpose(&(0..shape.len()).filter(|&other| other != axis).chain([axis]).collect::<Vec<_>>());
         let (numbers, length) = (lined_up.numbers()?, shape.remove(axis));
-        let each =
-            (0..shape.iter().product()).map(|line: usize| self.of(&&numbers[line * length..][..length]));
+        let each = (0..consort_formats::memory::room_for("the result", &shape, 8)?)
+            .map(|line| self.of(&&numbers[line * length..][..length]));
         let results = self.results(array, each.collect::<Result<_>>()?);
         Ok(if shape.is_empty() { results.value(0) } else { Datum::Array(results.reshape(&shape)?) })
     }

@@ -164,6 +164,10 @@ fn group(table: &Table, by: &Datum, wanted: &Datum) -> Result<Table> {
     let firsts: Vec<_> = groups.iter().map(|rows| rows[0]).collect();
     let mut grouped = Table::new(names(by)?.into_iter().zip(keys.iter().map(|key| key.take(&firsts))))?;
     for (name, how) in wanted {
+        if grouped.position(name).is_some() {
+            return Err(Error::input(format!("`{name}` is a key, so it cannot hold a statistic"))
+                .help("for a count, choose a new name"));
+        }
         let column = match text(how)? {
             "count" => Array::column(Data::Integer(groups.iter().map(|rows| rows.len() as i64).collect())),
             "first" => table.column(name)?.take(&firsts),

@@ -47,7 +47,7 @@ pub struct Kernel {
     handle: Handle,
 }
 
-/// Recorded launches, which replay at a fraction of their cost. Its buffers must outlive it.
+/// Launches that repeat, which as one graph cost a fraction of what they would singly.
 pub struct Graph {
     host: Host,
     handle: Handle,
@@ -120,16 +120,8 @@ impl Host {
         Ok(Module { host: self.clone(), handle })
     }
 
-    /// Records the launches and clears that `work` makes, and runs none of them.
-    pub fn record(&self, work: impl FnOnce() -> Result<()>) -> Result<Graph> {
-        // SAFETY: the context is valid.
-        self.check(unsafe { self.table.graph_begin()(self.context) })?;
-        let recorded = work();
-        let mut handle = Handle::default();
-        // SAFETY: the context is valid, and the handle outlives the call.
-        let ended = self.check(unsafe { self.table.graph_end()(self.context, &mut handle) });
-        let graph = Graph { host: self.clone(), handle };
-        recorded.and(ended).map(|()| graph)
+    pub fn graph(&self) -> Graph {
+        Graph { host: self.clone(), handle: Handle::default() }
     }
 
     /// Queues the zeroing of a buffer on the GPU.
@@ -181,9 +173,17 @@ impl Kernel {
 }
 
 impl Graph {
-    pub fn launch(&self) -> Result<()> {
+    /// Queues the launches and clears that `work` makes. While they stay the same from call to call,
+    /// the graph is only replayed. Running `work` each time is what borrows its buffers.
+    pub fn run(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        let Host { table, context, .. } = self.host;
         // SAFETY: the context is valid.
-        self.host.check(unsafe { self.host.table.graph_launch()(self.host.context, self.handle) })
+        self.host.check(unsafe { table.graph_begin()(context) })?;
+        let recorded = work();
+        // SAFETY: the context is valid, and the handle outlives the call.
+        recorded.and(self.host.check(unsafe { table.graph_end()(context, &mut self.handle) }))?;
+        // SAFETY: the context is valid.
+        self.host.check(unsafe { table.graph_launch()(context, self.handle) })
     }
 }
 

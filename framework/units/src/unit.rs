@@ -46,7 +46,13 @@ impl Unit {
         let (target_thermal, wanted) = target.dimension().without_thermal();
         if own != wanted {
             let message = format!("cannot convert {} to {}", self.describe(), target.describe());
-            return Err(UnitError { message, help: None });
+            let help = if own.times(Dimension::of(3, 1, -2, -2), WHOLE) == wanted {
+                Some("multiply it by coulomb_constant() first".to_owned())
+            } else {
+                (own.times(Dimension::CHARGE, WHOLE) == wanted)
+                    .then(|| format!("did you mean \"{target}/e\"?"))
+            };
+            return Err(UnitError { message, help });
         }
         let mut ratio = (*self.0).clone();
         for (symbol, power) in target.0.iter() {

@@ -18,7 +18,7 @@ const STATE_VERSION: i64 = 1;
 pub struct Msm {
     host: Host,
     settings: Settings,
-    /// By target set. Their graphs refer to the model's buffers, so they come first and are dropped first.
+    /// By target set.
     evaluations: [Option<Evaluation>; 3],
     model: Model,
     /// Where the atoms started, which is what an automatic map covers.
@@ -79,6 +79,9 @@ impl Engine for Msm {
             return Err(Error::input("`atoms` has no rows").parameter("atoms"));
         } else if charge.iter().all(|&charge| charge == 0.0) {
             host.warn("every charge is zero, and so is the potential");
+        }
+        if (1..x.len()).any(|other| [x, y, z].iter().all(|column| column[other] == column[0])) {
+            host.warn("another atom lies on the first: is the structure there twice?");
         }
         let atoms = Positions::new(&host, "the atoms", &interleave(x, y, z))?;
         let points = params
@@ -143,10 +146,10 @@ impl Engine for Msm {
 
     fn absorb(&mut self, name: &str) -> Result<()> {
         let first_changed = if name == "point_position" { TargetSet::Points as usize } else { 0 };
-        self.evaluations[first_changed..]
-            .iter_mut()
-            .flatten()
-            .for_each(|evaluation| evaluation.is_current = false);
+        for evaluation in self.evaluations[first_changed..].iter_mut().flatten() {
+            evaluation.is_current = false;
+            evaluation.in_doubt |= name == "charge";
+        }
         match (name, &mut self.model.points) {
             ("position", _) => self.model.atoms.refresh(&self.host),
             ("point_position", Some(points)) => points.refresh(&self.host),
@@ -161,7 +164,9 @@ impl Engine for Msm {
                 Ok(Value::Float(evaluation.results.energy(model)? * energy_unit()?))
             }
             "plan" => {
-                Ok(report(self.evaluate(PlanArguments::from_value(arguments)?.targets)?.0).into_value())
+                let set = PlanArguments::from_value(arguments)?.targets;
+                self.evaluations[set as usize].iter_mut().for_each(|evaluation| evaluation.in_doubt = true);
+                Ok(report(self.evaluate(set)?.0).into_value())
             }
             _ => {
                 let Points { x, y, z } = ExactArguments::from_value(arguments)?.points.0;
@@ -242,14 +247,22 @@ impl Msm {
             // What has moved once will move again.
             covered = covered.grown(2.0 + 0.02 * covered.longest_side());
         }
+        let holds = slot
+            .as_mut()
+            .map(|evaluation| evaluation.update(&self.host, &self.settings, &mut self.model, set))
+            .transpose()?;
+        let misses = slot.take_if(|_| holds == Some(false)).map_or(0, |failed| failed.misses + 1);
         let evaluation = match slot {
             Some(evaluation) => evaluation,
-            None => slot.insert(Evaluation::new(&self.host, &self.settings, &mut self.model, set, covered)?),
+            None => slot.insert(Evaluation::new(
+                &self.host,
+                &self.settings,
+                &mut self.model,
+                set,
+                covered,
+                misses,
+            )?),
         };
-        if !evaluation.is_current {
-            evaluation.results.solve(&self.host, &mut self.model)?;
-            evaluation.is_current = true;
-        }
         Ok((evaluation, &mut self.model))
     }
 }
@@ -259,7 +272,7 @@ fn energy_unit() -> Result<f64> {
     Ok(Unit::parse("e^2/A")?.factor_to(&Unit::parse(ENERGY_UNIT)?)?)
 }
 
-fn report(Evaluation { plan, error, .. }: &Evaluation) -> PlanReport {
+fn report(Evaluation { plan, error, misses, .. }: &Evaluation) -> PlanReport {
     let hierarchy = plan.hierarchy.as_ref();
     let levels = hierarchy.map(|hierarchy| {
         let [nx, ny, nz] = [0, 1, 2].map(|k| hierarchy.levels.iter().map(|level| level.shape()[k]).collect());
@@ -271,6 +284,7 @@ fn report(Evaluation { plan, error, .. }: &Evaluation) -> PlanReport {
         method: if hierarchy.is_some() { Method::Multilevel } else { Method::Exact },
         precision: if plan.double { Precision::F64 } else { Precision::F32 },
         error: *error,
+        misses: *misses,
         order: hierarchy.map(|hierarchy| hierarchy.scheme.order),
         cutoff: hierarchy.map(|hierarchy| hierarchy.cutoff),
         levels,

@@ -6,7 +6,7 @@ use consort_sdk::{Buffer, Error, Fault, Host, Result, View};
 
 use crate::geometry::Bounds;
 use crate::model::Model;
-use crate::params::TargetSet;
+use crate::params::{Method, TargetSet};
 use crate::plan::{Plan, Settings};
 use crate::reference::Reference;
 use crate::{cpu, gpu};
@@ -136,10 +136,16 @@ impl<T: Real> Results for Typed<T> {
 
 pub struct Evaluation {
     pub plan: Plan,
-    /// As measured when the plan was made.
+    /// The plans before it that measured worse than the tolerance.
+    pub misses: usize,
+    /// As last measured.
     pub error: f64,
     pub results: Box<dyn Results>,
     pub is_current: bool,
+    /// Whether `error` is that of the present results.
+    pub is_measured: bool,
+    /// Whether the next results must be measured too. New charges may cancel far more than the old did.
+    pub in_doubt: bool,
 }
 
 impl Evaluation {
@@ -150,10 +156,13 @@ impl Evaluation {
         model: &mut Model,
         set: TargetSet,
         covered: Bounds,
+        mut misses: usize,
     ) -> Result<Self> {
-        let mut misses = 0;
         loop {
             let plan = Plan::new(settings, model, set, covered, misses)?;
+            if plan.hierarchy.is_none() && settings.method == Method::Multilevel {
+                host.warn("msm: multilevel summation cannot meet the tolerance here, so the sum is exact");
+            }
             let results = match (settings.reference, plan.double) {
                 (true, _) => Typed::boxed(host, model, set, false, || {
                     Ok(Box::new(Reference { set, hierarchy: plan.hierarchy.clone() }))
@@ -161,20 +170,42 @@ impl Evaluation {
                 (false, true) => Typed::<f64>::fast(host, model, set, &plan),
                 (false, false) => Typed::<f32>::fast(host, model, set, &plan),
             };
-            let results = results.and_then(|mut results| results.solve(host, model).map(|()| results));
             let results = results.map_err(|error| advise(error, set))?;
-            let error = measure(host, model, set, &*results)?;
-            let Some(hierarchy) =
-                plan.hierarchy.as_ref().filter(|_| error > MARGIN * settings.tolerance || error.is_nan())
-            else {
-                return Ok(Self { plan, error, results, is_current: true });
+            let mut evaluation = Self {
+                plan,
+                misses,
+                error: 0.0,
+                results,
+                is_current: false,
+                is_measured: false,
+                in_doubt: true,
             };
-            host.debug(&format!(
-                "msm: order {} with a cutoff of {} Å has an error of {error:.1e}",
-                hierarchy.scheme.order, hierarchy.cutoff
-            ));
+            if evaluation.update(host, settings, model, set)? {
+                return Ok(evaluation);
+            }
             misses += 1;
         }
+    }
+
+    /// Solves and measures as far as is needed, and says whether the plan still meets the tolerance.
+    pub fn update(
+        &mut self,
+        host: &Host,
+        settings: &Settings,
+        model: &mut Model,
+        set: TargetSet,
+    ) -> Result<bool> {
+        if !self.is_current {
+            self.results.solve(host, model).map_err(|error| advise(error, set))?;
+            (self.is_current, self.is_measured) = (true, false);
+        }
+        if self.in_doubt && !self.is_measured {
+            self.error = measure(host, model, set, &*self.results)?;
+            self.is_measured = true;
+            host.debug(&format!("msm: plan {} has an error of {:.1e}", self.misses + 1, self.error));
+        }
+        self.in_doubt = false;
+        Ok(self.plan.hierarchy.is_none() || self.error <= MARGIN * settings.tolerance)
     }
 
     pub fn covers(&self, bounds: &Bounds) -> bool {

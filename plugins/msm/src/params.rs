@@ -111,6 +111,8 @@ pub struct PlanReport {
     pub precision: Precision,
     /// The error measured against the exact sum at a sample of the targets
     pub error: f64,
+    /// How many plans before it missed the tolerance
+    pub misses: usize,
     /// The nodes that a B-spline spans
     pub order: Option<usize>,
     /// Pairs closer than this are summed directly

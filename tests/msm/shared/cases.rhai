@@ -31,6 +31,13 @@ fn coulomb(atoms, targets) {
     }
 }
 
+// A broken kernel would miss with every plan, and the exact sum would then give the right answer.
+fn no_fallback(msm, targets) {
+    let plan = msm.plan(targets);
+    assert(plan.method == msm.method || (plan.method == "multilevel" && msm.method == "auto"), `${targets}: ${plan}`);
+    assert(plan.misses <= 1, `${targets}: ${plan}`);
+}
+
 // Checks the map, the atoms and any points of an engine with these parameters against Coulomb's law.
 fn check(name, parameters) {
     let msm = simulation().add("msm", #{ method: "multilevel" } + parameters);
@@ -44,7 +51,11 @@ fn check(name, parameters) {
         let right = coulomb(atoms, msm.point_position);
         pairs += #{ point_potential: [msm.point_potential, right.potential], point_field: [msm.point_field, right.field] };
     }
+    let sets = #{ potential: "map", atom_potential: "atoms", point_potential: "points" };
     for field in pairs.keys() {
+        if field in sets && msm.tolerance > 1e-6 {
+            no_fallback(msm, sets[field]);
+        }
         let error = error(pairs[field][0], pairs[field][1]);
         assert(error <= msm.tolerance, `${name}: ${field} has an error of ${error} at a tolerance of ${msm.tolerance}`);
     }

@@ -1,5 +1,6 @@
 //! Finds a CSV file's separator, header and rows.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use consort_sdk::Result;
@@ -46,6 +47,13 @@ pub struct Layout {
 const SAMPLE: usize = 60;
 
 pub fn find(input: &Input, text: &str) -> Result<Layout> {
+    // A quotation mark in a comment opens nothing.
+    let is_comment = |line: &str| line.trim_start_matches(' ').starts_with('#');
+    let unquoted: String = text
+        .split_inclusive('\n')
+        .map(|line| if is_comment(line) { line.replace('"', "'").into() } else { Cow::Borrowed(line) })
+        .collect();
+    let text = unquoted.as_str();
     let separator = separator(text);
     let spaced;
     let mut rows: Vec<_> = if separator == b' ' {
@@ -65,21 +73,34 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
     if header.comment {
         header.cells = header.cells.iter().map(|cell| cell.trim_start().trim_start_matches('#')).collect();
     }
-    rows.retain(|row| !row.comment);
     let columns = header.width();
+    if let Some(row) = rows.iter().find(|row| row.comment && row.width() == columns && row.numbers() > 0) {
+        tracing::warn!(
+            "{}:{}: this row starts with #, so it is left out; put its first cell in quotes to keep it",
+            input.path.display(),
+            row.line
+        );
+    }
+    rows.retain(|row| !row.comment);
+    // A stray quotation mark swallows the rows up to the next one, or to the end.
+    let is_row = |line: &str| line.bytes().filter(|&byte| byte == separator).count() + 1 >= columns.max(2);
+    let unclosed = rows.last().filter(|row| {
+        text.lines().skip(row.line - 1).map(|line| line.matches('"').count()).sum::<usize>() % 2 == 1
+    });
+    let swallows = |row: &&Row| row.cells.iter().any(|cell| cell.lines().skip(1).any(is_row));
+    if let Some(row) =
+        rows.iter().find(swallows).or(unclosed.filter(|row| row.cells.iter().any(|cell| cell.contains('\n'))))
+    {
+        return Err(input
+            .error_at(row.line, "a quotation mark is not closed")
+            .help("close it, or double it inside a quoted cell"));
+    }
     if let Some(row) = rows.iter().find(|row| row.cells.len() < columns || row.width() > columns) {
         let found = if row.cells.len() < columns { row.cells.len() } else { row.width() };
         let error =
             input.error_at(row.line, format!("the header has {columns} columns, and this row has {found}"));
         return Err(error
             .help("give every row a value for each column; decimal commas need semicolons between values"));
-    }
-    // An open quote swallows the rest of the file.
-    if let Some(last) =
-        rows.last().filter(|row| row.cells.iter().next_back().is_some_and(|cell| cell.ends_with('\n')))
-        && !text.trim_end().ends_with('"')
-    {
-        return Err(input.error_at(last.line, "a quotation mark is never closed"));
     }
     Ok(Layout { separator, header, rows })
 }

@@ -113,6 +113,7 @@ mod tests {
             "id\tx (nm)\tlabel\n1\t1,5\ta\n2\t−0,25\tb\n",
             "My probes, second try\n\n# a note\nid, x [nm], label\n1, 1.5, a\n\n,,\n2, -0.25, \"b\"\n",
             "Probes,,\n,,\nid,x [nm],label,,\n1,1.5,a,,\n2,-2.5e-1,b,,\n",
+            "id,x [nm],label\n1,1.5,a\n# from,\"run 3\n2,-0.25,b\n",
             "# id,x [nm],label\n1,1.5,a\n2,-0.25,b\n",
             "id  x [nm]  label\n1   1.5     a\n2   -0.25   b\n",
         ] {
@@ -132,6 +133,8 @@ mod tests {
             ("x,x\n1,2\n", 1),
             ("1,2\n3,4\n", 1),
             ("x,y\n1,\"2\n3,4\n", 2),
+            ("x,y\n1,a\n2,\"b\n3,c\n4,d", 3),
+            ("x,y\n1,\"a\n2,b\n3,c\"\n4,d\n", 2),
         ] {
             let error = table(text).expect_err(text);
             assert!(error.message.starts_with(&format!("t.csv:{line}: ")), "{text}: {error}");

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use consort_formats::file::{sha256, write_bytes};
 use consort_sdk::{Error, Result};
 
-use super::Nvrtc;
+use super::{Nvrtc, Signatures};
 use crate::cache;
 
 const PRELUDE: &str = include_str!("../../../../kernels/prelude.cuh");
+const ENTRY_FORMAT: u32 = 1;
 const CHECKSUM_BYTES: usize = 64;
 
 pub fn with_prelude(source: &str) -> String {
@@ -23,23 +24,53 @@ pub fn cache_path(name: &str, source: &str, recipe: &str, extension: &str) -> Op
     Some(cache::folder()?.join("kernels").join(format!("{name}-{}.{extension}", &key[..32])))
 }
 
-/// Loadable code. A cache entry starts with its checksum, so a damaged one is compiled again.
-pub fn compile(nvrtc: &Nvrtc, name: &str, source: &str, architecture: u32) -> Result<Vec<u8>> {
+pub struct Compiled {
+    pub code: Vec<u8>,
+    pub signatures: Signatures,
+}
+
+/// A cache entry is its checksum, the PTX's kernel headers, a zero, and the code. A damaged one is compiled again.
+pub fn compile(nvrtc: &Nvrtc, name: &str, source: &str, architecture: u32) -> Result<Compiled> {
     let source = with_prelude(source);
-    let path = cache_path(name, &source, &format!("{:?} {architecture}", nvrtc.version), "bin");
-    let entry = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
-    if let Some((_, code)) =
-        entry.split_at_checked(CHECKSUM_BYTES).filter(|(sum, code)| *sum == sha256(code).as_bytes())
-    {
-        return Ok(code.to_vec());
-    }
-    tracing::debug!("compiling {name} for sm_{architecture}");
-    let code = nvrtc.compile(name, &source, architecture)?;
-    if let Some(Err(error)) = path.map(|path| write_bytes(&path, [sha256(&code).as_bytes(), &code].concat()))
-    {
-        tracing::debug!("{name} is not cached: {error}");
-    }
-    Ok(code)
+    let path =
+        cache_path(name, &source, &format!("{ENTRY_FORMAT} {:?} {architecture}", nvrtc.version), "bin");
+    let cached = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
+    let body = match cached.split_at_checked(CHECKSUM_BYTES) {
+        Some((checksum, body)) if checksum == sha256(body).as_bytes() => body.to_vec(),
+        _ => {
+            tracing::debug!("compiling {name} for sm_{architecture}");
+            let (ptx, code) = nvrtc.compile(name, &source, architecture)?;
+            let ptx = String::from_utf8_lossy(&ptx);
+            let headers: Vec<_> =
+                ptx.split(".entry ").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)).collect();
+            let body = [headers.join(")").as_bytes(), &[0], &code].concat();
+            if let Some(Err(error)) =
+                path.map(|path| write_bytes(&path, [sha256(&body).as_bytes(), &body].concat()))
+            {
+                tracing::debug!("{name} is not cached: {error}");
+            }
+            body
+        }
+    };
+    let end = body.iter().position(|&byte| byte == 0).unwrap_or(0);
+    let signatures = String::from_utf8_lossy(&body[..end]).split(')').filter_map(signature).collect();
+    Ok(Compiled { code: body[end + 1..].to_vec(), signatures })
+}
+
+/// Reads `name(.param .u64 a, .param .align 8 .b8 b[48]`. The driver can tell too, but only from
+/// CUDA 12.4, and only by a failing call that compute-sanitizer reports.
+fn signature(header: &str) -> Option<(String, Vec<usize>)> {
+    let (name, parameters) = header.split_once('(')?;
+    let size = |parameter: &str| {
+        let bits: usize =
+            parameter.split_whitespace().find_map(|word| word.strip_prefix('.')?.get(1..)?.parse().ok())?;
+        let count = parameter
+            .split_once('[')
+            .map_or(Some(1), |(_, rest)| rest.trim().trim_end_matches(']').parse().ok());
+        Some(bits / 8 * count?)
+    };
+    let sizes = parameters.split(',').filter(|parameter| !parameter.trim().is_empty()).map(size);
+    Some((name.trim().to_owned(), sizes.collect::<Option<_>>()?))
 }
 
 /// The start of a compiler's complaints.

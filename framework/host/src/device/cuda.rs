@@ -6,7 +6,8 @@ use std::ptr::null_mut;
 use consort_sdk::{Error, Fault, Result};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
-use super::{Address, Device, Id, Nvrtc, Operation, compiler};
+use super::compiler::{self, Compiled};
+use super::{Address, Device, Id, Module, Nvrtc, Operation};
 
 /// Calls the driver and checks its answer.
 macro_rules! driver {
@@ -115,21 +116,6 @@ impl Cuda {
     }
 }
 
-/// Drivers before CUDA 12.4 cannot tell.
-fn parameter_sizes(function: sys::CUfunction) -> Option<Vec<usize>> {
-    type Query = unsafe extern "C" fn(sys::CUfunction, usize, &mut usize, &mut usize) -> u32;
-    // SAFETY: the signature is that of cuda.h, and the function is alive.
-    unsafe {
-        let query = sys::culib().get::<Query>(b"cuFuncGetParamInfo").ok()?;
-        let (mut offset, mut size) = (0, 0);
-        Some(
-            (0..)
-                .map_while(|index| (query(function, index, &mut offset, &mut size) == 0).then_some(size))
-                .collect(),
-        )
-    }
-}
-
 impl Device for Cuda {
     fn name(&self) -> String {
         format!("cuda:{} ({})", self.number, self.info.name)
@@ -192,20 +178,20 @@ impl Device for Cuda {
         queued.and(driver!(cuStreamSynchronize(self.copy_stream))).and(self.synchronize())
     }
 
-    fn compile(&self, name: &str, source: &str) -> Result<Id> {
-        let (code, mut module) =
-            (compiler::compile(&self.nvrtc, name, source, self.info.architecture)?, null_mut());
+    fn compile(&self, name: &str, source: &str) -> Result<Module> {
+        let Compiled { code, signatures } =
+            compiler::compile(&self.nvrtc, name, source, self.info.architecture)?;
+        let mut module = null_mut();
         driver!(cuModuleLoadData(&mut module, code.as_ptr().cast())).map_err(|error| {
             error.within(name).help("the driver may be older than NVRTC: see `consort doctor`")
         })?;
-        Ok(module as Id)
+        Ok(Module { id: module as Id, signatures })
     }
 
-    fn function(&self, module: Id, name: &str) -> Result<(Id, Option<Vec<usize>>)> {
+    fn function(&self, module: Id, name: &str) -> Result<Id> {
         let (symbol, mut function) = (CString::new(name).unwrap_or_default(), null_mut());
         driver!(cuModuleGetFunction(&mut function, module as sys::CUmodule, symbol.as_ptr()))
-            .map_err(|_| Error::failed(format!("the module has no kernel `{name}`")))?;
-        Ok((function as Id, parameter_sizes(function)))
+            .map(|()| function as Id)
     }
 
     fn queue(&self, operation: &Operation) -> Result<()> {

@@ -10,7 +10,7 @@ use consort_formats::file::{unwritable, write_bytes};
 use consort_sdk::{Error, Fault, Result};
 use libloading::Library;
 
-use super::{Address, Device, Id, Nvrtc, Operation, compiler};
+use super::{Address, Device, Id, Module, Nvrtc, Operation, compiler};
 
 const SHIM: &str = include_str!("../../../../kernels/emulator.hpp");
 const MEMORY: u64 = 4 << 30;
@@ -48,14 +48,23 @@ impl Allocation {
     }
 }
 
-/// The source as C++, with a launcher for each `KERNEL [__launch_bounds__(..)] name(`.
-fn as_cpp(source: &str) -> String {
-    let names = source.lines().filter_map(|line| {
+/// The name in each `KERNEL [__launch_bounds__(..)] name(`.
+fn kernel_names(source: &str) -> impl Iterator<Item = &str> {
+    source.lines().filter_map(|line| {
         let rest = line.strip_prefix("KERNEL ")?;
         let rest = if rest.starts_with("__launch_bounds__") { rest.split_once(") ")?.1 } else { rest };
-        Some(format!("EMULATE({})\n", rest.split_once('(')?.0))
-    });
-    format!("{SHIM}\n{}\n{}", compiler::with_prelude(source), names.collect::<String>())
+        Some(rest.split_once('(')?.0)
+    })
+}
+
+fn parameter_sizes(library: &Library, kernel: &str) -> Vec<usize> {
+    let mut sizes = vec![0; 4096];
+    // SAFETY: the signature is that of the shim's EMULATE, and no kernel has 4,096 parameters.
+    let count = unsafe {
+        let fill = library.get::<unsafe extern "C" fn(*mut usize) -> usize>(format!("sizes_of_{kernel}"));
+        fill.map_or(0, |fill| fill(sizes.as_mut_ptr()))
+    };
+    sizes[..count].to_vec()
 }
 
 impl Device for Emulator {
@@ -111,11 +120,10 @@ impl Device for Emulator {
         self.download(from, to)
     }
 
-    fn compile(&self, name: &str, source: &str) -> Result<Id> {
-        if let Some(nvrtc) = &*self.nvrtc {
-            compiler::compile(nvrtc, name, source, 90)?;
-        }
-        let cpp = as_cpp(source);
+    fn compile(&self, name: &str, source: &str) -> Result<Module> {
+        let real = self.nvrtc.as_ref().map(|nvrtc| compiler::compile(nvrtc, name, source, 90)).transpose()?;
+        let launchers: String = kernel_names(source).map(|kernel| format!("EMULATE({kernel})\n")).collect();
+        let cpp = format!("{SHIM}\n{}\n{launchers}", compiler::with_prelude(source));
         let library =
             compiler::cache_path(name, &cpp, "", "so").ok_or_else(|| Error::failed("set CONSORT_CACHE"))?;
         if !library.exists() {
@@ -133,26 +141,24 @@ impl Device for Emulator {
         }
         // SAFETY: the library was built above, and has no initialisers.
         let library = unsafe { Library::new(&library) }.map_err(|error| Error::failed(error.to_string()))?;
+        // NVRTC's account is preferred, since that is what a real launch is checked against.
+        let own = || {
+            kernel_names(source)
+                .map(|kernel| (kernel.to_owned(), parameter_sizes(&library, kernel)))
+                .collect()
+        };
+        let signatures = real.map_or_else(own, |real| real.signatures);
         self.modules.borrow_mut().push(library);
-        Ok(self.modules.borrow().len() - 1)
+        Ok(Module { id: self.modules.borrow().len() - 1, signatures })
     }
 
-    fn function(&self, module: Id, name: &str) -> Result<(Id, Option<Vec<usize>>)> {
+    fn function(&self, module: Id, name: &str) -> Result<Id> {
         let library = &self.modules.borrow()[module];
-        let missing = |_| Error::failed(format!("the module has no kernel `{name}`"));
-        let mut sizes = vec![0; 4096];
-        // SAFETY: the signatures are those of the shim's EMULATE, no kernel has 4,096 parameters,
-        // and the library is never unloaded before its functions.
-        let launcher = unsafe {
-            let fill = library
-                .get::<unsafe extern "C" fn(*mut usize) -> usize>(format!("sizes_of_{name}"))
-                .map_err(missing)?;
-            let count = fill(sizes.as_mut_ptr());
-            sizes.truncate(count);
-            *library.get::<Launcher>(format!("launch_{name}")).map_err(missing)?
-        };
+        // SAFETY: the signature is that of the shim's EMULATE, and the library outlives its functions.
+        let launcher = *unsafe { library.get::<Launcher>(format!("launch_{name}")) }
+            .map_err(|error| Error::failed(error.to_string()))?;
         self.functions.borrow_mut().push((name.to_owned(), launcher));
-        Ok((self.functions.borrow().len() - 1, Some(sizes)))
+        Ok(self.functions.borrow().len() - 1)
     }
 
     fn queue(&self, operation: &Operation) -> Result<()> {

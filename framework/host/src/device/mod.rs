@@ -22,6 +22,14 @@ pub type Address = u64;
 /// A device's own number for a module, a function, a graph or a mark.
 pub type Id = usize;
 
+/// Each kernel's name, and the size of each of its parameters.
+pub type Signatures = Vec<(String, Vec<usize>)>;
+
+pub struct Module {
+    pub id: Id,
+    pub signatures: Signatures,
+}
+
 /// Work to queue.
 #[derive(Clone)]
 pub enum Operation {
@@ -78,9 +86,9 @@ pub trait Device {
     fn free_mark(&self, mark: Id);
     /// Copies in parts, each up to its end once its mark has been reached, and waits for everything.
     fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()>;
-    fn compile(&self, name: &str, source: &str) -> Result<Id>;
-    /// The function, and the size of each of its parameters if the device can tell.
-    fn function(&self, module: Id, name: &str) -> Result<(Id, Option<Vec<usize>>)>;
+    fn compile(&self, name: &str, source: &str) -> Result<Module>;
+    /// One of the kernels that the module's signatures name.
+    fn function(&self, module: Id, name: &str) -> Result<Id>;
     fn queue(&self, operation: &Operation) -> Result<()>;
     fn graph(&self, operations: &[Operation]) -> Result<Id>;
     fn queue_graph(&self, graph: Id) -> Result<()>;

@@ -86,8 +86,9 @@ impl Nvrtc {
         Ok(list.into_iter().max().unwrap_or(0) as u32)
     }
 
-    /// Machine code for `architecture`; or PTX, which the driver finishes, for a GPU newer than NVRTC.
-    pub fn compile(&self, name: &str, source: &str, architecture: u32) -> Result<Vec<u8>> {
+    /// The PTX, and the code to load: machine code for `architecture` or, for a GPU newer than NVRTC,
+    /// the PTX again, which the driver finishes.
+    pub fn compile(&self, name: &str, source: &str, architecture: u32) -> Result<(Vec<u8>, Vec<u8>)> {
         type Create = unsafe extern "C" fn(
             &mut Program,
             *const c_char,
@@ -128,9 +129,14 @@ impl Nvrtc {
                 options.len() as c_int,
                 options.as_ptr(),
             );
-            let output = self.output(program, if status == 0 { product } else { "ProgramLog" });
+            let result = match status {
+                0 => self.output(program, "PTX").and_then(|ptx| Ok((ptx, self.output(program, product)?))),
+                _ => self
+                    .output(program, "ProgramLog")
+                    .and_then(|log| Err(super::compiler::rejection(name, &log))),
+            };
             self.symbol::<unsafe extern "C" fn(&mut Program) -> c_int>("nvrtcDestroyProgram")?(&mut program);
-            if status == 0 { output } else { Err(super::compiler::rejection(name, &output?)) }
+            result
         }
     }
 

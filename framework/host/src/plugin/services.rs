@@ -265,7 +265,7 @@ extern "C" fn graph_begin(context: Context) -> Status {
 
 unsafe extern "C" fn graph_end(context: Context, graph: *mut Handle) -> Status {
     // SAFETY: see the module.
-    unsafe { produce(context, graph, |runtime| runtime.store().end_graph(context.addr())) }
+    unsafe { produce(context, graph, |runtime| runtime.store().end_graph(context.addr(), *graph)) }
 }
 
 extern "C" fn graph_launch(context: Context, graph: Handle) -> Status {

@@ -7,14 +7,16 @@ use consort_abi::{Handle, access};
 use consort_sdk::{Error, Result};
 
 use super::{Owner, Store};
-use crate::device::{Arguments, Id, Operation};
+use crate::device::{Arguments, Id, Module, Operation};
 
+#[derive(PartialEq)]
 pub enum Argument {
     Buffer(Handle, u32),
     Bytes(Vec<u8>),
 }
 
 /// Work on buffers, before they have addresses.
+#[derive(PartialEq)]
 pub enum Step {
     Clear(Handle),
     Launch {
@@ -29,19 +31,20 @@ pub enum Step {
 struct Kernel {
     name: String,
     function: Id,
-    parameter_sizes: Option<Vec<usize>>,
+    parameter_sizes: Vec<usize>,
 }
 
 struct Graph {
     owner: Owner,
     id: Id,
+    steps: Vec<Step>,
     /// Each buffer that it uses, and the sum of what it does with it.
     uses: Rc<[(Handle, u32)]>,
 }
 
 #[derive(Default)]
 pub struct Work {
-    modules: HashMap<Handle, Id>,
+    modules: HashMap<Handle, Module>,
     kernels: HashMap<Handle, Kernel>,
     /// Asking again for a module or a kernel costs only a look-up.
     by_source: HashMap<String, Handle>,
@@ -92,9 +95,11 @@ impl Store {
         if let Some(&handle) = self.work.by_name.get(&key) {
             return Ok(handle);
         }
-        let module = *self.work.modules.get(&module).ok_or_else(|| stale("module"))?;
-        let ((function, parameter_sizes), handle) =
-            (self.device()?.function(module, name)?, self.new_handle());
+        let module = self.work.modules.get(&module).ok_or_else(|| stale("module"))?;
+        let signature = module.signatures.iter().find(|(own, _)| own == name);
+        let (_, parameter_sizes) =
+            signature.cloned().ok_or_else(|| Error::failed(format!("the module has no kernel `{name}`")))?;
+        let (function, handle) = (self.device()?.function(module.id, name)?, self.new_handle());
         self.work.by_name.insert(key, handle);
         self.work.kernels.insert(handle, Kernel { name: name.to_owned(), function, parameter_sizes });
         Ok(handle)
@@ -136,8 +141,8 @@ impl Store {
         }
         let Kernel { name, function, parameter_sizes } =
             self.work.kernels.get(&kernel).ok_or_else(|| stale("kernel"))?;
-        if let Some(sizes) = parameter_sizes.as_ref().filter(|&sizes| sizes != arguments.sizes()) {
-            let given = arguments.sizes();
+        if parameter_sizes != arguments.sizes() {
+            let (sizes, given) = (parameter_sizes, arguments.sizes());
             return Err(Error::failed(format!(
                 "the kernel `{name}` takes arguments of {sizes:?} bytes, and was given {given:?}"
             )));
@@ -167,12 +172,17 @@ impl Store {
         self.work.recording = None;
     }
 
-    pub fn end_graph(&mut self, owner: Owner) -> Result<Handle> {
+    /// Gives `earlier` again if the recording is the same, and else replaces it.
+    pub fn end_graph(&mut self, owner: Owner, earlier: Handle) -> Result<Handle> {
         let steps = self
             .work
             .recording
             .take()
             .ok_or_else(|| Error::failed("an engine ended a graph that it had not begun"))?;
+        if self.work.graphs.get(&earlier).is_some_and(|graph| graph.steps == steps) {
+            return Ok(earlier);
+        }
+        self.release_graph(earlier);
         let operations = steps.iter().map(|step| self.resolve(step)).collect::<Result<Vec<_>>>()?;
         let mut uses: Vec<(Handle, u32)> = Vec::new();
         for (handle, access) in steps.iter().flat_map(Step::uses) {
@@ -183,7 +193,7 @@ impl Store {
             }
         }
         let (id, handle) = (self.device()?.graph(&operations)?, self.new_handle());
-        self.work.graphs.insert(handle, Graph { owner, id, uses: uses.into() });
+        self.work.graphs.insert(handle, Graph { owner, id, steps, uses: uses.into() });
         Ok(handle)
     }
 

@@ -3,6 +3,9 @@
 mod read;
 mod write;
 
+use consort_formats::{Array, Data};
+use consort_sdk::units::Unit;
+use consort_sdk::{Grid, Result};
 pub use read::read;
 pub use write::{Writer, write};
 
@@ -14,3 +17,13 @@ const FORMAT: u64 = 1;
 const GRID_KEY: &str = "consort_grid";
 
 const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// The positions along one of a grid's axes or, for a skewed grid, the indices.
+fn coordinates(grid: &Grid, axis: usize) -> Result<Array> {
+    let indices = 0..grid.counts[axis];
+    let Some(spacing) = grid.spacing() else {
+        return Ok(Array::column(Data::Integer(indices.map(|n| n as i64).collect())));
+    };
+    let positions = indices.map(|n| grid.origin[axis] + n as f64 * spacing[axis]);
+    Ok(Array::column(Data::F64(positions.collect())).with_unit(Unit::parse(&grid.unit)?))
+}

@@ -1,5 +1,6 @@
 //! Reads Zarr versions 2 and 3.
 
+use std::collections::HashMap;
 use std::error::Error as AnyError;
 use std::path::Path;
 use std::sync::Arc;
@@ -60,12 +61,19 @@ fn group(group: &Group<FilesystemStore>) -> Attempt<Datum> {
     for stored in group.child_arrays()? {
         variables.push((last(stored.path().as_str()), variable(&stored)?));
     }
-    let axes = AXES.map(|axis| {
-        variables.iter().find(|(name, _)| name == axis).map(|(_, variable)| variable.array.clone())
-    });
+    let coordinates: HashMap<_, _> =
+        variables.iter().map(|(name, variable)| (name.clone(), variable.array.clone())).collect();
     let mut entries = Vec::new();
     for (name, mut variable) in variables {
-        if let Some(placed) = variable.array.grid.is_none().then(|| on_grid(&variable, &axes)).flatten() {
+        // xarray keeps our attribute when it shifts or flips the coordinates, which then are the truth.
+        variable.array.grid.take_if(|grid| !agrees(grid, &variable.dimensions, &coordinates));
+        if let Some(placed) = variable
+            .array
+            .grid
+            .is_none()
+            .then(|| on_grid(&variable, &AXES.map(|axis| coordinates.get(axis).cloned())))
+            .flatten()
+        {
             variable.array = placed;
         }
         entries.push((name, variable.into_datum()));
@@ -74,6 +82,15 @@ fn group(group: &Group<FilesystemStore>) -> Attempt<Datum> {
         entries.push((last(child.path().as_str()), self::group(&child)?));
     }
     Ok(Datum::Map(entries))
+}
+
+fn agrees(grid: &Grid, dimensions: &[String], coordinates: &HashMap<String, Array>) -> bool {
+    dimensions.iter().take(3).enumerate().all(|(axis, name)| {
+        let expected = super::coordinates(grid, axis).ok();
+        coordinates.get(name).is_none_or(|found| {
+            expected.is_some_and(|own| own.unit == found.unit && own.data() == found.data())
+        })
+    })
 }
 
 /// An array over evenly spaced `x`, `y` and `z` coordinates, in any order, as a map.

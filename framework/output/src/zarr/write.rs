@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use consort_formats::file::{folder_of, unwritable};
 use consort_formats::{Array, Data, Datum, Table};
-use consort_sdk::units::Unit;
 use consort_sdk::{Error, Grid, Result};
 use serde_json::{Map, Value as Json};
 use zarrs::array::{ArrayBuilder, DataType, FillValue, data_type};
@@ -97,9 +96,10 @@ impl Writer {
                 .help("use letters, digits and underscores"));
         }
         if !self.names.insert(name.clone()) {
-            return Err(
-                Error::input(format!("the Zarr store already has a `{name}`")).help("choose another name")
-            );
+            return Err(Error::input(format!(
+                "`{name}` already names an array or an axis in this Zarr store"
+            ))
+            .help("choose another name"));
         }
         Ok(name)
     }
@@ -115,14 +115,7 @@ impl Writer {
         if known.is_none() {
             self.grids.push(grid.clone());
             for (axis, name) in dimensions.iter().enumerate() {
-                let indices = 0..grid.counts[axis];
-                let coordinates = match grid.spacing() {
-                    Some(spacing) => Array::column(Data::F64(
-                        indices.map(|n| grid.origin[axis] + n as f64 * spacing[axis]).collect(),
-                    ))
-                    .with_unit(Unit::parse(&grid.unit)?),
-                    None => Array::column(Data::Integer(indices.map(|n| n as i64).collect())),
-                };
+                let coordinates = super::coordinates(grid, axis)?;
                 self.add_array(name, &coordinates, std::slice::from_ref(name))?;
             }
         }

@@ -112,7 +112,7 @@ fn queue_sort(
 }
 
 pub struct Multilevel<T> {
-    graph: Option<Graph>,
+    graph: Graph,
     hierarchy: Hierarchy,
     sources: Sources,
     lattices: Lattices<T>,
@@ -124,7 +124,7 @@ impl<T: Real> Multilevel<T> {
         let (sources, lattices) =
             (Sources::new(host, &hierarchy, model.atoms.len())?, Lattices::new(host, &hierarchy)?);
         Ok(Self {
-            graph: None,
+            graph: host.graph(),
             sources,
             lattices,
             finish: Finish::new(host, model, set, &hierarchy)?,
@@ -136,14 +136,7 @@ impl<T: Real> Multilevel<T> {
 impl<T: Real> Solver<T> for Multilevel<T> {
     fn solve(&mut self, host: &Host, model: &mut Model, values: &mut Buffer<T>) -> Result<()> {
         let Self { graph, hierarchy, sources, lattices, finish } = self;
-        let queue = || {
-            sources.queue(hierarchy, model)?;
-            lattices.queue(hierarchy, sources)
-        };
-        match graph {
-            Some(graph) => graph.launch()?,
-            None => graph.insert(host.record(queue)?).launch()?,
-        }
+        graph.run(|| sources.queue(hierarchy, model).and_then(|()| lattices.queue(hierarchy, sources)))?;
         finish.queue(host, hierarchy, model, sources, &lattices.potentials, values)
     }
 }
