@@ -1,6 +1,7 @@
 //! Plain data (arrays, tables, trees of them) and the files that hold it.
 
 mod array;
+pub mod cell;
 pub mod csv;
 mod datum;
 pub mod dx;
@@ -11,8 +12,10 @@ pub mod npy;
 pub mod number;
 pub mod pqr;
 mod statistics;
+pub mod structure;
 mod table;
 pub mod text;
+pub mod vector;
 
 pub use array::{Array, Data, Label, strided_offsets};
 pub use datum::{Datum, Quantity};
