@@ -15,6 +15,7 @@ mod statistics;
 pub mod structure;
 mod table;
 pub mod text;
+pub mod trajectory;
 pub mod vector;
 
 pub use array::{Array, Data, Label, strided_offsets};
