@@ -3,11 +3,14 @@
 mod array;
 pub mod cell;
 pub mod csv;
+pub mod cube;
 mod datum;
 pub mod dx;
 pub mod file;
 pub mod json;
+mod map;
 pub mod memory;
+pub mod mrc;
 pub mod npy;
 pub mod number;
 pub mod pqr;
