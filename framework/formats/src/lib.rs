@@ -14,6 +14,7 @@ pub mod mrc;
 pub mod npy;
 pub mod number;
 pub mod pqr;
+pub mod selection;
 mod statistics;
 pub mod structure;
 mod table;
