@@ -2,29 +2,62 @@
 
 use std::path::Path;
 
-use consort_formats::file::{format_of, sha256, write_bytes};
-use consort_formats::{Array, Datum, Table, csv, dx, json, npy, pqr};
+use consort_formats::cell::Cell;
+use consort_formats::file::{Input, format_of, sha256, write_bytes};
+use consort_formats::structure::{self, cif, pdb, prmtop, psf};
+use consort_formats::trajectory::Trajectory;
+use consort_formats::{Array, Datum, Table, csv, cube, dx, json, mrc, npy, pqr};
 use consort_host::{Runtime, monitor};
 use consort_output::{RunFolder, zarr};
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result};
+use rhai::Dynamic;
 
-use crate::bindings::{Bindings, Call};
-use crate::convert::{options, text};
+use crate::bindings::{Bindings, Call, any, data};
+use crate::convert::{options, text, to_dynamic};
+use crate::trajectories::TrajectoryHandle;
 
-type Reader = fn(&Runtime, &Path) -> Result<Datum>;
+#[derive(Clone, Copy)]
+enum Reader {
+    Data(fn(&Runtime, &Path) -> Result<Datum>),
+    /// The atoms, and the cell.
+    Structure(fn(&Input) -> Result<Table>, fn(&Input) -> Result<Option<Cell>>),
+    Map(fn(&Input) -> Result<Array>),
+    Frames(fn(&Path) -> Result<Trajectory>),
+}
+
 type Writer = fn(&Path, &Datum, consort_formats::text::Watcher) -> Result<()>;
 
-const READERS: [(&str, Reader); 6] = [
-    ("csv", |runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table)),
-    ("tsv", |runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table)),
-    ("json", |runtime, path| json::read(&runtime.open(path)?)),
-    ("npy", |runtime, path| npy::read(&runtime.open(path)?)),
-    ("pqr", |runtime, path| pqr::read(&runtime.open(path)?).map(Datum::Table)),
-    ("zarr", |runtime, path| zarr::read(path).inspect(|_| runtime.note_input(path, &folder_hash(path)))),
+const READERS: [(&str, Reader); 21] = [
+    ("csv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
+    ("tsv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
+    ("json", Reader::Data(|runtime, path| json::read(&runtime.open(path)?))),
+    ("npy", Reader::Data(|runtime, path| npy::read(&runtime.open(path)?))),
+    (
+        "zarr",
+        Reader::Data(|runtime, path| {
+            zarr::read(path).inspect(|_| runtime.note_input(path, &folder_hash(path)))
+        }),
+    ),
+    ("pqr", Reader::Structure(pqr::read, pdb::cell)),
+    ("pdb", Reader::Structure(pdb::read, pdb::cell)),
+    ("ent", Reader::Structure(pdb::read, pdb::cell)),
+    ("cif", Reader::Structure(cif::read, cif::cell)),
+    ("psf", Reader::Structure(psf::read, |_| Ok(None))),
+    ("prmtop", Reader::Structure(prmtop::read, |_| Ok(None))),
+    ("parm7", Reader::Structure(prmtop::read, |_| Ok(None))),
+    ("dcd", Reader::Frames(Trajectory::dcd)),
+    ("xtc", Reader::Frames(Trajectory::xtc)),
+    ("dx", Reader::Map(dx::read)),
+    ("dxbin", Reader::Map(dx::read)),
+    ("cube", Reader::Map(cube::read)),
+    ("cub", Reader::Map(cube::read)),
+    ("mrc", Reader::Map(mrc::read)),
+    ("ccp4", Reader::Map(mrc::read)),
+    ("map", Reader::Map(mrc::read)),
 ];
 
-const WRITERS: [(&str, Writer); 6] = [
+const WRITERS: [(&str, Writer); 12] = [
     ("csv", |path, datum, watcher| {
         csv::write(
             path,
@@ -37,11 +70,19 @@ const WRITERS: [(&str, Writer); 6] = [
     ("npy", |path, datum, _| npy::write(path, &datum.array()?)),
     ("txt", |path, datum, _| write_bytes(path, text(datum)?)),
     ("zarr", |path, datum, _| zarr::write(path, datum)),
+    ("pqr", |path, datum, _| structure::write::pqr(path, &datum.table()?)),
+    ("pdb", |path, datum, _| structure::write::pdb(path, &datum.table()?)),
+    ("cube", |path, datum, watcher| cube::write(path, &datum.array()?, watcher)),
+    ("mrc", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
+    ("ccp4", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
+    ("map", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
 ];
 
 pub fn register(bindings: &mut Bindings) {
-    bindings.action("read", 1..=2, read);
-    bindings.raw("write", &[crate::bindings::any(); 2], |call, arguments| {
+    for arity in 1..=2 {
+        bindings.raw("read", &vec![any(); arity], |call, arguments| read(call, &data(arguments)?));
+    }
+    bindings.raw("write", &[any(); 2], |call, arguments| {
         // The name is checked first: getting the value may be the run's long computation.
         let name = crate::convert::to_datum(arguments[0])?;
         let name = text(&name)
@@ -56,9 +97,7 @@ pub fn register(bindings: &mut Bindings) {
         let write = |folder: &mut RunFolder| {
             folder.write(name, |path| writer(path, &datum, &|done| monitor::watch(&task, done)))
         };
-        in_folder(call, "writing", write)
-            .inspect_err(|_| monitor::progress(&task, 1.0))
-            .map(rhai::Dynamic::from)
+        in_folder(call, "writing", write).inspect_err(|_| monitor::progress(&task, 1.0)).map(Dynamic::from)
     });
     bindings.action("report", 2..=2, |call, arguments| {
         let name = text(&arguments[0])
@@ -80,7 +119,7 @@ pub fn register(bindings: &mut Bindings) {
 }
 
 /// Does nothing in a check, which has no folder.
-fn in_folder(call: &Call, task: &str, work: impl FnOnce(&mut RunFolder) -> Result<()>) -> Result<()> {
+pub fn in_folder(call: &Call, task: &str, work: impl FnOnce(&mut RunFolder) -> Result<()>) -> Result<()> {
     call.session
         .folder
         .borrow_mut()
@@ -101,14 +140,40 @@ fn by_format<T: Copy>(table: &[(&str, T)], format: &str, verb: &str, name: &str)
     })
 }
 
-fn read(call: &Call, arguments: &[Datum]) -> Result<Datum> {
-    let path = call.resolve(text(&arguments[0])?);
-    let [format, units] = options(arguments.get(1), ["format", "units"])?;
+fn read(call: &Call, arguments: &[Datum]) -> Result<Dynamic> {
+    let (path, runtime) = (call.resolve(text(&arguments[0])?), &call.session.runtime);
+    let [format, units, part] = options(arguments.get(1), ["format", "units", "part"])?;
     let format = if format == Datum::Null { format_of(&path) } else { text(&format)?.to_owned() };
+    if part != Datum::Null && text(&part)? != "cell" {
+        return Err(Error::unknown("part", text(&part)?, ["cell"]).parameter("part"));
+    }
     path.metadata().map_err(|error| consort_formats::file::unreadable(&path, &error))?;
     let reader = by_format(&READERS, &format, "read", &path.display().to_string())?;
-    let datum = call.session.runtime.timed("reading", || reader(&call.session.runtime, &path))?;
-    assume_units(datum, &units).map_err(|error| error.within(path.display()))
+    let cell = |cell: Option<Cell>| cell.map_or(Dynamic::UNIT, |cell| Dynamic::from(cell.array()));
+    let wants_cell = part != Datum::Null;
+    runtime.timed("reading", || {
+        let datum = match reader {
+            Reader::Frames(open) => {
+                let file = open(&path)?;
+                runtime.note_input(&path, &file.sha256);
+                return Ok(if wants_cell {
+                    cell(file.frame(0)?.cell)
+                } else {
+                    Dynamic::from(TrajectoryHandle::new(file))
+                });
+            }
+            Reader::Structure(_, read) if wants_cell => return read(&runtime.open(&path)?).map(cell),
+            _ if wants_cell => {
+                return Err(Error::input(format!("a .{format} file has no cell"))
+                    .help("structures and trajectories may have one")
+                    .parameter("part"));
+            }
+            Reader::Structure(read, _) => Datum::Table(read(&runtime.open(&path)?)?),
+            Reader::Map(read) => Datum::Array(read(&runtime.open(&path)?)?),
+            Reader::Data(read) => read(runtime, &path)?,
+        };
+        assume_units(datum, &units).map(to_dynamic).map_err(|error| error.within(path.display()))
+    })
 }
 
 /// Gives a unit to numbers that the file left without: one for all, or one for each named column.

@@ -8,6 +8,7 @@ mod diagnostic;
 mod engines;
 mod files;
 mod maths;
+mod molecules;
 mod parameters;
 mod quantities;
 mod session;
@@ -15,6 +16,7 @@ mod sources;
 mod statistics;
 mod tables;
 mod tokens;
+mod trajectories;
 mod utilities;
 
 pub use diagnostic::Diagnostic;

@@ -13,7 +13,7 @@ use crate::bindings::Bindings;
 use crate::parameters::Parameters;
 use crate::sources::{Importer, Sources};
 use crate::{Diagnostic, ScriptParameter, arithmetic, arrays, engines, files, maths, parameters};
-use crate::{quantities, statistics, tables, tokens, utilities};
+use crate::{molecules, quantities, statistics, tables, tokens, trajectories, utilities};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -140,6 +140,8 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
         parameters::register,
         files::register,
         utilities::register,
+        molecules::register,
+        trajectories::register,
         engines::register,
     ] {
         register(&mut bindings);
