@@ -49,7 +49,7 @@ fn plugins_load_from_named_places_only(sandbox: Sandbox) {
     let library = std::fs::read(&*PROBE).unwrap();
     sandbox.write("libprobe.so", &library);
     let sandbox = sandbox.with("CONSORT_PLUGIN_PATH", ":");
-    assert!(!sandbox.run("list").succeeds(&[]).stdout.contains("probe"));
+    assert!(!sandbox.run("list").succeeds(&[]).stdout.contains("Counters"));
     sandbox.run("describe probe --plugin libprobe.so").succeeds(&["speed", "m/s"]);
     sandbox.write("data/consort/plugins/libprobe.so", &library);
     sandbox.run("list").succeeds(&["Counters that rise"]);

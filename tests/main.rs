@@ -6,10 +6,18 @@ mod harness;
 mod messages;
 mod outputs;
 mod scripts;
+mod workflows;
 
 use libtest_mimic::Arguments;
 
 fn main() {
-    let trials = [scripts::trials, messages::trials, commands::trials, boundary::trials, outputs::trials];
+    let trials = [
+        scripts::trials,
+        messages::trials,
+        commands::trials,
+        boundary::trials,
+        outputs::trials,
+        workflows::trials,
+    ];
     libtest_mimic::run(&Arguments::from_args(), trials.iter().flat_map(|trials| trials()).collect()).exit();
 }

@@ -133,7 +133,7 @@ fn a_bad_cell_is_named_where_it_is_used(sandbox: Sandbox) {
 }
 
 fn damaged_files_are_refused(sandbox: Sandbox) {
-    let zipped = std::fs::read("scripts/msm/potential/hca.pqr.gz").unwrap();
+    let zipped = std::fs::read("scripts/msm/shared/hca.pqr.gz").unwrap();
     let header = "{'descr': '<f8', 'fortran_order': False, 'shape': (99999999999,), }\n";
     let npy = [b"\x93NUMPY\x01\x00", &[header.len() as u8, 0][..], header.as_bytes()].concat();
     let files: [(&str, &[u8], &str); 5] = [

@@ -1,4 +1,4 @@
-//! The ready-made scripts. `ENGINE/NAME.rhai` is a workflow, and its example is in `ENGINE/NAME/`.
+//! The ready-made scripts. `ENGINE/NAME.rhai` is a workflow, and its modules and example are in `ENGINE/shared/`.
 
 use std::path::{Path, PathBuf};
 
@@ -64,10 +64,13 @@ pub fn copy(workflow: &str, folder: &Path) -> Result<()> {
         .iter()
         .filter_map(|(path, bytes)| Some((Path::new(path).strip_prefix(engine).ok()?, bytes)));
     let files: Vec<_> = files
-        .filter(|(path, _)| path.starts_with(name) || path.starts_with(&script))
+        .filter(|(path, _)| path.starts_with("shared") || path.starts_with(&script))
         .map(|(path, bytes)| (folder.join(path), bytes))
         .collect();
-    if let Some((taken, _)) = files.iter().find(|(path, _)| path.exists()) {
+    if let Some((taken, _)) = files.iter().find(|(path, bytes)| {
+        path.exists()
+            && (path.ends_with(&script) || !std::fs::read(path).is_ok_and(|found| found == ***bytes))
+    }) {
         return Err(Error::input(format!("{} exists already", taken.display())).help("choose another folder"));
     }
     for (path, bytes) in files {

@@ -1,7 +1,8 @@
 // Spreads charges onto the finest lattice. A warp owns 8³ nodes and gathers from the sources near
 // them, so there are no atomics and every run gives the same bits. A lane owns two lines along y.
 
-KERNEL __launch_bounds__(32 * WARPS) anterpolate(Frame frame, Cells cells, const u32* starts, const Site* sites, Level level, real* charges) {
+KERNEL __launch_bounds__(32 * WARPS) anterpolate(const __grid_constant__ Frame frame, const __grid_constant__ Cells cells,
+        const u32* starts, const Site* sites, Level level, real* charges) {
     // For each of a batch's sources, its weights at the tile's 8 nodes along x, y and z; then padding.
     typedef Pack<real, 28> Weights;
     __shared__ Weights batches[WARPS][32];
@@ -26,7 +27,7 @@ KERNEL __launch_bounds__(32 * WARPS) anterpolate(Frame frame, Cells cells, const
         real fraction[3];
 #pragma unroll
         for (int axis = 0; axis < 3; axis++) {
-            double node = frame.node(axis, site[axis]) - low[axis], whole = floor(node);
+            double node = frame.node(axis, site) - low[axis], whole = floor(node);
             last[axis] = (int)whole, fraction[axis] = (real)(node - whole);
             valid &= last[axis] >= 0 && last[axis] < 7 + ORDER;
         }

@@ -41,7 +41,8 @@ struct Plane {
                 real squared = at_most_one(dz[k] * dz[k] + across), term = range.polynomial[DEGREE];
 #pragma unroll
                 for (int power = DEGREE - 1; power > 0; power--) term = term * squared + range.polynomial[power];
-                real direct = MAY_TOUCH && squared < range.contact_squared ? 0 : inverse_root(squared);
+                real direct = inverse_root(squared), push;
+                if (MAY_TOUCH || !PLAIN_LAW) range.direct.at(squared, direct, push);
                 sums[j][k] += source[3] * (term * squared + direct);
             }
         }
@@ -125,10 +126,13 @@ INLINE void add_listed(Workspace& space, int count, const real (&step)[3], const
     __syncwarp();
 }
 
-// A launch covers the tiles from slab[0] up to slab[1]. `axis_nodes` and `axis_weights` list the tiles along x, then y, then z.
-KERNEL __launch_bounds__(32 * WARPS, RESIDENT_BLOCKS) map_potential(Frame frame, Cells cells, const u32* __restrict__ starts, const Site* __restrict__ sites,
-        ShortRange range, Level level, const real* __restrict__ potentials, MapShape shape, Pack<u32, 2> slab, const int* __restrict__ axis_nodes,
-        const AxisWeights* __restrict__ axis_weights, real* __restrict__ map) {
+// A launch covers the tiles from slab[0] up to slab[1], and `map` starts at point `base`.
+// `axis_nodes` and `axis_weights` list the tiles along x, then y, then z.
+KERNEL __launch_bounds__(32 * WARPS, RESIDENT_BLOCKS) map_potential(const __grid_constant__ Frame frame, const __grid_constant__ Cells cells,
+        const u32* __restrict__ starts, const Site* __restrict__ sites, double cutoff, const __grid_constant__ Polynomial polynomial,
+        const __grid_constant__ Direct<real> direct, Level level, const real* __restrict__ potentials, MapShape shape, Pack<u32, 2> slab, const int* __restrict__ axis_nodes,
+        const AxisWeights* __restrict__ axis_weights, u64 base, real* __restrict__ map) {
+    const ShortRange range = {cutoff, polynomial.of_power, direct};
     __shared__ Workspace workspaces[WARPS];
     Workspace& space = workspaces[warp_index()];
 
@@ -151,7 +155,7 @@ KERNEL __launch_bounds__(32 * WARPS, RESIDENT_BLOCKS) map_potential(Frame frame,
         weights[axis] = axis_weights + listed + tile[axis];
     }
     Plane plane = {};
-    interpolate(space, level, potentials, nodes, weights, first, (real)range.cutoff, plane);
+    interpolate(space, level, potentials, nodes, weights, first, 1 / direct.amplitude, plane);
     plane.x = (first[0] - (real)3.5) * step[0];
 #pragma unroll
     for (int k = 0; k < 4; k++) plane.y[k] = (first[1] + k - (real)3.5) * step[1], plane.z[k] = (first[2] + k - (real)3.5) * step[2];
@@ -168,7 +172,7 @@ KERNEL __launch_bounds__(32 * WARPS, RESIDENT_BLOCKS) map_potential(Frame frame,
             off_point += off * off;
         }
         // A source on a point needs a guard, which all the others are spared.
-        bool touches = valid && off_point < 4 * range.contact_squared, listed = valid && gap < 1 && !touches;
+        bool touches = valid && PLAIN_LAW && off_point < 4 * direct.contact_squared, listed = valid && gap < 1 && !touches;
         for (u32 touching = __ballot_sync(ALL_LANES, touches); touching; touching &= touching - 1) {
             Nearby shared;
 #pragma unroll
@@ -187,12 +191,12 @@ KERNEL __launch_bounds__(32 * WARPS, RESIDENT_BLOCKS) map_potential(Frame frame,
     for (int j = 0; j < 4; j++) {
         Pack<real, 4> line;
 #pragma unroll
-        for (int k = 0; k < 4; k++) line[k] = (plane.sums[j][k] + range.polynomial[0] * plane.charge) * per_cutoff;
+        for (int k = 0; k < 4; k++) line[k] = (plane.sums[j][k] + range.polynomial[0] * plane.charge) * direct.amplitude;
         space.results[(first[0] * 8 + first[1] + j) * 2 + first[2] / 4] = line;
     }
     __syncwarp();
     int x = 8 * tile[0], y = 8 * tile[1] + (lane >> 3), z = 8 * tile[2] + (lane & 7);
-    real* out = map + ((u64)x * shape.counts[1] + y) * shape.counts[2] + z;
+    real* out = map + ((u64)x * shape.counts[1] + y) * shape.counts[2] + z - base;
 #pragma unroll
     for (int i = 0; i < 8; i++, out += (u64)shape.counts[1] * shape.counts[2]) {
 #pragma unroll

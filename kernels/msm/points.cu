@@ -7,20 +7,24 @@ INLINE void interpolate(const Frame& frame, const Level& level, const real* pote
     real weights[3][ORDER], slopes[3][ORDER];
 #pragma unroll
     for (int axis = 0; axis < 3; axis++) {
-        double node = frame.node(axis, position[axis]), whole = floor(node);
+        double node = frame.node(axis, position), whole = floor(node);
         first[axis] = (int)whole - ORDER / 2 + 1 - level.first[axis];
         spline((real)(node - whole), weights[axis], slopes[axis]);
     }
+    auto index = [&](int axis, int n) { return wraps(axis) ? wrapped(first[axis] + n, level.counts[axis]) : first[axis] + n; };
+    int along_line[ORDER];
+#pragma unroll
+    for (int k = 0; k < ORDER; k++) along_line[k] = index(2, k);
     real sums[4] = {};
 #pragma unroll 1
     for (int i = 0; i < ORDER; i++) {
         real value = 0, along_y = 0, along_z = 0, weight = 0, slope = 0;
 #pragma unroll
         for (int j = 0; j < ORDER; j++) {
-            const real* line = potentials + level.index(first[0] + i, first[1] + j, first[2]);
+            const real* line = potentials + level.index(index(0, i), index(1, j), 0);
             real on_line = 0, slope_on_line = 0;
 #pragma unroll
-            for (int k = 0; k < ORDER; k++) on_line += weights[2][k] * line[k], slope_on_line += slopes[2][k] * line[k];
+            for (int k = 0; k < ORDER; k++) on_line += weights[2][k] * line[along_line[k]], slope_on_line += slopes[2][k] * line[along_line[k]];
             value += weights[1][j] * on_line, along_y += slopes[1][j] * on_line, along_z += weights[1][j] * slope_on_line;
             // Picked by comparison: indexing by `i` would move the arrays out of registers.
             if (j == i) weight = weights[0][j], slope = slopes[0][j];
@@ -29,7 +33,9 @@ INLINE void interpolate(const Frame& frame, const Level& level, const real* pote
     }
     result[0] = sums[0];
 #pragma unroll
-    for (int axis = 0; axis < 3; axis++) result[axis + 1] = -sums[axis + 1] * (real)frame.nodes_per_length[axis];
+    for (int axis = 0; axis < 3; axis++) {
+        result[axis + 1] = -(sums[1] * (real)frame.duals[0][axis] + sums[2] * (real)frame.duals[1][axis] + sums[3] * (real)frame.duals[2][axis]);
+    }
 }
 
 INLINE void add_pair(const Nearby& target, const Nearby& source, const ShortRange& range, real (&sums)[4]) {
@@ -40,15 +46,18 @@ INLINE void add_pair(const Nearby& target, const Nearby& source, const ShortRang
         slope = power == DEGREE - 1 ? term : slope * squared + term;
         term = term * squared + range.polynomial[power];
     }
-    real direct = squared < range.contact_squared ? 0 : inverse_root(squared);
+    real direct, direct_push;
+    range.direct.at(squared, direct, direct_push);
     // Past the cutoff the two parts cancel only to rounding, which a long arm would magnify.
-    real charge = squared < 1 ? source[3] : 0, push = charge * (direct * direct * direct - 2 * slope);
+    real charge = squared < 1 ? source[3] : 0, push = charge * (direct_push - 2 * slope);
     sums[0] += charge * (direct + term), sums[1] += push * dx, sums[2] += push * dy, sums[3] += push * dz;
 }
 
-KERNEL __launch_bounds__(32 * WARPS) point_potentials(Frame frame, Cells cells, const u32* __restrict__ starts, const Site* __restrict__ sites,
-        ShortRange range, Level level, const real* __restrict__ potentials, const double* __restrict__ targets, const u32* __restrict__ keys,
+KERNEL __launch_bounds__(32 * WARPS) point_potentials(const __grid_constant__ Frame frame, const __grid_constant__ Cells cells,
+        const u32* __restrict__ starts, const Site* __restrict__ sites, double cutoff, const __grid_constant__ Polynomial polynomial,
+        const __grid_constant__ Direct<real> direct, Level level, const real* __restrict__ potentials, const double* __restrict__ targets, const u32* __restrict__ keys,
         const u32* __restrict__ order, u32 count, real* __restrict__ values) {
+    const ShortRange range = {cutoff, polynomial.of_power, direct};
     constexpr int CAPACITY = 128;
     __shared__ Nearby lists[WARPS][CAPACITY];
     Nearby* list = lists[warp_index()];
@@ -56,6 +65,7 @@ KERNEL __launch_bounds__(32 * WARPS) point_potentials(Frame frame, Cells cells, 
     bool present = thread_index() < count;
     u64 index = order[present ? thread_index() : 0];
     double position[3] = {targets[3 * index], targets[3 * index + 1], targets[3 * index + 2]};
+    frame.wrap(position);
     u32 key = keys[index];
     real per_cutoff = (real)(1 / range.cutoff), near[4] = {};
 
@@ -103,7 +113,7 @@ KERNEL __launch_bounds__(32 * WARPS) point_potentials(Frame frame, Cells cells, 
     if (!present) return;
     real far[4];
     interpolate(frame, level, potentials, position, far);
-    values[index] = far[0] + near[0] * per_cutoff;
+    values[index] = far[0] + near[0] * direct.amplitude;
 #pragma unroll
-    for (int axis = 0; axis < 3; axis++) values[count + 3 * index + axis] = far[axis + 1] + near[axis + 1] * per_cutoff * per_cutoff;
+    for (int axis = 0; axis < 3; axis++) values[count + 3 * index + axis] = far[axis + 1] + near[axis + 1] * direct.amplitude * per_cutoff;
 }

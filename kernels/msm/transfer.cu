@@ -3,7 +3,12 @@
 // Both sides are arrays of shape [outer][count][inner]. Coarse node m lies on fine node 2m + shift.
 struct Pass {
     u32 outer, inner;
-    int fine, coarse, shift;
+    int fine, coarse, shift, wraps;
+
+    // A periodic axis that has stopped coarsening.
+    INLINE bool is_copy() const { return wraps && fine == coarse; }
+
+    INLINE int node(int n, int count) const { return !wraps || (u32)n < (u32)count ? n : (n % count + count) % count; }
 };
 
 // The weight of the fine node n - ORDER/2 steps from a coarse one: C(ORDER, n) / 2^(ORDER - 1).
@@ -22,9 +27,10 @@ KERNEL restrict_charges(Pass pass, const real* from, u32 from_offset, real* to, 
     real sum = 0;
 #pragma unroll
     for (int n = 0; n <= ORDER; n++) {
-        if ((u32)(first + n) < (u32)pass.fine) sum += transfer_weight(n) * fine[(first + n) * pass.inner];
+        u32 node = pass.node(first + n, pass.fine);
+        if (node < (u32)pass.fine) sum += transfer_weight(n) * fine[node * pass.inner];
     }
-    to[to_offset + i] = sum;
+    to[to_offset + i] = pass.is_copy() ? from[from_offset + i] : sum;
 }
 
 KERNEL prolong_potentials(Pass pass, const real* from, u32 from_offset, real* to, u32 to_offset, u32 add) {
@@ -32,11 +38,12 @@ KERNEL prolong_potentials(Pass pass, const real* from, u32 from_offset, real* to
     if (outer >= pass.outer) return;
     const real* coarse = from + from_offset + outer * pass.coarse * pass.inner + (i - line * pass.inner);
     int reach = (int)(line - outer * pass.fine) - pass.shift + ORDER / 2, last = reach >> 1;
-    real sum = add ? to[to_offset + i] : 0;
+    real sum = 0, before = add ? to[to_offset + i] : 0;
 #pragma unroll
     for (int n = 0; n <= ORDER / 2; n++) {
         real weight = reach & 1 ? transfer_weight(2 * n + 1) : transfer_weight(2 * n);
-        if ((u32)(last - n) < (u32)pass.coarse) sum += weight * coarse[(last - n) * pass.inner];
+        u32 node = pass.node(last - n, pass.coarse);
+        if (node < (u32)pass.coarse) sum += weight * coarse[node * pass.inner];
     }
-    to[to_offset + i] = sum;
+    to[to_offset + i] = before + (pass.is_copy() ? from[from_offset + i] : sum);
 }

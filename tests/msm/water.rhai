@@ -17,3 +17,12 @@ for tolerance in [1e-3, 1e-5] {
     assert(cases::error(msm.atom_potential[picked], exact.potential) < tolerance);
     assert(cases::error(msm.atom_field[picked], stack([exact.field_x, exact.field_y, exact.field_z])) < tolerance);
 }
+
+let cube = simulation().add("msm", #{ atoms: atoms, points: cases::points([[0, 0, 0], [80.5, 89, 80]]), periodic: "xyz", cell: [100, 100, 100].angstrom, method: "exact" });
+assert((cube.point_potential.value("e/A") - [0.078156, 0.027692]).abs().max() < 1e-6);
+cube.method = "multilevel";
+for tolerance in [1e-3, 1e-5] {
+    cube.tolerance = tolerance;
+    assert(cases::error(cube.point_potential.value("e/A"), array([0.078156, 0.027692])) < max(tolerance, 2e-5));
+    cases::no_fallback(cube, "points");
+}

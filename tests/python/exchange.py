@@ -5,6 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import gridData
+import mrcfile
 import numpy as np
 import xarray as xr
 
@@ -62,3 +64,16 @@ assert json.loads(Path("out/all.json").read_text()) == {
 back.isel(z=slice(None, None, -1)).assign_coords(x=back.x.copy(data=back.x.values + 10))[["phi"]].to_zarr("moved.zarr", zarr_format=3)
 Path("s.rhai").write_text('assert((read("moved.zarr").phi.origin == [11, 0, 4].nm).all());')
 subprocess.run([sys.argv[1], "run", "s.rhai", "--device", "cpu"], check=True)
+
+# Viewers' own readers open the maps.
+Path("s.rhai").write_text(
+    """let map = read("plain.npy").V.on_grid([1, -2, 3].angstrom, [0.5, 1, 1.5].angstrom);
+    for name in ["m.mrc", "m.dx"] { write(name, map); }"""
+)
+subprocess.run([sys.argv[1], "run", "s.rhai", "--device", "cpu", "--out", "maps"], check=True)
+assert mrcfile.validate("maps/m.mrc")
+with mrcfile.open("maps/m.mrc") as mrc:
+    assert np.array_equal(mrc.data.T, cube) and mrc.voxel_size.tolist() == (0.5, 1, 1.5)
+for name in ("m.mrc", "m.dx"):
+    grid = gridData.Grid(f"maps/{name}")
+    assert np.array_equal(grid.grid, cube) and np.allclose(grid.origin, [1, -2, 3]), name

@@ -118,7 +118,7 @@ impl Datum {
         })
     }
 
-    /// A table, from itself, a map of columns, or a list of rows that are maps.
+    /// A table, from itself, a map of columns, a list of rows that are maps, or an array of positions.
     pub fn table(&self) -> Result<Table> {
         match self {
             Self::Table(table) => Ok(table.clone()),
@@ -148,6 +148,9 @@ impl Datum {
                 }
                 Self::Map(columns.into_iter().map(|(name, cells)| (name, Self::List(cells))).collect())
                     .table()
+            }
+            Self::Array(points) if matches!(points.shape(), [_, 2 | 3]) => {
+                Table::new((0..points.shape()[1]).map(|k| (["x", "y", "z"][k], points.component(k))))
             }
             other => Err(other.mismatch("a table")),
         }

@@ -123,32 +123,34 @@ impl<'a> FieldData<'a> {
     }
 
     /// Nothing is written unless everything can be.
-    pub(crate) fn write(&self, array: &Array) -> Result<()> {
-        if array.shape() != [1] && !self.shape.ends_with(array.shape()) {
-            return Err(Error::input(format!(
-                "expected the shape {:?}, found {:?}",
-                self.shape,
-                array.shape()
-            )));
+    pub(crate) fn write<S: Element>(&self, given: &[S], shape: &[usize], unit: &Unit) -> Result<()> {
+        if shape != [1] && !self.shape.ends_with(shape) {
+            return Err(Error::input(format!("expected the shape {:?}, found {shape:?}", self.shape)));
         }
-        let numbers = array.numbers()?;
-        let factor =
-            binding::factor(&array.unit, &self.unit, numbers.first().copied().filter(|_| array.size() == 1))?;
-        let whole_buffer = self.is_dense()
-            && self.count() * self.element.bytes() == self.runtime.store().size(self.buffer)?;
+        let factor = binding::factor(
+            unit,
+            &self.unit,
+            given.first().filter(|_| given.len() == 1).map(|value| value.to_f64()),
+        )?;
+        let dense = self.is_dense();
+        let whole_buffer =
+            dense && self.count() * self.element.bytes() == self.runtime.store().size(self.buffer)?;
         with_element!(self.element, T => {
-            let fits = |value: f64| match self.element {
-                ElementType::F32 | ElementType::F64 => T::from_f64(value).to_f64().is_finite(),
-                ElementType::Bool => value == 0.0 || value == 1.0,
-                _ => T::from_f64(value).to_f64() == value,
+            let convert = |value: &S| T::from_f64(value.to_f64() * factor);
+            let fits = |value: &S| match T::TYPE {
+                ElementType::F32 | ElementType::F64 => convert(value).to_f64().is_finite(),
+                _ => convert(value).to_f64() == value.to_f64() * factor && (self.element != ElementType::Bool || convert(value).to_f64() <= 1.0),
             };
-            if let Some(index) = numbers.iter().position(|value| !fits(value * factor)) {
-                let (value, element) = (array.value(index), format!("{:?}", self.element).to_lowercase());
-                return Err(Error::input(format!("{value}, at index {index}, is not a finite {element}")));
+            // The first pass has no early exit, so it vectorises.
+            if !given.iter().fold(true, |all, value| all & fits(value)) {
+                let (index, element) = (given.iter().take_while(|value| fits(value)).count(), format!("{:?}", self.element).to_lowercase());
+                return Err(Error::input(format!("{}, at index {index}, is not a finite {element}", given[index].to_f64())));
             }
             self.on_host(if whole_buffer { access::OVERWRITE } else { access::UPDATE }, |values: &mut [T]| {
-                let places = strided_offsets(&self.shape, &self.strides);
-                places.zip(numbers.iter().cycle()).for_each(|(at, value)| values[at] = T::from_f64(value * factor));
+                if dense && given.len() == self.count() {
+                    return values.iter_mut().zip(given).for_each(|(out, value)| *out = convert(value));
+                }
+                strided_offsets(&self.shape, &self.strides).zip(given.iter().cycle()).for_each(|(at, value)| values[at] = convert(value));
             })
         })
     }

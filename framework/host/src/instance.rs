@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use consort_formats::{Array, Datum};
 use consort_sdk::manifest::{Command, EngineManifest, Field, Parameter};
-use consort_sdk::{Contents, Error, Result, Support, Time, Value};
+use consort_sdk::units::Unit;
+use consort_sdk::{Contents, Element, Error, Result, Support, Time, Value};
 
 use crate::binding::{Resolver, bind, bind_one, unbind};
 use crate::plugin::calls::Remote;
@@ -105,11 +106,24 @@ impl Instance {
 
     /// Sets an input field from an array of its shape, or one that repeats to it.
     pub fn set_field(&self, name: &str, values: &Array) -> Result<()> {
+        self.set_values(name, &values.numbers()?, values.shape(), &values.unit)
+    }
+
+    /// The same from bare values.
+    pub fn set_values<T: Element>(
+        &self,
+        name: &str,
+        values: &[T],
+        shape: &[usize],
+        unit: &Unit,
+    ) -> Result<()> {
         let blame = |error: Error| error.within(format!("{}.{name}", self.name()));
         if !self.declaration(name)?.0.input {
             return Err(blame(Error::input("the engine computes this field, so it cannot be set")));
         }
-        self.field(name)?.write(values).map_err(blame)?;
+        self.field(name)?.write(values, shape, unit).map_err(blame)?;
+        // An input may move a support, as a cell does its map.
+        self.contents.take();
         self.remote.absorb(name)
     }
 

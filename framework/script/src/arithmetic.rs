@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use consort_formats::{Array, Data, Datum, Quantity, memory, strided_offsets};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Result};
+use consort_sdk::{Error, Grid, Result};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, any, data};
@@ -308,6 +308,24 @@ fn logic(left: &Datum, right: &Datum, join: fn(bool, bool) -> bool) -> Result<Da
         .map(Datum::Array)
 }
 
+/// Whether no node is a thousandth of a step from its twin. Files round their grids.
+fn same_nodes(a: &Grid, b: &Grid) -> bool {
+    let Ok(factor) = Unit::parse(&b.unit).and_then(|unit| unit.factor_to(&Unit::parse(&a.unit)?)) else {
+        return false;
+    };
+    let step = a
+        .steps
+        .iter()
+        .map(|step| step.iter().fold(0.0f64, |length, part| length.hypot(*part)))
+        .fold(f64::INFINITY, f64::min);
+    let corners =
+        (0..8).map(|corner| std::array::from_fn(|k| (corner >> k & 1) * a.counts[k].saturating_sub(1)));
+    a.counts == b.counts
+        && corners
+            .flat_map(|node| a.position(node).into_iter().zip(b.position(node)))
+            .all(|(a, b)| (a - b * factor).abs() < 1e-3 * step)
+}
+
 /// Pairs up arrays as NumPy does, and lets `fill` make the result from each value's place in each.
 pub fn broadcast<const N: usize>(
     arrays: [&Array; N],
@@ -324,7 +342,7 @@ pub fn broadcast<const N: usize>(
     }
     let mut grids = arrays.iter().filter_map(|array| array.grid.as_ref());
     let grid = grids.next().filter(|grid| shape.starts_with(&grid.counts));
-    if grid.is_some_and(|grid| grids.any(|other| other != grid)) {
+    if grid.is_some_and(|grid| grids.any(|other| !same_nodes(grid, other))) {
         return Err(Error::input("the maps lie on different grids")
             .help("give both the same origin, spacing and counts"));
     }

@@ -152,7 +152,7 @@ fn property(array: &Array, name: &str) -> Result<Datum> {
         _ => Err(Error::unknown(
             "property",
             name,
-            ["shape", "size", "len", "unit", "origin", "spacing", "x", "y", "z"],
+            ["shape", "size", "len", "unit", "grid", "origin", "spacing", "x", "y", "z"],
         )),
     }
 }
@@ -171,10 +171,26 @@ pub fn describe(name: &str, shape: &[usize], unit: &Unit, grid: Option<&Grid>) -
         "size" => Ok(Datum::Integer(shape.iter().product::<usize>() as i64)),
         "len" => Ok(Datum::Integer(shape[0] as i64)),
         "unit" => Ok(Datum::Text(unit.to_string())),
+        "grid" => grid.ok_or_else(|| Error::input("only a map has `grid`")).and_then(grid_settings),
         "origin" => lengths(|grid| Some(grid.origin)),
         "spacing" => lengths(Grid::spacing),
         _ => return None,
     })
+}
+
+/// A grid as an engine's parameter takes it.
+fn grid_settings(grid: &Grid) -> Result<Datum> {
+    let unit = Unit::parse(&grid.unit)?;
+    let lengths = |values: &[f64], shape: &[usize]| {
+        Datum::Array(Array::new(Data::F64(values.to_vec()), shape).with_unit(unit.clone()))
+    };
+    let counts = Datum::List(grid.counts.map(|count| Datum::Integer(count as i64)).into());
+    let entries = [
+        ("origin", lengths(&grid.origin, &[3])),
+        ("steps", lengths(grid.steps.as_flattened(), &[3, 3])),
+        ("counts", counts),
+    ];
+    Ok(Datum::Map(entries.map(|(name, value)| (name.to_owned(), value)).into()))
 }
 
 pub fn assign(array: &mut Array, selector: &Dynamic, value: &Datum) -> Result<()> {
@@ -271,8 +287,11 @@ pub fn order(columns: &[&Array]) -> Result<Vec<usize>> {
     Ok(rows)
 }
 
-fn positions(map: &Array) -> Result<Array> {
-    let grid = map.grid.as_ref().ok_or_else(|| Error::input("only a map on a grid has positions"))?;
+pub fn positions(map: &Array) -> Result<Array> {
+    node_positions(map.grid.as_ref().ok_or_else(|| Error::input("only a map on a grid has positions"))?)
+}
+
+pub fn node_positions(grid: &Arc<Grid>) -> Result<Array> {
     let [nx, ny, nz] = grid.counts;
     memory::room_for("the positions", &[nx, ny, nz, 3], 8)?;
     let values =

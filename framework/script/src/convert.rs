@@ -5,6 +5,7 @@ use consort_sdk::{Error, Fault, Result};
 use rhai::{Dynamic, EvalAltResult, Position};
 
 use crate::engines::FieldHandle;
+use crate::trajectories::FrameHandle;
 
 pub type Outcome<T> = Result<T, Box<EvalAltResult>>;
 
@@ -47,6 +48,8 @@ fn nested(value: &Dynamic, depth: usize) -> Result<Datum> {
         Datum::Table(table.clone())
     } else if let Some(field) = value.read_lock::<FieldHandle>() {
         Datum::Array(field.array()?)
+    } else if let Some(frame) = value.read_lock::<FrameHandle>() {
+        Datum::Array(frame.array())
     } else if let Ok(items) = value.as_array_ref() {
         Datum::List(items.iter().map(|item| nested(item, depth + 1)).collect::<Result<_>>()?)
     } else if let Ok(entries) = value.as_map_ref() {

@@ -15,6 +15,7 @@ use crate::arrays;
 use crate::bindings::{Bindings, Call, any, data, known};
 use crate::convert::{text, to_datum, to_dynamic};
 use crate::session::{Mode, Session};
+use crate::trajectories::FrameHandle;
 
 /// Engines that belong together. They live as long as it does.
 #[derive(Clone, Default)]
@@ -45,6 +46,18 @@ impl FieldHandle {
 
     pub fn array(&self) -> Result<Array> {
         self.with_values(|values| values.to_array(1.0, values.unit.clone()))
+    }
+
+    /// Where its values lie, without computing them.
+    pub fn positions(&self) -> Result<Array> {
+        match self.instance.declaration(&self.name)?.1 {
+            Support::Grid(grid) => arrays::node_positions(&grid.into()),
+            Support::Points { positions, .. } => Self { name: positions.into(), ..self.clone() }.array(),
+            _ => Err(Error::input(format!(
+                "`{}` lies on neither a grid nor points, so it has no positions",
+                self.name
+            ))),
+        }
     }
 
     fn index(&self, selector: &Dynamic) -> Result<Datum> {
@@ -101,6 +114,17 @@ pub fn register(bindings: &mut Bindings) {
             Some(parameter) => instance.set_parameter(parameter, &given[1], &|path| call.resolve(path)),
             None => instance.set_field(text(&given[0])?, &given[1].array()?),
         }
+    });
+    // A frame goes straight from the reader's buffer to the engine's.
+    bindings.changing("index$set$", &[engine, any(), TypeId::of::<FrameHandle>()], |_, arguments| {
+        let (EngineHandle(instance), frame) = (known(arguments[0]), known::<FrameHandle>(arguments[2]));
+        let positions = frame.positions();
+        instance.set_values(
+            text(&to_datum(arguments[1])?)?,
+            positions.as_flattened(),
+            &[positions.len(), 3],
+            &Unit::parse("Å")?,
+        )
     });
     bindings.raw("contains", &[engine, any()], |_, arguments| {
         let (EngineHandle(instance), name) = (known(arguments[0]), to_datum(arguments[1])?);

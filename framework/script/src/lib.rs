@@ -7,6 +7,7 @@ mod convert;
 mod diagnostic;
 mod engines;
 mod files;
+mod maps;
 mod maths;
 mod molecules;
 mod parameters;

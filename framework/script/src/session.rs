@@ -136,6 +136,7 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
         quantities::register,
         arrays::register,
         tables::register,
+        crate::maps::register,
         statistics::register,
         parameters::register,
         files::register,

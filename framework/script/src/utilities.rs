@@ -6,12 +6,13 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use consort_formats::{Array, Data, Datum, Quantity, Table, memory};
+use consort_host::monitor;
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result};
 
 use crate::arrays::shape;
 use crate::bindings::{Bindings, any, known};
-use crate::convert::{count, to_datum};
+use crate::convert::{count, text, to_datum};
 
 pub fn register(bindings: &mut Bindings) {
     for name in ["to_string", "to_debug", "print", "debug"] {
@@ -27,6 +28,10 @@ pub fn register(bindings: &mut Bindings) {
     bindings.function("warn", 1..=1, |given| {
         tracing::warn!("{}", given[0]);
         Ok(Datum::Null)
+    });
+    bindings.function("progress", 2..=2, |given| {
+        monitor::watch(text(&given[0])?, given[1].quantity()?.value_in(&Unit::default())?)
+            .map(|()| Datum::Null)
     });
     for arity in 1..=2 {
         bindings.raw("assert", &vec![any(); arity], |_, given| match to_datum(given[0])? {

@@ -17,15 +17,17 @@ pub struct Host {
     seed: u64,
 }
 
+fn environment(table: HostRef, context: Context) -> Result<Value> {
+    ask(|reply| {
+        // SAFETY: any context may be passed, and the reply is used inside its call.
+        unsafe { table.environment()(context, reply) };
+        Status::OK
+    })
+}
+
 impl Host {
-    /// # Safety
-    /// `table` and `context` are those that the host gave to `create`.
-    pub(crate) unsafe fn new(table: HostRef, context: Context) -> Result<Self> {
-        let mut environment = ask(|reply| {
-            // SAFETY: the caller's promise.
-            unsafe { table.environment()(context, reply) };
-            Status::OK
-        })?;
+    pub(crate) fn new(table: HostRef, context: Context) -> Result<Self> {
+        let mut environment = environment(table, context)?;
         let (gpu, threads) = (environment.extract("gpu")?, environment.extract("threads")?);
         Ok(Self { table, context, gpu, threads, seed: environment.extract::<i64>("seed")? as u64 })
     }
@@ -33,6 +35,11 @@ impl Host {
     /// Whether this run uses a GPU. If so, an engine that declares a GPU path takes it.
     pub fn has_gpu(&self) -> bool {
         self.gpu
+    }
+
+    /// The bytes that are free on the GPU now.
+    pub fn gpu_memory(&self) -> Result<u64> {
+        environment(self.table, self.context)?.extract("gpu_memory")
     }
 
     pub fn threads(&self) -> usize {

@@ -92,6 +92,24 @@ mod x86 {
     );
 }
 
+/// eˣ for x up to zero, within a few units in the last place. It stops falling near the least normal number.
+#[inline(always)]
+pub fn exp<S: Simd, T: Real>(simd: S, x: Vector<T, S>) -> Vector<T, S> {
+    // ln 2 in two parts, the first so short that its multiples are exact.
+    const LN_2: [f64; 2] = [0.693_359_375, -2.121_944_400_546_905_8e-4];
+    let (mantissa_bits, bias, degree) = if size_of::<T>() == 4 { (23, 127.0, 7) } else { (52, 1023.0, 13) };
+    let x = x.max(T::from_f64((2.0 - bias) * LN_2[0]));
+    let twos = (x * T::from_f64(std::f64::consts::LOG2_E)).round_ties_even();
+    let rest = twos.mul_add(T::from_f64(-LN_2[1]), twos.mul_add(T::from_f64(-LN_2[0]), x));
+    let mut sum = splat(simd, T::from(1u8));
+    for power in (1..=degree).rev() {
+        sum = (rest * T::from_f64(1.0 / f64::from(power))).mul_add(sum, T::from(1u8));
+    }
+    // Adding this leaves the biased exponent in the lowest bits.
+    let exponent = (twos + T::from_f64((1u64 << mantissa_bits) as f64 + bias)).to_bits();
+    sum * Vector::<T, S>::from_bits(exponent << mantissa_bits)
+}
+
 /// The vector that starts at `values[at]`.
 #[inline(always)]
 pub fn load<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<T, S> {
@@ -118,6 +136,21 @@ mod tests {
             .map(|n| T::from_f64(1e-12 * 1.03f64.powi(n)))
             .map(|x| (T::rsqrt(simd, splat(simd, x))[1].to_f64() * x.to_f64().sqrt() - 1.0).abs());
         errors.fold(0.0, f64::max)
+    }
+
+    #[test]
+    fn exponentials_reach_full_precision() {
+        for x in (0..8000).map(|n| f64::from(n) / -128.0) {
+            assert!(
+                (vectorized!(simd => exp::<_, f64>(simd, splat(simd, x))[0]) / x.exp() - 1.0).abs() < 1e-15
+            );
+            assert!(
+                (f64::from(vectorized!(simd => exp::<_, f32>(simd, splat(simd, x as f32))[0])) / x.exp()
+                    - 1.0)
+                    .abs()
+                    < 3e-7
+            );
+        }
     }
 
     #[test]

@@ -4,6 +4,7 @@ use consort_sdk::simd::Real;
 use consort_sdk::sum::fixed_sum;
 use consort_sdk::{Buffer, Error, Fault, Host, Result, View};
 
+use crate::average::Average;
 use crate::geometry::Bounds;
 use crate::model::Model;
 use crate::params::{Method, TargetSet};
@@ -37,6 +38,10 @@ pub trait Results {
         offset: usize,
         shape: &[usize],
     ) -> Result<View>;
+    /// A copy of the first `count` values.
+    fn potentials(&mut self, host: &Host, count: usize) -> Result<Buffer<f64>>;
+    /// Adds the map to an average.
+    fn add_to(&mut self, host: &Host, average: &mut Average) -> Result<()>;
     /// ½ Σ q φ.
     fn energy(&mut self, model: &mut Model) -> Result<f64>;
 }
@@ -57,8 +62,8 @@ impl<T: Real> Typed<T> {
         on_gpu: bool,
         solver: impl FnOnce() -> Result<Box<dyn Solver<T>>>,
     ) -> Result<Box<dyn Results>> {
-        let [nx, ny, nz] = model.map.counts;
-        let label = if set == TargetSet::Map {
+        let [nx, ny, nz] = model.grid.counts;
+        let label = if set.is_on_grid() {
             format!("the map of {nx} × {ny} × {nz} nodes")
         } else {
             "the results".to_owned()
@@ -70,11 +75,16 @@ impl<T: Real> Typed<T> {
     }
 
     fn fast(host: &Host, model: &Model, set: TargetSet, plan: &Plan) -> Result<Box<dyn Results>> {
-        Self::boxed(host, model, set, host.has_gpu(), || {
+        // An average takes four doubles a node, so it stays beside a map only where there is ample room.
+        let ample = plan.room == usize::MAX
+            && (set == TargetSet::Atoms || 48.0 * (model.count(set) as f64) < host.gpu_memory()? as f64);
+        Self::boxed(host, model, set, host.has_gpu() && ample, || {
             Ok(match (plan.hierarchy.clone(), host.has_gpu()) {
-                (Some(hierarchy), true) => Box::new(gpu::Multilevel::new(host, model, set, hierarchy)?),
+                (Some(hierarchy), true) => {
+                    Box::new(gpu::Multilevel::new(host, model, set, hierarchy, plan.room)?)
+                }
                 (Some(hierarchy), false) => Box::new(cpu::Multilevel::new(host, model, set, hierarchy)?),
-                (None, true) => Box::new(gpu::Exact::new::<T>(host, set)?),
+                (None, true) => Box::new(gpu::Exact { set, room: plan.room }),
                 (None, false) => Box::new(cpu::Exact(set)),
             })
         })
@@ -121,6 +131,16 @@ impl<T: Real> Results for Typed<T> {
         Ok(View::dense(&self.weighted, shape).starting_at(offset))
     }
 
+    fn potentials(&mut self, host: &Host, count: usize) -> Result<Buffer<f64>> {
+        let mut copy = host.buffer("a copy of the map", count)?;
+        copy.overwrite()?.iter_mut().zip(self.values.read()?).for_each(|(out, value)| *out = value.to_f64());
+        Ok(copy)
+    }
+
+    fn add_to(&mut self, host: &Host, average: &mut Average) -> Result<()> {
+        average.add(host, &mut self.values, self.on_gpu)
+    }
+
     fn energy(&mut self, model: &mut Model) -> Result<f64> {
         Ok(0.5
             * fixed_sum(
@@ -132,6 +152,14 @@ impl<T: Real> Results for Typed<T> {
                     .map(|(charge, potential)| charge * potential.to_f64()),
             ))
     }
+}
+
+/// Which plan to try first, by the number that come before it.
+#[derive(Clone, Copy)]
+pub enum Start {
+    After(usize),
+    /// It has met the tolerance on nearly this system, and is not measured again.
+    Proven(usize),
 }
 
 pub struct Evaluation {
@@ -156,10 +184,11 @@ impl Evaluation {
         model: &mut Model,
         set: TargetSet,
         covered: Bounds,
-        mut misses: usize,
+        start: Start,
     ) -> Result<Self> {
+        let (Start::After(mut misses) | Start::Proven(mut misses)) = start;
         loop {
-            let plan = Plan::new(settings, model, set, covered, misses)?;
+            let plan = Plan::new(host, settings, model, set, covered, misses)?;
             if plan.hierarchy.is_none() && settings.method == Method::Multilevel {
                 host.warn("msm: multilevel summation cannot meet the tolerance here, so the sum is exact");
             }
@@ -178,7 +207,7 @@ impl Evaluation {
                 results,
                 is_current: false,
                 is_measured: false,
-                in_doubt: true,
+                in_doubt: matches!(start, Start::After(_)),
             };
             if evaluation.update(host, settings, model, set)? {
                 return Ok(evaluation);
@@ -200,7 +229,7 @@ impl Evaluation {
             (self.is_current, self.is_measured) = (true, false);
         }
         if self.in_doubt && !self.is_measured {
-            self.error = measure(host, model, set, &*self.results)?;
+            self.error = measure(host, model, set, &*self.results, settings.tolerance)?;
             self.is_measured = true;
             host.debug(&format!("msm: plan {} has an error of {:.1e}", self.misses + 1, self.error));
         }
@@ -209,14 +238,14 @@ impl Evaluation {
     }
 
     pub fn covers(&self, bounds: &Bounds) -> bool {
-        self.plan.hierarchy.as_ref().is_none_or(|hierarchy| hierarchy.covered.contains(bounds))
+        self.plan.hierarchy.as_ref().is_none_or(|hierarchy| hierarchy.covers(*bounds))
     }
 }
 
 /// The only input that solving refuses is one too large for the memory.
 fn advise(error: Error, set: TargetSet) -> Error {
     match error.fault {
-        Fault::Input if set == TargetSet::Map => {
+        Fault::Input if set.is_on_grid() => {
             error.help("widen `spacing`, or map a smaller box with `origin` and `counts`")
         }
         _ => error,
@@ -224,7 +253,13 @@ fn advise(error: Error, set: TargetSet) -> Error {
 }
 
 /// The relative error at a spread of targets: that of the potential, or of the field if it is worse.
-fn measure(host: &Host, model: &mut Model, set: TargetSet, results: &dyn Results) -> Result<f64> {
+fn measure(
+    host: &Host,
+    model: &mut Model,
+    set: TargetSet,
+    results: &dyn Results,
+    tolerance: f64,
+) -> Result<f64> {
     const FAR: f64 = 1.0;
     let inputs = model.inputs(set)?;
     let count = inputs.targets.len();
@@ -236,6 +271,7 @@ fn measure(host: &Host, model: &mut Model, set: TargetSet, results: &dyn Results
         host,
         &inputs,
         &picked.iter().map(|&index| inputs.targets.position(index)).collect::<Vec<_>>(),
+        1e-4 * tolerance,
     )?;
     // The huge values beside atoms would hide the error everywhere else.
     let leave_near = exact.iter().filter(|sample| sample.nearest >= FAR).count() >= SAMPLES / 16
@@ -250,6 +286,11 @@ fn measure(host: &Host, model: &mut Model, set: TargetSet, results: &dyn Results
             *difference += (ours - sample.values[k]).powi(2);
             *size += sample.values[k].powi(2);
         }
+    }
+    // By symmetry a crystal's fields may all vanish, and no relative error is small then. They are
+    // compared instead with the potential over 1 Å.
+    if squares[1][1] < (0.01 * tolerance).powi(2) * squares[0][1] && !model.cell.is_open() {
+        squares[1][1] = squares[0][1];
     }
     let [potential, field] =
         squares.map(|[difference, size]| if difference == 0.0 { 0.0 } else { (difference / size).sqrt() });

@@ -4,17 +4,24 @@
 //! `plan` chooses the parameters for one set of targets. `reference`, `cpu` and `gpu` carry a plan
 //! out, and `evaluation` measures the result against the exact sum.
 
+mod average;
+mod cell;
 mod cpu;
 mod engine;
 mod evaluation;
+mod ewald;
 mod geometry;
 mod gpu;
+mod interaction;
+mod ions;
 mod kernel;
 mod lattice;
 mod model;
 mod params;
 mod plan;
 mod reference;
+mod series;
+mod setup;
 mod spline;
 mod tables;
 

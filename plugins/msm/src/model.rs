@@ -1,12 +1,15 @@
-//! The charges and the targets, as they lie in the store.
-
-use std::array::from_fn;
+//! The charges, their medium and the targets, as they lie in the store.
 
 use consort_sdk::bytemuck::{cast_slice, cast_slice_mut};
-use consort_sdk::{Buffer, Error, Host, Result, View};
+use consort_sdk::{Buffer, Error, Grid, Host, Result, View};
 
-use crate::geometry::{Bounds, MapShape, Point};
-use crate::params::{FARTHEST, MsmParams, TargetSet};
+use crate::cell::Cell;
+use crate::ewald::Split;
+use crate::geometry::{Bounds, MapShape, Point, unflatten};
+use crate::interaction::Interaction;
+use crate::params::{FARTHEST, TargetSet};
+
+const CHUNK: usize = 1 << 14;
 
 pub struct Positions {
     /// x, y and z of each in turn.
@@ -20,6 +23,20 @@ impl Positions {
             buffer: host.buffer_from(label, cast_slice(points))?,
             bounds: Bounds::of(points.iter().copied()),
         })
+    }
+
+    fn of_grid(host: &Host, grid: &Grid) -> Result<Self> {
+        let mut buffer =
+            host.buffer("a list of the map's nodes", grid.counts.into_iter().fold(3, usize::saturating_mul))?;
+        host.parallel_each(
+            cast_slice_mut::<f64, Point>(buffer.overwrite()?).chunks_mut(CHUNK),
+            |chunk, nodes| {
+                (chunk * CHUNK..)
+                    .zip(nodes)
+                    .for_each(|(index, node)| *node = grid.position(unflatten(index, grid.counts)));
+            },
+        );
+        Ok(Self { buffer, bounds: corners(grid) })
     }
 
     pub fn len(&self) -> usize {
@@ -36,7 +53,7 @@ impl Positions {
 
     /// Takes note of new values.
     pub fn refresh(&mut self, host: &Host) -> Result<()> {
-        let chunks = self.read()?.chunks(1 << 15);
+        let chunks = self.read()?.chunks(8 * CHUNK);
         let mut parts = vec![Bounds::EMPTY; chunks.len()];
         host.parallel_each(chunks.zip(&mut parts), |_, (chunk, part)| {
             *part = Bounds::of(chunk.iter().copied())
@@ -46,23 +63,46 @@ impl Positions {
     }
 
     pub fn replace(&mut self, host: &Host, values: &[f64]) -> Result<()> {
-        cast_slice_mut(self.buffer.overwrite()?).copy_from_slice(values);
+        self.buffer.overwrite()?.copy_from_slice(values);
         self.refresh(host)
     }
+}
+
+fn corners(grid: &Grid) -> Bounds {
+    Bounds::of(
+        (0..8).map(|corner| grid.position(std::array::from_fn(|k| (corner >> k & 1) * (grid.counts[k] - 1)))),
+    )
 }
 
 pub struct Model {
     pub atoms: Positions,
     pub charges: Buffer<f64>,
     pub points: Option<Positions>,
-    pub map: MapShape,
+    pub interaction: Interaction,
+    pub cell: Cell,
+    pub grid: Grid,
+    /// The grid's nodes as scattered targets, once they have been needed.
+    pub nodes: Option<Positions>,
 }
 
 /// Everything on the CPU, for one set of targets.
+#[derive(Clone, Copy)]
 pub struct Inputs<'a> {
     pub atoms: &'a [Point],
     pub charges: &'a [f64],
     pub targets: Targets<'a>,
+    /// Whether the targets are the atoms, each of which must not see itself.
+    pub among_atoms: bool,
+    pub interaction: Interaction,
+    pub cell: Cell,
+    /// Around the atoms and the targets.
+    pub bounds: Bounds,
+}
+
+impl Inputs<'_> {
+    pub fn split(&self, targets: usize, accuracy: f64) -> Split {
+        Split::new(self.interaction, self.cell, self.bounds, self.atoms.len(), targets, accuracy)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -74,7 +114,7 @@ pub enum Targets<'a> {
 impl Targets<'_> {
     pub fn len(&self) -> usize {
         match self {
-            Self::Map(map) => map.len(),
+            Self::Map(map) => map.shape().into_iter().fold(1, usize::saturating_mul),
             Self::Points(points) => points.len(),
         }
     }
@@ -88,22 +128,61 @@ impl Targets<'_> {
 }
 
 impl Model {
-    /// The positions of a set of targets that is not the map.
+    /// The set that gives the map's potential. Tiles need the map and the cell both along x, y and z.
+    pub fn map_set(&self) -> TargetSet {
+        let tiles = self.cell.is_aligned()
+            && self.grid.spacing().is_some_and(|spacing| spacing.iter().all(|&step| step > 0.0));
+        if tiles { TargetSet::Map } else { TargetSet::MapField }
+    }
+
+    /// The grid, for [`TargetSet::Map`].
+    pub fn map(&self) -> MapShape {
+        let Grid { origin, steps, counts, .. } = self.grid;
+        MapShape {
+            origin,
+            spacing: std::array::from_fn(|k| steps[k][k]),
+            counts: counts.map(|count| count as i32),
+            unused: 0,
+        }
+    }
+
+    /// Makes whatever a set of targets needs.
+    pub fn prepare(&mut self, host: &Host, set: TargetSet) -> Result<()> {
+        match set {
+            TargetSet::MapField if self.nodes.is_none() => {
+                self.nodes = Some(Positions::of_grid(host, &self.grid)?)
+            }
+            TargetSet::Points if self.points.is_none() => {
+                return Err(Error::input("there are no probe points").help("give the parameter `points`"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The positions of a prepared set of targets that is not the map.
     pub fn scattered(&self, set: TargetSet) -> &Positions {
-        self.points.as_ref().filter(|_| set == TargetSet::Points).unwrap_or(&self.atoms)
+        match (set, &self.points, &self.nodes) {
+            (TargetSet::Points, Some(own), _) | (TargetSet::MapField, _, Some(own)) => own,
+            _ => &self.atoms,
+        }
     }
 
     pub fn count(&self, set: TargetSet) -> usize {
-        if set == TargetSet::Map { self.map.len() } else { self.scattered(set).len() }
+        if set.is_on_grid() {
+            self.grid.counts.into_iter().fold(1, usize::saturating_mul)
+        } else {
+            self.scattered(set).len()
+        }
     }
 
-    /// A potential for each target and, unless they are the map's, then a field for each.
+    /// A potential for each target and, unless they are the tiled map's, then a field for each.
     pub fn value_count(&self, set: TargetSet) -> usize {
         self.count(set).saturating_mul(if set == TargetSet::Map { 1 } else { 4 })
     }
 
     pub fn target_bounds(&self, set: TargetSet) -> Bounds {
-        if set == TargetSet::Map { self.map.bounds() } else { self.scattered(set).bounds }
+        if set.is_on_grid() { corners(&self.grid) } else { self.scattered(set).bounds }
     }
 
     /// The box around the atoms and the targets.
@@ -117,33 +196,23 @@ impl Model {
     }
 
     pub fn inputs(&mut self, set: TargetSet) -> Result<Inputs<'_>> {
+        let (bounds, map, interaction, cell) = (self.bounds(set)?, self.map(), self.interaction, self.cell);
         let atoms = self.atoms.read()?;
-        let targets = match (set, &mut self.points) {
-            (TargetSet::Map, _) => Targets::Map(self.map),
-            (TargetSet::Points, Some(points)) => Targets::Points(points.read()?),
+        let targets = match (set, &mut self.points, &mut self.nodes) {
+            (TargetSet::Map, ..) => Targets::Map(map),
+            (TargetSet::Points, Some(own), _) | (TargetSet::MapField, _, Some(own)) => {
+                Targets::Points(own.read()?)
+            }
             _ => Targets::Points(atoms),
         };
-        Ok(Inputs { atoms, charges: self.charges.read()?, targets })
+        Ok(Inputs {
+            atoms,
+            charges: self.charges.read()?,
+            targets,
+            among_atoms: set == TargetSet::Atoms,
+            interaction,
+            cell,
+            bounds,
+        })
     }
-}
-
-/// The map that the parameters ask for, around the atoms as they were given.
-pub fn map_shape(params: &MsmParams, atoms: Bounds) -> Result<MapShape> {
-    let (spacing, covered) = (params.spacing.0, atoms.grown(params.padding));
-    // Automatic maps lie on multiples of the spacing, so that two of them share their nodes.
-    let origin = params.origin.unwrap_or_else(|| {
-        let first = |k: usize| match params.counts {
-            Some(counts) => (atoms.centre()[k] / spacing[k] - 0.5 * (counts.0[k] - 1) as f64).round(),
-            None => (covered.low[k] / spacing[k]).floor(),
-        };
-        from_fn(|k| first(k) * spacing[k])
-    });
-    let automatic = |k: usize| ((covered.high[k] - origin[k]) / spacing[k] - 1e-9).ceil() + 1.0;
-    let counts: Point = from_fn(|k| params.counts.map_or_else(|| automatic(k), |counts| counts.0[k] as f64));
-    if counts.iter().any(|&count| count < 1.0) {
-        return Err(Error::input("the map's origin lies beyond the atoms")
-            .help("give `counts` too")
-            .parameter("origin"));
-    }
-    Ok(MapShape { origin, spacing, counts: counts.map(|count| count.min(2e9) as i32), unused: 0 })
 }

@@ -1,6 +1,6 @@
 //! What a script gives the engine, and what its commands give back.
 
-use consort_sdk::{Choice, Columns, Params, PerAxis};
+use consort_sdk::{Array, Choice, Columns, Params, PerAxis};
 
 /// No coordinate may be larger, in Å. Doubles still resolve 1e-7 Å there.
 pub const FARTHEST: f64 = 1e9;
@@ -23,6 +23,30 @@ pub struct MsmParams {
     /// How far an automatic map reaches beyond the atoms
     #[param(unit = "Å", default = 10.0, min = 0, max = 1e6, changeable)]
     pub padding: f64,
+    /// Any grid as the map, such as `field.grid` of another engine
+    #[param(changeable)]
+    pub grid: Option<GridParams>,
+    /// The axes of the cell along which the charges repeat
+    #[param(default = Periodic::None)]
+    pub periodic: Periodic,
+    /// The periodic cell: three lengths, or three vectors by rows
+    #[param(unit = "Å", min = -FARTHEST, max = FARTHEST)]
+    pub cell: Option<Array>,
+    /// The medium's relative permittivity, ε
+    #[param(default = 1.0, min = 1e-6, max = 1e6, changeable)]
+    pub permittivity: f64,
+    /// Debye screening: the potential is multiplied by exp(−κr)
+    #[param(unit = "1/Å", default = 0.0, min = 0, max = 100, changeable)]
+    pub kappa: f64,
+    /// Makes the permittivity ε times the distance in Å
+    #[param(default = false, changeable)]
+    pub distance_dependent: bool,
+    /// What a charge looks like from near by
+    #[param(default = ChargeShape::Point, changeable)]
+    pub charge_shape: ChargeShape,
+    /// The least distance, the sphere's radius, or the Gaussian's 1/β
+    #[param(unit = "Å", min = 1e-2, max = 1e3, changeable)]
+    pub charge_radius: Option<f64>,
     /// The error allowed, as a root mean square relative to the exact sum's
     #[param(default = 1e-3, above = 0, max = 0.1, changeable)]
     pub tolerance: f64,
@@ -35,6 +59,9 @@ pub struct MsmParams {
     /// The step of the finest lattice, which changes the speed and hardly the error; by default the quickest
     #[param(unit = "Å", min = 1e-3, max = 1e9, changeable)]
     pub lattice_spacing: Option<f64>,
+    /// The most GPU memory for the map, in GB, beyond which it streams in slabs; by default what is free
+    #[param(above = 0, changeable)]
+    pub gpu_memory: Option<f64>,
     /// Use the plain solver that checks the fast ones: one thread, f64, slow
     #[param(default = false, changeable)]
     pub reference: bool,
@@ -88,12 +115,110 @@ pub enum Precision {
     F64,
 }
 
+#[derive(Choice, Clone, Copy, PartialEq)]
+pub enum Periodic {
+    None,
+    X,
+    Y,
+    Z,
+    Xy,
+    Xz,
+    Yz,
+    Xyz,
+}
+
+impl Periodic {
+    pub fn axes(self) -> [bool; 3] {
+        use Periodic::*;
+        [
+            matches!(self, X | Xy | Xz | Xyz),
+            matches!(self, Y | Xy | Yz | Xyz),
+            matches!(self, Z | Xz | Yz | Xyz),
+        ]
+    }
+}
+
+#[derive(Choice, Clone, Copy, PartialEq)]
+pub enum ChargeShape {
+    Point,
+    Clamped,
+    Sphere,
+    Gaussian,
+}
+
+#[derive(Params)]
+pub struct GridParams {
+    /// The first node
+    #[param(unit = "Å", min = -FARTHEST, max = FARTHEST)]
+    pub origin: [f64; 3],
+    /// The three steps between nodes, by rows
+    #[param(unit = "Å", min = -1e6, max = 1e6)]
+    pub steps: [[f64; 3]; 3],
+    /// The nodes along each
+    #[param(min = 1, max = 1e9)]
+    pub counts: [usize; 3],
+}
+
+#[derive(Params)]
+pub struct IonArguments {
+    /// The ions, placed in this order
+    pub species: Vec<Species>,
+    /// The least distance from an ion to an atom's centre
+    #[param(unit = "Å", default = 6.0, min = 0, max = 1e3)]
+    pub solute_gap: f64,
+    /// The least distance between ions
+    #[param(unit = "Å", default = 10.0, min = 0, max = 1e3)]
+    pub ion_gap: f64,
+}
+
+#[derive(Params)]
+pub struct Species {
+    /// Its name
+    #[param(default = "ION".to_owned())]
+    pub name: String,
+    /// Its charge
+    #[param(unit = "e")]
+    pub charge: f64,
+    /// How many; by default as many as cancel the net charge
+    #[param(min = 0)]
+    pub count: Option<usize>,
+}
+
+#[derive(Params, Default)]
+pub struct IonTable {
+    /// Species
+    pub name: Vec<String>,
+    /// Position
+    #[param(unit = "Å")]
+    pub x: Vec<f64>,
+    /// Position
+    #[param(unit = "Å")]
+    pub y: Vec<f64>,
+    /// Position
+    #[param(unit = "Å")]
+    pub z: Vec<f64>,
+    /// Charge
+    #[param(unit = "e")]
+    pub charge: Vec<f64>,
+    /// The potential of the atoms and the earlier ions there
+    #[param(unit = "e/A")]
+    pub potential: Vec<f64>,
+}
+
 /// The sets of targets, each of which has its own plan.
 #[derive(Choice, Clone, Copy, PartialEq)]
 pub enum TargetSet {
     Map,
+    /// The map's nodes as scattered targets, which have fields and need not line up with anything.
+    MapField,
     Atoms,
     Points,
+}
+
+impl TargetSet {
+    pub fn is_on_grid(self) -> bool {
+        matches!(self, Self::Map | Self::MapField)
+    }
 }
 
 #[derive(Params)]
@@ -124,7 +249,7 @@ pub struct PlanReport {
 
 #[derive(Params)]
 pub struct LevelTable {
-    /// The distance between nodes
+    /// The longest step between nodes
     #[param(unit = "Å")]
     pub spacing: Vec<f64>,
     /// Nodes along x

@@ -6,8 +6,8 @@ use std::array::from_fn;
 use consort_sdk::{Buffer, Host, Result};
 
 use crate::evaluation::Solver;
-use crate::geometry::{Level, Point, unflatten};
-use crate::kernel::{CONTACT, Softened};
+use crate::ewald::Ewald;
+use crate::geometry::{Level, Point, add_scaled, dot, unflatten};
 use crate::lattice::Hierarchy;
 use crate::model::{Inputs, Model, Targets};
 use crate::params::TargetSet;
@@ -27,16 +27,18 @@ impl Solver<f64> for Reference {
             .as_ref()
             .map(|hierarchy| lattice_potentials(host, hierarchy, &inputs))
             .transpose()?;
-        let softened = self.hierarchy.as_ref().map(|hierarchy| (hierarchy.softened(0), hierarchy.cutoff));
-        let count = inputs.targets.len();
+        let (pair, count) = (pair_law(&inputs, self.hierarchy.as_ref())?, inputs.targets.len());
         let progress = host.progress("msm: reference", count);
         for index in 0..count {
-            let target = inputs.targets.position(index);
-            let mut sums = pairs(&inputs, target, softened.as_ref());
+            let (target, mut sums) = (inputs.targets.position(index), [0.0; 4]);
+            let mut add = |amount: f64, values: [f64; 4]| (0..4).for_each(|k| sums[k] += amount * values[k]);
+            inputs
+                .atoms
+                .iter()
+                .zip(inputs.charges)
+                .for_each(|(&atom, &charge)| add(charge, pair(add_scaled(target, -1.0, atom))));
             if let Some((hierarchy, potentials)) = self.hierarchy.as_ref().zip(lattice.as_ref()) {
-                for (node, weights) in under_spline(hierarchy, target) {
-                    (0..4).for_each(|k| sums[k] += weights[k] * potentials[node]);
-                }
+                under_spline(hierarchy, target).for_each(|(node, weights)| add(potentials[node], weights));
             }
             values[index] = sums[0];
             if let Targets::Points(_) = inputs.targets {
@@ -49,85 +51,84 @@ impl Solver<f64> for Reference {
     }
 }
 
-/// The potential and field from all pairs, or from what a softened kernel leaves within its cutoff.
-fn pairs(inputs: &Inputs, target: Point, softened: Option<&(Softened, f64)>) -> [f64; 4] {
-    let mut sums = [0.0; 4];
-    for (atom, charge) in inputs.atoms.iter().zip(inputs.charges) {
-        let arm: Point = from_fn(|k| target[k] - atom[k]);
-        let squared: f64 = arm.iter().map(|length| length * length).sum();
-        let direct = if squared < CONTACT * CONTACT { 0.0 } else { 1.0 / squared.sqrt() };
-        let (value, push) = match softened {
-            None => (direct, direct.powi(3)),
-            Some((_, cutoff)) if squared >= cutoff * cutoff => continue,
-            Some((smooth, _)) => {
-                (direct - smooth.value(squared), direct.powi(3) + 2.0 * smooth.slope(squared))
-            }
-        };
-        sums[0] += charge * value;
-        (0..3).for_each(|k| sums[k + 1] += charge * push * arm[k]);
-    }
-    sums
-}
+type PairLaw = Box<dyn Fn(Point) -> [f64; 4]>;
 
-fn cube(first: [i32; 3], side: usize) -> impl Iterator<Item = [i32; 3]> {
-    (0..side.pow(3)).map(move |index| from_fn(|k| first[k] + unflatten(index, [side; 3])[k] as i32))
-}
-
-fn nodes(level: Level) -> impl Iterator<Item = (usize, [i32; 3])> {
-    (0..level.nodes()).map(move |index| {
-        (
-            level.offset as usize + index,
-            from_fn(|k| level.first[k] + unflatten(index, level.shape())[k] as i32),
-        )
+/// A unit charge's potential and field at the end of an arm: all of it, or what the lattices leave.
+fn pair_law(inputs: &Inputs, hierarchy: Option<&Hierarchy>) -> Result<PairLaw> {
+    let &Inputs { interaction, cell, among_atoms, .. } = inputs;
+    let along = |[value, push]: [f64; 2], arm: Point| [value, push * arm[0], push * arm[1], push * arm[2]];
+    Ok(match hierarchy.map(|hierarchy| hierarchy.softened(0)) {
+        Some(smooth) => Box::new(move |arm| {
+            let parts = cell.images(arm, smooth.cutoff).map(|image| {
+                let (squared, [value, push]) =
+                    (dot(image, image), interaction.shaped(dot(image, image), among_atoms));
+                along([value - smooth.value(squared), push + 2.0 * smooth.slope(squared)], image)
+            });
+            parts.fold([0.0; 4], |sums, part| from_fn(|k| sums[k] + part[k]))
+        }),
+        None if cell.is_open() => {
+            Box::new(move |arm| along(interaction.shaped(dot(arm, arm), among_atoms), arm))
+        }
+        None => {
+            let ewald = Ewald::new(inputs.split(1, 0.0))?;
+            let smooth = ewald.split.smooth_series();
+            Box::new(move |arm| ewald.pair(&smooth, arm, among_atoms))
+        }
     })
 }
 
-/// A node's place in the array of all levels, if the level has it.
-fn place(level: Level, node: [i32; 3]) -> Option<usize> {
-    let within = |index: i32, k: usize| {
-        Some(node[k] - level.first[k])
-            .filter(|n| (0..level.counts[k]).contains(n))
-            .map(|n| index * level.counts[k] + n)
-    };
-    (0..3).try_fold(0, within).map(|index| level.offset as usize + index as usize)
+fn nodes(level: Level) -> impl Iterator<Item = [i32; 3]> {
+    (0..level.nodes()).map(move |index| unflatten(index, level.shape()).map(|n| n as i32))
+}
+
+/// Where a level's node, counted from its first, is in the array of all levels.
+fn place(level: Level, [i, j, k]: [i32; 3]) -> usize {
+    level.offset as usize + ((i * level.counts[1] + j) * level.counts[2] + k) as usize
+}
+
+/// Every way to take one item from each of three lists.
+fn triples<T: Copy>([xs, ys, zs]: [Vec<T>; 3]) -> impl Iterator<Item = [T; 3]> {
+    let shape = [xs.len(), ys.len(), zs.len()];
+    (0..shape.iter().product())
+        .map(move |index| unflatten(index, shape))
+        .map(move |[i, j, k]| [xs[i], ys[j], zs[k]])
 }
 
 /// The finest nodes around a position, each with its weight and minus the weight's gradient.
 fn under_spline(hierarchy: &Hierarchy, position: Point) -> impl Iterator<Item = (usize, [f64; 4])> {
-    let (order, at) = (hierarchy.scheme.order, hierarchy.frame.nodes(position));
-    let first = at.map(|u| spline::first_node(order, u));
-    let along = |function: fn(usize, f64) -> f64| -> [Vec<f64>; 3] {
-        from_fn(|k| (first[k]..).take(order).map(|node| function(order, at[k] - f64::from(node))).collect())
+    let (order, at) = (hierarchy.scheme.order, hierarchy.frame.nodes(hierarchy.frame.wrap(position)));
+    let along = |k: usize| {
+        let tap = |node| {
+            (
+                hierarchy.index(0, k, node),
+                spline::value(order, at[k] - f64::from(node)),
+                spline::slope(order, at[k] - f64::from(node)),
+            )
+        };
+        (spline::first_node(order, at[k])..).take(order).map(tap).collect()
     };
-    let (values, slopes) = (along(spline::value), along(spline::slope));
-    cube(first, order).map(move |node| {
-        let [[x, y, z], [dx, dy, dz]] =
-            [&values, &slopes].map(|table| from_fn(|k| table[k][(node[k] - first[k]) as usize]));
-        let scale = -1.0 / hierarchy.spacing;
-        let index = place(hierarchy.levels[0], node).expect("the lattice covers every position");
-        (index, [x * y * z, scale * dx * y * z, scale * x * dy * z, scale * x * y * dz])
+    triples(from_fn(along)).map(|[(i, x, dx), (j, y, dy), (k, z, dz)]| {
+        let field = hierarchy.frame.field([dx * y * z, x * dy * z, x * y * dz]);
+        (place(hierarchy.levels[0], [i, j, k]), [x * y * z, field[0], field[1], field[2]])
     })
 }
 
 /// Each pair of a coarse node and a fine one under it, with its weight.
 fn transfers(hierarchy: &Hierarchy, fine: usize) -> impl Iterator<Item = (usize, usize, f64)> {
-    let (order, levels) = (hierarchy.scheme.order, &hierarchy.levels);
-    nodes(levels[fine + 1]).flat_map(move |(coarse, node)| {
-        let (first, weights) = (node.map(|n| 2 * n - order as i32 / 2), spline::transfer_weights(order));
-        cube(first, order + 1).filter_map(move |under| {
-            Some((
-                coarse,
-                place(levels[fine], under)?,
-                (0..3).map(|k| weights[(under[k] - first[k]) as usize]).product(),
-            ))
+    let (passes, weights, levels) =
+        (hierarchy.passes(fine), spline::transfer_weights(hierarchy.scheme.order), &hierarchy.levels);
+    nodes(levels[fine + 1]).flat_map(move |node| {
+        let under = triples(from_fn(|k| passes[k].under(node[k], &weights).collect()));
+        under.map(move |[(i, x), (j, y), (k, z)]| {
+            (place(levels[fine + 1], node), place(levels[fine], [i, j, k]), x * y * z)
         })
     })
 }
 
 fn lattice_potentials(host: &Host, hierarchy: &Hierarchy, inputs: &Inputs) -> Result<Vec<f64>> {
-    let (mut charges, mut potentials) =
-        (host.buffer::<f64>("the lattices", hierarchy.nodes())?, vec![0.0; hierarchy.nodes()]);
-    let (charges, top) = (charges.overwrite()?, hierarchy.levels.len() - 1);
+    let mut charges = host.buffer::<f64>("the lattices", hierarchy.nodes())?;
+    let (charges, mut potentials, top) =
+        (charges.overwrite()?, vec![0.0; hierarchy.nodes()], hierarchy.levels.len() - 1);
     for (&atom, charge) in inputs.atoms.iter().zip(inputs.charges) {
         under_spline(hierarchy, atom).for_each(|(node, weights)| charges[node] += charge * weights[0]);
     }
@@ -136,20 +137,28 @@ fn lattice_potentials(host: &Host, hierarchy: &Hierarchy, inputs: &Inputs) -> Re
             .for_each(|(coarse, under, weight)| charges[coarse] += weight * charges[under]);
     }
     for (number, &level) in hierarchy.levels.iter().enumerate() {
-        let (table, radius) = match number == top {
-            true => (tables::top(hierarchy), level.counts),
-            false => (tables::stencil(hierarchy, number), [hierarchy.radius as i32; 3]),
+        let table = if number == top {
+            tables::top(host, hierarchy)?
+        } else {
+            tables::stencil(host, hierarchy, number)
         };
-        for (source, from) in nodes(level).filter(|&(source, _)| charges[source] != 0.0) {
-            let [xs, ys, zs] = from_fn(|k| {
-                (from[k] - radius[k]).max(level.first[k])
-                    ..(from[k] + radius[k] + 1).min(level.first[k] + level.counts[k])
+        for from in nodes(level).filter(|&from| charges[place(level, from)] != 0.0) {
+            // Each node within reach along an axis, and its offset.
+            let [xs, ys, zs]: [Vec<_>; 3] = from_fn(|k| {
+                let radius = if number == top { level.counts[k] } else { hierarchy.radius as i32 };
+                let wraps = hierarchy.cell.periodic[k] && number < top;
+                let reached = (-radius..=radius).map(|offset| {
+                    (
+                        if wraps { (from[k] + offset).rem_euclid(level.counts[k]) } else { from[k] + offset },
+                        offset,
+                    )
+                });
+                reached.filter(|(node, _)| (0..level.counts[k]).contains(node)).collect()
             });
-            for (x, y) in xs.flat_map(|x| ys.clone().map(move |y| (x, y))) {
-                let line = place(level, [x, y, zs.start]).expect("the ranges lie within the level");
-                for (target, z) in (line..).zip(zs.clone()) {
-                    potentials[target] += charges[source] * table.at([x - from[0], y - from[1], z - from[2]]);
-                }
+            let charge = charges[place(level, from)];
+            for (&(i, x), &(j, y)) in xs.iter().flat_map(|x| ys.iter().map(move |y| (x, y))) {
+                zs.iter()
+                    .for_each(|&(k, z)| potentials[place(level, [i, j, k])] += charge * table.at([x, y, z]));
             }
             host.check_cancelled()?;
         }

@@ -61,3 +61,9 @@ fn check(name, parameters) {
     }
     msm
 }
+
+// The potential of any law, a function of the distance in Å. A target on an atom leaves that atom out.
+fn summed(atoms, targets, law) {
+    let distance = (targets.value("Å").reshape([targets.size / 3, 1, 3]) - stack([atoms.x, atoms.y, atoms.z]).value("Å")).norm();
+    (atoms.charge.value("e") * select(distance < 1e-4, 0, law.call(distance))).along(1, "sum").with_unit("e/A")
+}

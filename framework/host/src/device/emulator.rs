@@ -2,7 +2,7 @@
 //! compiler. Where NVRTC is installed, each kernel must compile with that too.
 
 use std::cell::{LazyCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_void;
 use std::process::Command;
 
@@ -122,7 +122,9 @@ impl Device for Emulator {
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
         let real = self.nvrtc.as_ref().map(|nvrtc| compiler::compile(nvrtc, name, source, 90)).transpose()?;
-        let launchers: String = kernel_names(source).map(|kernel| format!("EMULATE({kernel})\n")).collect();
+        // A kernel may be written twice, on the two sides of an #if.
+        let kernels: BTreeSet<_> = kernel_names(source).collect();
+        let launchers: String = kernels.iter().map(|kernel| format!("EMULATE({kernel})\n")).collect();
         let cpp = format!("{SHIM}\n{}\n{launchers}", compiler::with_prelude(source));
         let library =
             compiler::cache_path(name, &cpp, "", "so").ok_or_else(|| Error::failed("set CONSORT_CACHE"))?;

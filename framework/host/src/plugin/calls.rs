@@ -74,8 +74,8 @@ impl Remote {
     }
 
     pub fn configure(&self, parameters: &Value) -> Result<()> {
-        // SAFETY: see the type.
         lend(parameters, |parameters| {
+            // SAFETY: see the type.
             self.call(|reply| unsafe { self.table.configure()(self.raw, parameters, reply) })
         })
         .map(drop)
@@ -106,8 +106,8 @@ impl Remote {
     }
 
     pub fn command(&self, name: &str, arguments: &Value) -> Result<Value> {
-        // SAFETY: see the type.
         lend(arguments, |arguments| {
+            // SAFETY: see the type.
             self.call(|reply| unsafe { self.table.command()(self.raw, lend_str(name), arguments, reply) })
         })
     }

@@ -112,7 +112,13 @@ unsafe fn produce<T>(context: Context, out: *mut T, work: impl FnOnce(&Runtime) 
 unsafe extern "C" fn environment(context: Context, reply: Reply) {
     let facts = attempt(context, |runtime| {
         let (threads, seed) = (Value::Integer(runtime.threads() as i64), Value::Integer(runtime.seed as i64));
-        Ok(Value::map([("gpu", Value::Bool(runtime.has_gpu())), ("threads", threads), ("seed", seed)]))
+        let memory = Value::Integer(runtime.store().device().map_or(0, |device| device.free_memory()) as i64);
+        Ok(Value::map([
+            ("gpu", Value::Bool(runtime.has_gpu())),
+            ("gpu_memory", memory),
+            ("threads", threads),
+            ("seed", seed),
+        ]))
     });
     // SAFETY: see the module.
     let _ = unsafe { answer(reply, facts) };

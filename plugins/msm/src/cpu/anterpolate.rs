@@ -20,19 +20,17 @@ fn fill<S: Simd, T: Real>(simd: S, sources: &Sources, pieces: &Pieces<T>, pencil
     let corner =
         [level.first[0] + pencil.corner[0] as i32, level.first[1] + pencil.corner[1] as i32, level.first[2]];
     let (nz, reach) = (level.shape()[2], (order / 2) as f64);
-    let near = Bounds {
-        low: corner.map(f64::from),
-        high: [corner[0] + 7, corner[1] + 7, corner[2] + nz as i32 - 1].map(f64::from),
-    };
-    // Whole vectors are added, so each line has room for the last one to overhang.
-    let stride = nz + MAX_LANES;
+    let last = [corner[0] + 7, corner[1] + 7, corner[2] + nz as i32 - 1];
+    let near = Bounds { low: corner.map(f64::from), high: last.map(f64::from) };
+    // Whole vectors are added, and a periodic image may overhang either end, so each line has room at both.
+    let stride = order + nz + MAX_LANES;
     let mut lines = vec![T::default(); TILE * TILE * stride];
-    for run in sources.runs(near.grown(reach)) {
+    for (run, shift) in sources.runs(near.grown(reach)) {
         for site in run {
-            let at = frame.nodes([site[0], site[1], site[2]]);
+            let at = frame.nodes([site[0] + shift[0], site[1] + shift[1], site[2] + shift[2]]);
             let [x, y, z] = [0, 1, 2].map(|k| first_node(order, at[k]) - corner[k]);
             let inside = |first: i32| (-first).max(0)..(TILE as i32 - first).min(order as i32);
-            if inside(x).is_empty() || inside(y).is_empty() {
+            if inside(x).is_empty() || inside(y).is_empty() || !(-(order as i32)..nz as i32).contains(&z) {
                 continue;
             }
             let (along_x, along_y, along_z) =
@@ -42,7 +40,9 @@ fn fill<S: Simd, T: Real>(simd: S, sources: &Sources, pieces: &Pieces<T>, pencil
                 for i in inside(x) {
                     let line = line * along_x[i as usize];
                     for j in inside(y) {
-                        let place = ((x + i) as usize * TILE + (y + j) as usize) * stride + z as usize + k;
+                        let place = ((x + i) as usize * TILE + (y + j) as usize) * stride
+                            + (z + order as i32) as usize
+                            + k;
                         store::<S, T>(
                             line.mul_add(along_y[j as usize], load(simd, &lines, place)),
                             &mut lines,
@@ -57,6 +57,6 @@ fn fill<S: Simd, T: Real>(simd: S, sources: &Sources, pieces: &Pieces<T>, pencil
         plane
             .chunks_mut(nz)
             .zip(sums.chunks(stride))
-            .for_each(|(line, sums)| line.copy_from_slice(&sums[..nz]));
+            .for_each(|(line, sums)| line.copy_from_slice(&sums[order..][..nz]));
     }
 }

@@ -20,7 +20,7 @@ pub fn evaluate<T: Real>(
     shape: MapShape,
     map: &mut [T],
 ) -> Result<()> {
-    let range = sources.hierarchy.softened(0).short_range();
+    let range = sources.hierarchy.softened(0).short_range(false);
     host.parallel_tracked("msm: map", pencils(map, shape.shape()), |_, mut pencil| {
         vectorized!(_ => interpolate(sources.hierarchy.levels[0].shape(), potentials, weights, &shape, &mut pencil));
         with_degree!(sources.hierarchy.scheme.degree, DEGREE => {
@@ -103,7 +103,8 @@ fn add_pairs<S: Simd, T: Real, const DEGREE: usize>(
         if nearby.len == 0 {
             continue;
         }
-        let touches = classify(simd, &nearby, step, range.contact_squared, &mut masks);
+        let careful = classify(simd, &nearby, step, range.direct.contact_squared, &mut masks)
+            || !range.direct.is_plain();
         let [xs, ys, zs, charges] = &nearby.columns;
         for (half, list) in halves.iter_mut().enumerate() {
             list.clear();
@@ -121,7 +122,7 @@ fn add_pairs<S: Simd, T: Real, const DEGREE: usize>(
             let mut sums = [[T::default(); 16]; 4];
             for lane in (0..16).step_by(lanes) {
                 let (y, z) = (load(simd, &plane_y[y_half], lane), load(simd, &plane_z[z_half], lane));
-                let planes = match touches {
+                let planes = match careful {
                     true => {
                         sum_octant::<S, T, DEGREE, true>(simd, range, y, z, &halves[x_half], &masks, octant)
                     }
@@ -130,7 +131,7 @@ fn add_pairs<S: Simd, T: Real, const DEGREE: usize>(
                     }
                 };
                 for (sums, plane) in sums.iter_mut().zip(planes) {
-                    store::<S, T>(plane * T::from_f64(per_cutoff), sums, lane);
+                    store::<S, T>(plane * range.direct.amplitude, sums, lane);
                 }
             }
             for (plane, sums) in pencil.planes.iter_mut().skip(4 * x_half).zip(&sums) {
@@ -183,8 +184,9 @@ fn classify<S: Simd, T: Real>(
 }
 
 /// The sums at the lanes' (y, z) in each of an octant's four planes, in cutoffs.
+/// Unless `CAREFUL`, the law is 1/r and no source is on a point.
 #[inline(always)]
-fn sum_octant<S: Simd, T: Real, const DEGREE: usize, const MAY_TOUCH: bool>(
+fn sum_octant<S: Simd, T: Real, const DEGREE: usize, const CAREFUL: bool>(
     simd: S,
     range: &ShortRange<T>,
     y: Vector<T, S>,
@@ -193,7 +195,7 @@ fn sum_octant<S: Simd, T: Real, const DEGREE: usize, const MAY_TOUCH: bool>(
     masks: &[[u64; 8]],
     octant: usize,
 ) -> [Vector<T, S>; 4] {
-    let ShortRange { polynomial, contact_squared, .. } = *range;
+    let polynomial = range.polynomial;
     let (zero, one) = (splat(simd, T::default()), splat(simd, T::from(1u8)));
     let (mut sums, mut total_charge) = ([zero; 4], T::default());
     for (sources, masks) in sources.chunks(64).zip(masks) {
@@ -209,10 +211,8 @@ fn sum_octant<S: Simd, T: Real, const DEGREE: usize, const MAY_TOUCH: bool>(
                 for &coefficient in polynomial[1..DEGREE].iter().rev() {
                     term = term.mul_add(squared, coefficient);
                 }
-                let mut direct = T::rsqrt(simd, squared);
-                if MAY_TOUCH {
-                    direct = squared.simd_lt(contact_squared).select(zero, direct);
-                }
+                let direct =
+                    if CAREFUL { range.direct.at(simd, squared)[0] } else { T::rsqrt(simd, squared) };
                 *sum = term.mul_add(squared, direct).mul_add(source.charge, *sum);
             }
             total_charge += source.charge;

@@ -3,6 +3,7 @@
 
 mod anterpolate;
 mod convolve;
+mod ewald;
 mod exact;
 mod map;
 mod points;
@@ -45,12 +46,14 @@ impl<T: Real> Multilevel<T> {
         Ok(Self {
             set,
             pieces: Pieces::new(hierarchy.scheme.order),
-            stencils: tables::folded_stencils(&hierarchy),
-            top: tables::unfolded_top(&hierarchy),
+            stencils: tables::stencils(host, &hierarchy, convolve::STENCIL_AXES),
+            top: tables::unfolded_top(host, &hierarchy)?,
             interpolation: (set == TargetSet::Map)
-                .then(|| Interpolation::new(&hierarchy, &tables::tiled(model.map))),
+                .then(|| Interpolation::new(&hierarchy, &tables::tiled(model.map()))),
             atom_sort: sort(model.atoms.len())?,
-            point_sort: (set == TargetSet::Points).then(|| sort(model.count(set))).transpose()?,
+            point_sort: matches!(set, TargetSet::Points | TargetSet::MapField)
+                .then(|| sort(model.count(set)))
+                .transpose()?,
             sites: host.buffer("the sorted atoms", model.atoms.len())?,
             charges: host.buffer("the lattices", hierarchy.nodes())?,
             potentials: host.buffer("the lattices", hierarchy.nodes())?,
@@ -90,6 +93,7 @@ impl<T: Real> Solver<T> for Multilevel<T> {
                     potentials,
                     targets,
                     keys: sort.keys.read()?,
+                    among_atoms: false,
                 };
                 job.evaluate(host, sort.order.read()?, values)
             }
@@ -100,6 +104,7 @@ impl<T: Real> Solver<T> for Multilevel<T> {
                     potentials,
                     targets: inputs.atoms,
                     keys: keys.read()?,
+                    among_atoms: true,
                 };
                 job.evaluate(host, order.read()?, values)
             }

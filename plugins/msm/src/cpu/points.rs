@@ -11,7 +11,7 @@ use super::with_degree;
 use crate::geometry::{Bounds, Point};
 use crate::kernel::ShortRange;
 use crate::lattice::GROUP_CELLS;
-use crate::spline::{Pieces, first_node};
+use crate::spline::{MAX_ORDER, Pieces, first_node};
 
 const TARGETS_PER_TASK: usize = 256;
 const GROUP: usize = 2 * MAX_LANES;
@@ -24,12 +24,13 @@ pub struct Job<'a, T> {
     pub targets: &'a [Point],
     /// Each target's cell.
     pub keys: &'a [u32],
+    pub among_atoms: bool,
 }
 
 impl<T: Real> Job<'_, T> {
     pub fn evaluate(&self, host: &Host, order: &[u32], values: &mut [T]) -> Result<()> {
         let hierarchy = self.sources.hierarchy;
-        let range = hierarchy.softened(0).short_range();
+        let range = hierarchy.softened(0).short_range(self.among_atoms);
         let mut sorted = host.buffer::<[T; 4]>("the sorted results", order.len())?;
         let sorted = sorted.overwrite()?;
         host.parallel_tracked("msm: points", order.chunks(TARGETS_PER_TASK).zip(sorted.chunks_mut(TARGETS_PER_TASK)), |_, (order, results)| {
@@ -44,25 +45,33 @@ impl<T: Real> Job<'_, T> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn target(&self, index: u32) -> Point {
+        self.sources.hierarchy.frame.wrap(self.targets[index as usize])
+    }
+
     /// From the lattice: the potential, and minus its gradient.
     #[inline(always)]
     fn interpolate(&self, order: &[u32], results: &mut [[T; 4]]) {
-        let (pieces, level, frame) =
-            (self.pieces, self.sources.hierarchy.levels[0], &self.sources.hierarchy.frame);
-        let ([_, ny, nz], zero) = (level.shape(), T::default());
+        let (pieces, hierarchy, zero) = (self.pieces, self.sources.hierarchy, T::default());
+        let ([_, ny, nz], mut nodes) = (hierarchy.levels[0].shape(), [[0; MAX_ORDER]; 3]);
         for (&target, result) in order.iter().zip(results) {
-            let at = frame.nodes(self.targets[target as usize]);
-            let [x, y, z] = from_fn(|k| (first_node(pieces.order, at[k]) - level.first[k]) as usize);
+            let at = hierarchy.frame.nodes(self.target(target));
+            for (axis, nodes) in nodes.iter_mut().enumerate() {
+                (first_node(pieces.order, at[axis])..)
+                    .zip(&mut nodes[..pieces.order])
+                    .for_each(|(node, index)| *index = hierarchy.index(0, axis, node) as usize);
+            }
             let weights = [pieces.weights(at[0]), pieces.weights(at[1]), pieces.weights(at[2])];
             let slopes = [pieces.slopes(at[0]), pieces.slopes(at[1]), pieces.slopes(at[2])];
             let mut sums = [zero; 4];
-            for i in 0..pieces.order {
+            for (i, x) in nodes[0][..pieces.order].iter().enumerate() {
                 let mut plane = [zero; 3];
-                for j in 0..pieces.order {
-                    let line = &self.potentials[((x + i) * ny + y + j) * nz + z..][..pieces.order];
-                    let taps = line.iter().zip(&weights[2]).zip(&slopes[2]);
-                    let (value, slope) = taps.fold((zero, zero), |sums, ((&node, &weight), &slope)| {
-                        (sums.0 + weight * node, sums.1 + slope * node)
+                for (j, y) in nodes[1][..pieces.order].iter().enumerate() {
+                    let line = &self.potentials[(x * ny + y) * nz..];
+                    let taps = nodes[2][..pieces.order].iter().zip(&weights[2]).zip(&slopes[2]);
+                    let (value, slope) = taps.fold((zero, zero), |sums, ((&z, &weight), &slope)| {
+                        (sums.0 + weight * line[z], sums.1 + slope * line[z])
                     });
                     plane = [
                         plane[0] + weights[1][j] * value,
@@ -78,10 +87,9 @@ impl<T: Real> Job<'_, T> {
                 ];
                 sums = from_fn(|k| sums[k] + terms[k]);
             }
-            *result =
-                from_fn(
-                    |k| if k == 0 { sums[0] } else { sums[k] * T::from_f64(-frame.nodes_per_length[k - 1]) },
-                );
+            let [x, y, z] =
+                hierarchy.frame.field([sums[1], sums[2], sums[3]].map(T::to_f64)).map(T::from_f64);
+            *result = [sums[0], x, y, z];
         }
     }
 
@@ -103,14 +111,13 @@ impl<T: Real> Job<'_, T> {
                 order.iter().take(GROUP).take_while(|&&target| self.keys[target as usize] < end_key).count();
             let (group, sums);
             ((group, order), (sums, results)) = (order.split_at(count), results.split_at_mut(count));
-            let bounds = Bounds::of(group.iter().map(|&target| self.targets[target as usize]));
+            let bounds = Bounds::of(group.iter().map(|&target| self.target(target)));
             self.sources.find(bounds, &mut nearby);
 
             let (centre, mut columns) = (bounds.centre(), [[T::default(); GROUP]; 3]);
             for (lane, &target) in group.iter().enumerate() {
                 (0..3).for_each(|k| {
-                    columns[k][lane] =
-                        T::from_f64((self.targets[target as usize][k] - centre[k]) * per_cutoff)
+                    columns[k][lane] = T::from_f64((self.target(target)[k] - centre[k]) * per_cutoff)
                 });
             }
             for first in (0..count).step_by(Vector::<T, S>::LEN) {
@@ -121,7 +128,7 @@ impl<T: Real> Job<'_, T> {
                 ];
                 let near = sum_pairs::<S, T, DEGREE>(simd, range, targets, &nearby);
                 for (k, near) in near.iter().enumerate() {
-                    let scale = T::from_f64(if k == 0 { per_cutoff } else { per_cutoff * per_cutoff });
+                    let scale = range.direct.amplitude * T::from_f64(if k == 0 { 1.0 } else { per_cutoff });
                     sums[first..]
                         .iter_mut()
                         .zip(near.as_slice())
@@ -140,7 +147,7 @@ fn sum_pairs<S: Simd, T: Real, const DEGREE: usize>(
     targets: [Vector<T, S>; 3],
     nearby: &Nearby<T>,
 ) -> [Vector<T, S>; 4] {
-    let ShortRange { polynomial, contact_squared, .. } = *range;
+    let polynomial = range.polynomial;
     let (zero, one) = (splat(simd, T::default()), splat(simd, T::from(1u8)));
     let ([xs, ys, zs, charges], mut sums) = (&nearby.columns, [zero; 4]);
     for (((&x, &y), &z), &charge) in xs[..nearby.len].iter().zip(ys).zip(zs).zip(charges) {
@@ -151,10 +158,10 @@ fn sum_pairs<S: Simd, T: Real, const DEGREE: usize>(
         for &coefficient in polynomial[..DEGREE - 1].iter().rev() {
             (slope, term) = (slope.mul_add(squared, term), term.mul_add(squared, coefficient));
         }
-        let direct = squared.simd_lt(contact_squared).select(zero, T::rsqrt(simd, squared));
+        let [direct, direct_push] = range.direct.at(simd, squared);
         // Past the cutoff the two parts cancel only to rounding, which a long arm would magnify.
         let charge = squared.simd_lt(one).select(splat(simd, charge), zero);
-        let push = charge * slope.mul_add(T::from(-2i8), direct * direct * direct);
+        let push = charge * slope.mul_add(T::from(-2i8), direct_push);
         sums = [
             charge.mul_add(direct + term, sums[0]),
             push.mul_add(dx, sums[1]),

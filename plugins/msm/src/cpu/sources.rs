@@ -6,7 +6,7 @@ use consort_sdk::simd::{MAX_LANES, Real};
 use consort_sdk::sort::CountingSort;
 use consort_sdk::{Host, Result};
 
-use crate::geometry::{Bounds, Point};
+use crate::geometry::{Bounds, Point, add_scaled};
 use crate::lattice::Hierarchy;
 use crate::model::Inputs;
 
@@ -19,7 +19,7 @@ pub fn sort(host: &Host, hierarchy: &Hierarchy, positions: &[Point], sort: &mut 
         |_, (keys, positions)| {
             keys.iter_mut()
                 .zip(positions)
-                .for_each(|(key, &position)| *key = cells.key(frame.nodes(position)));
+                .for_each(|(key, &position)| *key = cells.key(frame.nodes(frame.wrap(position))));
         },
     );
     sort.run()
@@ -51,20 +51,20 @@ impl<'a> Sources<'a> {
     ) -> Self {
         host.parallel_each(sites.chunks_mut(CHUNK).zip(order.chunks(CHUNK)), |_, (sites, order)| {
             for (site, &atom) in sites.iter_mut().zip(order) {
-                let [x, y, z] = inputs.atoms[atom as usize];
+                let [x, y, z] = hierarchy.frame.wrap(inputs.atoms[atom as usize]);
                 *site = [x, y, z, inputs.charges[atom as usize]];
             }
         });
         Self { hierarchy, starts, sites }
     }
 
-    /// Those in the cells that a box of node coordinates touches.
+    /// Those in the cells that a box of node coordinates touches, each run with the shift to its image.
     #[inline(always)]
-    pub fn runs(&self, nodes: Bounds) -> impl Iterator<Item = &'a [[f64; 4]]> {
-        self.hierarchy
-            .cells
-            .runs(nodes)
-            .map(|cells| &self.sites[self.starts[cells.start] as usize..self.starts[cells.end] as usize])
+    pub fn runs(&self, nodes: Bounds) -> impl Iterator<Item = (&'a [[f64; 4]], Point)> {
+        let runs = self.hierarchy.cells.runs(&self.hierarchy.frame, nodes);
+        runs.map(|(cells, shift)| {
+            (&self.sites[self.starts[cells.start] as usize..self.starts[cells.end] as usize], shift)
+        })
     }
 
     #[inline(always)]
@@ -72,7 +72,8 @@ impl<'a> Sources<'a> {
         let (cutoff, centre, half) =
             (self.hierarchy.cutoff, targets.centre(), targets.extent().map(|side| 0.5 * side));
         let (per_cutoff, mut len) = (1.0 / cutoff, 0);
-        for run in self.runs(self.hierarchy.frame.node_box(targets.grown(cutoff))) {
+        for (run, shift) in self.runs(self.hierarchy.frame.node_box(targets, cutoff)) {
+            let centre = add_scaled(centre, -1.0, shift);
             let room = len + run.len() + MAX_LANES;
             if found.columns[0].len() < room {
                 found.columns.iter_mut().for_each(|column| column.resize(2 * room, T::default()));

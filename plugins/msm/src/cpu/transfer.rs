@@ -52,8 +52,7 @@ impl<T: Real> Taps<T> {
         let (inputs, outputs) = if upwards { (pass.fine, pass.coarse) } else { (pass.coarse, pass.fine) };
         let (mut rows, weights) = (vec![Vec::new(); outputs as usize], transfer_weights(order));
         for coarse in 0..pass.coarse {
-            let under = (2 * coarse + pass.shift - order as i32 / 2..).zip(&weights);
-            for (fine, &weight) in under.filter(|(fine, _)| (0..pass.fine).contains(fine)) {
+            for (fine, weight) in pass.under(coarse, &weights) {
                 let (input, output) = if upwards { (fine, coarse) } else { (coarse, fine) };
                 rows[output as usize].push((input as usize, T::from_f64(weight)));
             }

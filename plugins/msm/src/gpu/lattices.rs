@@ -4,7 +4,7 @@ use consort_sdk::gpu::{Arg, Kernel, Launch, Source};
 use consort_sdk::simd::Real;
 use consort_sdk::{Buffer, Host, Result};
 
-use super::{Sources, compile, kernel_file, multilevel_prelude};
+use super::{Sources, compile, kernel_file, multilevel_prelude, periodic_axes};
 use crate::geometry::{Level, TILE};
 use crate::lattice::{Hierarchy, Pass};
 use crate::tables;
@@ -32,7 +32,8 @@ impl<T: Real> Lattices<T> {
         // As many lines to a thread as its registers hold.
         let (words, radius) = (size_of::<T>() / 4, hierarchy.radius);
         let registers = |run: usize| words * (run * (3 * radius + 2) + 2 * radius) + 20;
-        let run = [4, 2].into_iter().find(|&run| registers(run) <= 210).unwrap_or(1);
+        let even = hierarchy.cell.is_orthogonal();
+        let run = [4, 2].into_iter().find(|&run| registers(run) <= 210 || !even).unwrap_or(1);
         let resident = (512 / registers(run)).clamp(2, 4);
         let spreading = compile::<T>(
             host,
@@ -46,7 +47,11 @@ impl<T: Real> Lattices<T> {
         )?;
         let convolution = compile::<T>(
             host,
-            Source::default().define("RADIUS", radius).define("RUN", run).define("RESIDENT_BLOCKS", resident),
+            periodic_axes(&hierarchy.cell)
+                .define("EVEN", u8::from(even))
+                .define("RADIUS", radius)
+                .define("RUN", run)
+                .define("RESIDENT_BLOCKS", resident),
             kernel_file!("convolve.cu"),
         )?;
         let [first, second] = hierarchy.scratch().map(|len| host.buffer("the lattices", len));
@@ -56,8 +61,8 @@ impl<T: Real> Lattices<T> {
             scratch: [first?, second?],
             levels: host.buffer_from("the levels", &hierarchy.levels)?,
             jobs: host.buffer_from("the levels", &jobs(hierarchy, run, resident))?,
-            stencils: host.buffer_from("the stencils", &tables::folded_stencils(hierarchy))?,
-            top: host.buffer_from("the stencils", &tables::unfolded_top(hierarchy))?,
+            stencils: host.buffer_from("the stencils", &tables::stencils(host, hierarchy, [1, 2, 0]))?,
+            top: host.buffer_from("the stencils", &tables::unfolded_top(host, hierarchy)?)?,
             anterpolate: spreading.kernel("anterpolate")?,
             restrict: transfer.kernel("restrict_charges")?,
             prolong: transfer.kernel("prolong_potentials")?,
@@ -136,7 +141,8 @@ fn jobs(hierarchy: &Hierarchy, run: usize, resident: usize) -> Vec<[i32; 5]> {
     for (number, level) in hierarchy.levels[..hierarchy.levels.len() - 1].iter().enumerate() {
         let [nx, ny, nz] = level.shape();
         let cuts = (resident * MULTIPROCESSORS / (ny.div_ceil(16) * nz.div_ceil(8 * run))) >> number.min(1);
-        let length = nx.div_ceil(cuts.max(1)).max(SHORTEST);
+        // A skewed stencil shares nothing between planes.
+        let length = if hierarchy.cell.is_orthogonal() { nx.div_ceil(cuts.max(1)).max(SHORTEST) } else { 1 };
         for (x, y) in (0..nx).step_by(length).flat_map(|x| (0..ny).step_by(16).map(move |y| (x, y))) {
             jobs.extend(
                 (0..nz).step_by(8 * run).map(|z| [number, x, nx.min(x + length), y, z].map(|n| n as i32)),

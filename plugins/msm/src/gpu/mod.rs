@@ -2,6 +2,7 @@
 
 mod exact;
 mod lattices;
+mod slabs;
 mod targets;
 
 use consort_sdk::gpu::{Arg, Graph, Kernel, Launch, Module, Source};
@@ -9,7 +10,9 @@ use consort_sdk::simd::Real;
 use consort_sdk::sort::CountingSort;
 use consort_sdk::{Buffer, Host, Result};
 
+use crate::cell::Cell;
 use crate::evaluation::Solver;
+use crate::interaction::{Direct, Law};
 use crate::lattice::Hierarchy;
 use crate::model::{Model, Positions};
 use crate::params::TargetSet;
@@ -20,22 +23,44 @@ use targets::Finish;
 /// A kernel file's name and text.
 macro_rules! kernel_file {
     ($name:literal) => {
-        (concat!("msm/", $name), include_str!(concat!("../../../../kernels/msm/", $name)))
+        (
+            concat!("msm/", $name),
+            include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/../../kernels/msm/", $name)),
+        )
     };
 }
-use kernel_file;
+pub(crate) use kernel_file;
 
-fn compile<T: Real>(host: &Host, defines: Source, (name, text): (&str, &str)) -> Result<Module> {
+pub fn compile<T: Real>(host: &Host, defines: Source, (name, text): (&str, &str)) -> Result<Module> {
     let (shared_name, shared) = kernel_file!("geometry.cuh");
     let source =
         Source::default().define("REAL", T::CUDA).file(shared_name, shared).append(&defines).file(name, text);
     host.compile(name.trim_end_matches(".cu"), &source)
 }
 
-/// What the kernels that use splines or the short range need before them.
+/// What the kernels that evaluate pairs need before them.
+pub fn pair_prelude<T: Real>(direct: &Direct<T>) -> Source {
+    let (name, text) = kernel_file!("pair.cuh");
+    let law = match direct.law {
+        Law::Coulomb => 0,
+        Law::Screened(_) => 1,
+        Law::InverseSquare => 2,
+    };
+    Source::default().define("LAW", law).define("CORE_TERMS", direct.core.terms).file(name, text)
+}
+
+/// What the kernels that wrap positions need.
+fn periodic_axes(cell: &Cell) -> Source {
+    let (name, text) = kernel_file!("frame.cuh");
+    Source::default()
+        .define("PERIODIC", (0..3).map(|k| u32::from(cell.periodic[k]) << k).sum::<u32>())
+        .file(name, text)
+}
+
+/// What the kernels that use splines and look for sources need.
 fn multilevel_prelude(hierarchy: &Hierarchy, defines: Source) -> Source {
     let (name, text) = kernel_file!("multilevel.cuh");
-    defines.define("ORDER", hierarchy.scheme.order).define("DEGREE", hierarchy.scheme.degree).file(name, text)
+    periodic_axes(&hierarchy.cell).append(&defines).define("ORDER", hierarchy.scheme.order).file(name, text)
 }
 
 /// The atoms in cell order.
@@ -48,7 +73,7 @@ struct Sources {
 
 impl Sources {
     fn new(host: &Host, hierarchy: &Hierarchy, atoms: usize) -> Result<Self> {
-        let module = compile::<f64>(host, Source::default(), kernel_file!("cells.cu"))?;
+        let module = compile::<f64>(host, periodic_axes(&hierarchy.cell), kernel_file!("cells.cu"))?;
         let (sort, sites) = (
             CountingSort::new(host, atoms, hierarchy.cells.count(), true)?,
             host.buffer("the sorted atoms", atoms)?,
@@ -72,6 +97,7 @@ impl Sources {
                 charges,
                 Arg::read(&self.sort.order),
                 Arg::value(&(count as u32)),
+                Arg::value(&hierarchy.frame),
                 Arg::overwrite(&mut self.sites),
             ],
         )
@@ -120,14 +146,20 @@ pub struct Multilevel<T> {
 }
 
 impl<T: Real> Multilevel<T> {
-    pub fn new(host: &Host, model: &Model, set: TargetSet, hierarchy: Hierarchy) -> Result<Self> {
+    pub fn new(
+        host: &Host,
+        model: &Model,
+        set: TargetSet,
+        hierarchy: Hierarchy,
+        room: usize,
+    ) -> Result<Self> {
         let (sources, lattices) =
             (Sources::new(host, &hierarchy, model.atoms.len())?, Lattices::new(host, &hierarchy)?);
         Ok(Self {
             graph: host.graph(),
             sources,
             lattices,
-            finish: Finish::new(host, model, set, &hierarchy)?,
+            finish: Finish::new(host, model, set, &hierarchy, room)?,
             hierarchy,
         })
     }

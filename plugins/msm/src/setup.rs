@@ -1,0 +1,125 @@
+//! From the parameters to the interaction, the cell and the map.
+
+use std::array::from_fn;
+
+use consort_sdk::{Error, Grid, Result};
+
+use crate::cell::Cell;
+use crate::geometry::{Bounds, Point, cross, dot, length};
+use crate::interaction::{Interaction, Law, Shape};
+use crate::params::{ChargeShape, FARTHEST, MsmParams, Periodic};
+
+fn refuse<T>(parameter: &str, cause: &str, fix: &str) -> Result<T> {
+    Err(Error::input(cause).help(fix).parameter(parameter))
+}
+
+pub fn interaction(params: &MsmParams) -> Result<Interaction> {
+    let law = match (params.distance_dependent, params.kappa) {
+        (false, 0.0) => Law::Coulomb,
+        (false, kappa) => Law::Screened(kappa),
+        (true, 0.0) if params.periodic == Periodic::None => Law::InverseSquare,
+        (true, _) => {
+            return refuse(
+                "distance_dependent",
+                "a distance-dependent permittivity takes neither screening nor periodic axes",
+                "leave one out",
+            );
+        }
+    };
+    let shape = match (params.charge_shape, params.charge_radius) {
+        (ChargeShape::Point, None) => Shape::Point,
+        (ChargeShape::Point, Some(_)) => {
+            return refuse("charge_radius", "point charges have no radius", "set `charge_shape` too");
+        }
+        (_, None) => return refuse("charge_shape", "this shape needs a radius", "set `charge_radius` too"),
+        (ChargeShape::Clamped, Some(radius)) => Shape::Clamped(radius),
+        _ if law != Law::Coulomb => {
+            return refuse(
+                "charge_shape",
+                "spheres and Gaussians follow only Coulomb's law",
+                "use \"clamped\"",
+            );
+        }
+        (ChargeShape::Sphere, Some(radius)) => Shape::Sphere(radius),
+        (ChargeShape::Gaussian, Some(radius)) => Shape::Gaussian(radius),
+    };
+    Ok(Interaction { law, shape, permittivity: params.permittivity })
+}
+
+/// The cell's vectors as given, and which of them repeat.
+pub fn cell_vectors(params: &MsmParams) -> Result<([Point; 3], [bool; 3])> {
+    let periodic = params.periodic.axes();
+    let vectors = match params.cell.as_ref().map(|cell| cell.to_vec::<f64>()).as_deref() {
+        None if periodic == [false; 3] => Cell::OPEN.axes,
+        None => {
+            return refuse(
+                "periodic",
+                "periodic axes need a cell",
+                "give `cell`: three lengths, or three vectors by rows",
+            );
+        }
+        Some(&[a, b, c]) => [[a, 0.0, 0.0], [0.0, b, 0.0], [0.0, 0.0, c]],
+        Some(nine) if nine.len() == 9 => from_fn(|row| from_fn(|k| nine[3 * row + k])),
+        Some(_) => {
+            return refuse(
+                "cell",
+                "`cell` takes three lengths, or three vectors",
+                "for lengths and angles, write cell_vectors([a, b, c, alpha, beta, gamma])",
+            );
+        }
+    };
+    Ok((vectors, periodic))
+}
+
+/// The map that the parameters ask for, around the atoms and in the cell as they were given.
+pub fn grid(params: &MsmParams, atoms: Bounds, cell: &Cell) -> Result<Grid> {
+    if let Some(given) = &params.grid {
+        if params.origin.is_some() || params.counts.is_some() {
+            return refuse("grid", "`grid` has its own origin and counts", "leave out `origin` and `counts`");
+        }
+        let [a, b, c] = given.steps;
+        if dot(a, cross(b, c)) == 0.0
+            || given.steps.iter().any(|&step| !(1e-3..FARTHEST).contains(&length(step)))
+        {
+            return refuse(
+                "grid",
+                "the grid's steps must span space, and be at least 0.001 Å long",
+                "check their unit",
+            );
+        }
+        return Ok(Grid { steps: given.steps, ..Grid::regular(given.origin, [0.0; 3], given.counts, "Å") });
+    }
+    // Along a periodic axis, one cell's worth.
+    let (spacing, centre, mut covered) = (params.spacing.0, atoms.centre(), atoms.grown(params.padding));
+    let period: Point =
+        from_fn(|k| (0..3).filter(|&axis| cell.periodic[axis]).map(|axis| cell.axes[axis][k].abs()).sum());
+    (0..3)
+        .filter(|&k| cell.periodic[k])
+        .for_each(|k| covered.low[k] = centre[k] - 0.5 * (period[k] - spacing[k]));
+    // Automatic maps lie on multiples of the spacing, so that two of them share their nodes.
+    let origin = params.origin.unwrap_or_else(|| {
+        let first = |k: usize| match params.counts {
+            Some(counts) => (centre[k] / spacing[k] - 0.5 * (counts.0[k] - 1) as f64).round(),
+            None => (covered.low[k] / spacing[k]).floor(),
+        };
+        from_fn(|k| first(k) * spacing[k])
+    });
+    let automatic = |k: usize| {
+        (if cell.periodic[k] { period[k] } else { covered.high[k] - origin[k] + spacing[k] } / spacing[k]
+            - 1e-9)
+            .ceil()
+    };
+    let counts: Point = from_fn(|k| params.counts.map_or_else(|| automatic(k), |counts| counts.0[k] as f64));
+    if counts.iter().any(|&count| count < 1.0) {
+        return refuse("origin", "the map's origin lies beyond the atoms", "give `counts` too");
+    }
+    Ok(Grid::regular(origin, spacing, counts.map(|count| count.min(2e9) as usize), "Å"))
+}
+
+/// The grid whose nodes have, in the cell `to`, the fractional coordinates that they had in `from`.
+pub fn carried(grid: &Grid, from: &Cell, to: &Cell) -> Grid {
+    let carry = |vector: Point| {
+        if from == to { vector } else { to.position(from.duals.map(|dual| dot(dual, vector))) }
+    };
+    Grid { origin: carry(grid.origin), steps: grid.steps.map(carry), ..grid.clone() }
+}
