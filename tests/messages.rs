@@ -27,6 +27,11 @@ const MISTAKES: &[(&str, &str, &[&str])] = &[
         &["shape [3] do not fit places of shape [2]"],
     ),
     ("coulomb_constant", "(1.e / 1.nm).to(\"V\")", &["coulomb_constant()"]),
+    (
+        "lattice_wider_than_cell",
+        "sim.add(\"msm\", #{ atoms: ion, periodic: \"xyz\", cell: [1, 1, 1].nm, kappa: 1 / 1.nm, lattice_spacing: 200.nm }).energy()",
+        &["wider than the cell"],
+    ),
     ("mixed_sum", "1.m + 1.s", &["cannot add a length (m) and a time (s)"]),
     ("unknown_suffix", "1.angstroms", &["unknown unit `angstroms`", "`angstrom`"]),
     ("thermal_without_temperature", "1.V.to(\"kT/e\")", &["needs a temperature", "298.15.K"]),

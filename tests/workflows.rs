@@ -142,6 +142,9 @@ fn ions_neutralise_or_say_that_there_is_no_room(sandbox: Sandbox) {
     // The second goes opposite the first.
     assert_close(&column(&sandbox, "o/ions.csv", 0), &[-6.0, 6.0]);
     assert_eq!(reported(&sandbox, "o", "charge"), 0.0);
+    sandbox.write("a.pqr", "ATOM 1 P ION 1 0 0 0 -5 1\n");
+    sandbox.run(&format!("{run} --set name=MG,NA --out mixed")).succeeds(&[]);
+    assert_close(&column(&sandbox, "mixed/ions.csv", 3), &[2.0, 2.0, 1.0]);
     sandbox.run(&format!("{run} --set count=500")).fails(2, &["no room for ion", "of 500", "ion_gap"]);
 }
 

@@ -13,6 +13,7 @@ let stride = param("stride", 1, "Take every so many frames");
 let start = param("from", (), "A selection of the bond's first atom");
 let end = param("to", (), "A selection of its second atom");
 let exclude = param("exclude", (), "A selection of atoms whose charges do not count; by default the bond's own residues");
+let whole = param("whole", false, "Mend molecules that the cell's faces have split");
 let tolerance = param("tolerance", 1e-3, "The relative error allowed");
 let periodic = param("periodic", "none", "The periodic axes", #{ choices: ["none", "x", "y", "z", "xy", "xz", "yz", "xyz"] });
 let cell = param("cell", (), "Three lengths (Å), six parameters or nine components; by default the file's", #{ like: [0.0] });
@@ -51,13 +52,16 @@ for (frame, done) in frames {
     if cell == () {
         inputs::follow_cell(msm, frame);
     }
-    let bond = frame.position[ends];
-    msm.position = frame;
+    let position = if whole { make_whole(frame, atoms, cell ?? frame.cell) } else { frame.position };
+    let bond = position[ends];
+    msm.position = position;
     msm.point_position = bond;
-    // The cell's faces may lie between the two.
-    let around = own_cell ?? frame.cell;
-    if around != () {
-        bond = make_whole(bond, table(#{ bonded_to: [-1, 0], molecule: [0, 0] }), cell ?? frame.cell ?? around);
+    if periodic != "none" {
+        // The cell's faces may lie between the two.
+        bond = make_whole(bond, table(#{ bonded_to: [-1, 0], molecule: [0, 0] }), msm.cell_vectors);
+    }
+    if norm(bond[1] - bond[0]) > 5.angstrom {
+        warn("the bond is over 5 Å long in some frames; if the cell's faces split it, set whole=true or periodic");
     }
     let direction = (bond[1] - bond[0]) / norm(bond[1] - bond[0]);
     indices.push(frame.index);

@@ -3,9 +3,9 @@
 // It writes ions.csv, in order of placing, and the same ions as ions.pqr and ions.pdb.
 import "shared/inputs" as inputs;
 
-let structure = param("structure", (), "A PQR, PDB, mmCIF, PSF, prmtop or CSV file; by default the example");
+let structure = param("structure", (), "A PQR, PDB, mmCIF or CSV file; by default the example");
 let charges = param("charges", (), "For a structure without charges: a PSF, a prmtop, a CSV table, occupancy or bfactor");
-let charge = param("charge", (), "Each species' charge; by default one unit against the structure's", #{ like: [0].e });
+let charge = param("charge", (), "Each species' charge; by default that of its name, or one unit against the structure's", #{ like: [0].e });
 let count = param("count", (), "How many of each; species without one cancel the net charge", #{ like: [0] });
 let name = param("name", (), "Each species' name; by default NA, MG, CL or ION, by its charge", #{ like: [""] });
 let solute_gap = param("solute_gap", 6.angstrom, "The least distance from an ion to an atom's centre");
@@ -20,11 +20,16 @@ let cell = param("cell", (), "Three lengths (Å), six parameters or nine compone
 let permittivity = param("permittivity", 1.0, "The medium's relative permittivity");
 let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127 is 0.15 M salt in water");
 let distance_dependent = param("distance_dependent", false, "Multiply the permittivity by the distance in Å");
+let method = param("method", "auto", "How to sum", #{ choices: ["auto", "multilevel", "exact"] });
 
-let atoms = inputs::atoms(structure, charges);
-charge = charge ?? [if atoms.charge.sum() > 0.e { -1 } else { 1 }].e;
+let atoms = inputs::placed_atoms(structure, charges);
+let known = #{ LI: 1, NA: 1, SOD: 1, K: 1, POT: 1, MG: 2, CA: 2, CAL: 2, ZN: 2, CL: -1, CLA: -1, BR: -1 };
 count = (count ?? []).to_list();
 name = name ?? [];
+if charge == () && name.some(|own| !(own.to_upper() in known)) {
+    throw "set charge too: only common ions are known by name";
+}
+charge = charge ?? if name.len > 0 { name.map(|own| known[own.to_upper()]).e } else { [if atoms.charge.sum() > 0.e { -1 } else { 1 }].e };
 if max(count.len, name.len) > charge.len {
     throw "there are more counts or names than charges";
 }
@@ -39,7 +44,7 @@ let msm = sim.add("msm", #{
     atoms: atoms,
     spacing: spacing, origin: origin, counts: counts, padding: padding,
     periodic: periodic, cell: inputs::cell(periodic, cell, structure),
-    permittivity: permittivity, kappa: kappa, distance_dependent: distance_dependent, tolerance: tolerance,
+    permittivity: permittivity, kappa: kappa, distance_dependent: distance_dependent, tolerance: tolerance, method: method,
 });
 let ions = msm.place_ions(species, solute_gap, ion_gap);
 

@@ -4,7 +4,7 @@
 // medium: there is no dielectric boundary.
 import "shared/inputs" as inputs;
 
-let structure = param("structure", (), "A PQR, PDB, mmCIF, PSF, prmtop or CSV file; by default the example");
+let structure = param("structure", (), "A PQR, PDB, mmCIF or CSV file; by default the example");
 let charges = param("charges", (), "For a structure without charges: a PSF, a prmtop, a CSV table, occupancy or bfactor");
 let sources = param("sources", "all", "A selection of the atoms whose charges count");
 let points = param("points", (), "A CSV file of probe points: x, y, z (Å)");
@@ -27,7 +27,7 @@ let temperature = param("temperature", 298.15.K, "The T in kT");
 let method = param("method", "auto", "How to sum", #{ choices: ["auto", "multilevel", "exact"] });
 let precision = param("precision", "auto", "The type of the results", #{ choices: ["auto", "f32", "f64"] });
 
-let all_atoms = inputs::atoms(structure, charges);
+let all_atoms = inputs::placed_atoms(structure, charges);
 let atoms = all_atoms[inputs::selected(all_atoms, sources)];
 if points != () && targets != () {
     throw "set points or targets, but not both";
@@ -54,7 +54,11 @@ if probes != () {
     write("points.csv", table(msm.point_position).with_column("potential", msm.point_potential.to(unit, temperature)));
     report("points_error", msm.plan("points").error);
 }
-write("atoms.csv", table().with_column("potential", msm.atom_potential.to(unit, temperature)).with_column("force", msm.force));
+let at_atoms = table().with_column("potential", msm.atom_potential.to(unit, temperature)).with_column("force", msm.force);
+if atoms.len < all_atoms.len {
+    at_atoms.index = arange(all_atoms.len)[all_atoms.matching(sources)];
+}
+write("atoms.csv", at_atoms);
 report("atoms_error", msm.plan("atoms").error);
 report("energy", msm.energy());
 report("atoms", atoms.len());

@@ -36,6 +36,9 @@ if fit_to != () && periodic != "none" {
     throw "a fit would turn the atoms within their cell: leave out fit or periodic";
 }
 let mask = if fit_to != () { inputs::selected(atoms, fit_to) };
+if mask != () && mask.sum() < 3 {
+    warn("fewer than three atoms do not fix a rotation");
+}
 let mended = |frame| if whole { make_whole(frame, atoms, cell ?? frame.cell) } else { frame };
 let reference = array(mended.call(frames[0]));
 let own_cell = if periodic == "none" { () } else { inputs::cell(periodic, cell ?? frames[0].cell, ()) };

@@ -40,3 +40,9 @@ assert(cases::error(far.potential.flatten(), cases::coulomb(salt, far.potential.
 msm.counts = [2, 3, 4];
 msm.method = "exact";
 assert(msm.potential.shape == [2, 3, 4] && cases::error(msm.potential.flatten(), cases::coulomb(atoms, msm.potential.positions()).potential) < 1e-13);
+
+// Screened potentials are hardest far away, so points that retreat are measured again.
+let screened = simulation().add("msm", #{ atoms: cases::water(2), points: random([40, 3], 1) * 60.angstrom, kappa: 0.3 / 1.angstrom, method: "multilevel", reference: reference });
+screened.point_potential.compute();
+screened.point_position = (45 + 5 * random([40, 3], 2)).angstrom;
+assert(cases::error(screened.point_potential, cases::summed(cases::water(2), screened.point_position, |r| exp(-0.3 * r) / r)) < 1e-3);

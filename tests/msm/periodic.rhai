@@ -43,3 +43,12 @@ assert(cases::error(sheet.point_potential, cases::summed(images, sheet.point_pos
 sheet.kappa = 0 / 1.angstrom;
 sheet.point_position = [0, 0, 40].angstrom;
 assert(abs(sheet.point_field[0].z.value("e/A^2") - 2 * PI() / 25) < 1e-12);
+
+// An automatic map is exactly one period, over which the potential averages to zero.
+for cell in [[10.01, 10.01, 10.01], [10, 10, 10, 90, 90, 120], [0, 10, 0, 10, 0, 0, 0, 0, 10]] {
+    let potential = simulation().add("msm", #{
+        atoms: cases::charges([[0, 0, 0], [3, 1, 2]], [1, -1]), periodic: "xyz", cell: cell_vectors(cell), spacing: 1.angstrom,
+        charge_shape: "gaussian", charge_radius: 2.angstrom, method: "exact", reference: reference,
+    }).potential;
+    assert(abs(potential.mean()) < 1e-6 * potential.rms(), `${cell}`);
+}

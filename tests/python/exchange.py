@@ -61,7 +61,9 @@ assert json.loads(Path("out/all.json").read_text()) == {
 }
 
 # xarray keeps our grid attribute when the coordinates change under it.
-back.isel(z=slice(None, None, -1)).assign_coords(x=back.x.copy(data=back.x.values + 10))[["phi"]].to_zarr("moved.zarr", zarr_format=3)
+back.isel(z=slice(None, None, -1)).assign_coords(x=back.x.copy(data=back.x.values + 10))[["phi"]].to_zarr(
+    "moved.zarr", zarr_format=3
+)
 Path("s.rhai").write_text('assert((read("moved.zarr").phi.origin == [11, 0, 4].nm).all());')
 subprocess.run([sys.argv[1], "run", "s.rhai", "--device", "cpu"], check=True)
 

@@ -17,6 +17,9 @@ use crate::{cpu, gpu};
 const SAMPLES: usize = 512;
 const MARGIN: f64 = 0.9;
 
+/// While things move only a little, a plan is measured again after this many solves.
+const MOST_UNMEASURED: usize = 200;
+
 /// A way to carry out a plan.
 pub trait Solver<T> {
     /// Fills `values` with every target's potential and then, unless they are a map's, every field.
@@ -174,6 +177,9 @@ pub struct Evaluation {
     pub is_measured: bool,
     /// Whether the next results must be measured too. New charges may cancel far more than the old did.
     pub in_doubt: bool,
+    /// The boxes around the atoms and the targets when it was last trusted, and the solves since.
+    trusted: [Bounds; 2],
+    unmeasured: usize,
 }
 
 impl Evaluation {
@@ -207,6 +213,8 @@ impl Evaluation {
                 results,
                 is_current: false,
                 is_measured: false,
+                trusted: [model.atoms.bounds, model.target_bounds(set)],
+                unmeasured: 0,
                 in_doubt: matches!(start, Start::After(_)),
             };
             if evaluation.update(host, settings, model, set)? {
@@ -224,14 +232,24 @@ impl Evaluation {
         model: &mut Model,
         set: TargetSet,
     ) -> Result<bool> {
+        let (boxes, just_solved) = ([model.atoms.bounds, model.target_bounds(set)], !self.is_current);
         if !self.is_current {
             self.results.solve(host, model).map_err(|error| advise(error, set))?;
-            (self.is_current, self.is_measured) = (true, false);
+            (self.is_current, self.is_measured, self.unmeasured) = (true, false, self.unmeasured + 1);
+            let near = |a: &Bounds, b: &Bounds| a.grown(2.0 + 0.1 * a.longest_side()).contains(b);
+            let moved = |(now, then)| !(near(now, then) && near(then, now));
+            self.in_doubt |= self.unmeasured >= MOST_UNMEASURED || boxes.iter().zip(&self.trusted).any(moved);
         }
         if self.in_doubt && !self.is_measured {
             self.error = measure(host, model, set, &*self.results, settings.tolerance)?;
-            self.is_measured = true;
             host.debug(&format!("msm: plan {} has an error of {:.1e}", self.misses + 1, self.error));
+            if self.error > settings.tolerance
+                && self.plan.hierarchy.is_some()
+                && self.unmeasured > usize::from(just_solved)
+            {
+                host.warn(&format!("msm: the error has grown to {:.1e} as things moved, so some earlier results may miss the tolerance; later ones will not", self.error));
+            }
+            (self.is_measured, self.trusted, self.unmeasured) = (true, boxes, 0);
         }
         self.in_doubt = false;
         Ok(self.plan.hierarchy.is_none() || self.error <= MARGIN * settings.tolerance)

@@ -43,15 +43,18 @@ pub struct Sites {
 fn counts(host: &Host, species: &[Species], mut net: f64) -> Result<Vec<usize>> {
     net += species.iter().map(|own| own.charge * own.count.unwrap_or(0) as f64).sum::<f64>();
     let neutralises = species.iter().any(|own| own.count.is_none());
-    let count = |own: &Species| {
-        let count = own.count.unwrap_or_else(|| (-net / own.charge).round().max(0.0) as usize);
+    let count = |(place, own): (usize, &Species)| {
+        // A later species of the same sign can take what is left over.
+        let leaves =
+            species[place + 1..].iter().any(|later| later.count.is_none() && later.charge * own.charge > 0.0);
+        let count = own.count.unwrap_or((-net / own.charge + if leaves { 1e-3 } else { 0.5 }) as usize);
         net += if own.count.is_none() { own.charge * count as f64 } else { 0.0 };
         count
     };
     if species.iter().any(|own| own.charge == 0.0) {
         return Err(Error::input("an ion's charge cannot be zero"));
     }
-    let counts = species.iter().map(count).collect();
+    let counts = species.iter().enumerate().map(count).collect();
     if neutralises && net.abs() > 0.01 {
         host.warn(&format!("msm: these ions cannot cancel the charge: {net:.3} e is left"));
     }

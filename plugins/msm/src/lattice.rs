@@ -21,6 +21,9 @@ const LARGEST_FACTOR: f64 = 14.0;
 /// Scattered targets share a list of sources only within this many cells of one column.
 pub const GROUP_CELLS: u32 = 12;
 
+/// Within the top's cutoff. Every entry of every table visits them.
+const MOST_IMAGES: f64 = 1e5;
+
 /// Indices are 32 bits wide.
 const MOST_NODES: f64 = 1.5e9;
 
@@ -95,7 +98,8 @@ pub fn period_nodes(period: f64, spacing: f64) -> f64 {
 }
 
 impl Hierarchy {
-    /// None if the lattices would be too large to index. `sites` is how many positions get sorted.
+    /// None if the lattices would be too large to index, or far too coarse for the cell.
+    /// `sites` is how many positions get sorted.
     pub fn new(
         scheme: Scheme,
         interaction: Interaction,
@@ -136,6 +140,11 @@ impl Hierarchy {
             levels.push(coarse);
         }
         let cutoff = scheme.ratio as f64 * spacing;
+        let images =
+            cell.shells(cutoff * f64::from(1 << (levels.len() - 1))).map(|shells| 2.0 * shells as f64 + 1.0);
+        if images.iter().product::<f64>() > MOST_IMAGES {
+            return None;
+        }
         // A stencil ends at twice the cutoff, or half way round a period.
         let reach = |k: usize| {
             ((2.0 * cutoff * frame.nodes_per_length[k] - 1e-6).ceil() - 1.0).min(if cell.periodic[k] {

@@ -104,7 +104,8 @@ impl Plan {
         let best = scheme
             .filter(|_| settings.method != Method::Exact)
             .map(|scheme| work.quickest(scheme, covered, settings))
-            .transpose()?;
+            .transpose()?
+            .flatten();
         let hierarchy =
             best.filter(|best| settings.method == Method::Multilevel || work.multilevel(best) < work.exact());
         let needs_double = match &hierarchy {
@@ -218,7 +219,7 @@ impl Work<'_> {
         crowding * (pairs + (STENCIL_TAP * taps + NODE) * nodes) + PLANNING[0] + PLANNING[1] * atoms
     }
 
-    fn quickest(&self, scheme: Scheme, covered: Bounds, settings: &Settings) -> Result<Hierarchy> {
+    fn quickest(&self, scheme: Scheme, covered: Bounds, settings: &Settings) -> Result<Option<Hierarchy>> {
         let (model, cell) = (self.model, self.model.cell);
         // A tile's interpolation has room only for a lattice about as coarse as the map, and a charge's
         // shape must end within the cutoff.
@@ -233,13 +234,15 @@ impl Work<'_> {
         if let Some(spacing) = settings.lattice_spacing {
             let refuse = |cause: &str| {
                 Error::input(format!("`lattice_spacing` {cause}"))
-                    .help("raise it, or leave it out")
+                    .help("change it, or leave it out")
                     .parameter("lattice_spacing")
             };
             if spacing < map_spacing.max(for_shape) {
                 return Err(refuse("is finer than the map's spacing, or too fine for the charges' radius"));
             }
-            return build(spacing).ok_or_else(|| refuse("makes a lattice of over a billion nodes"));
+            return build(spacing)
+                .map(Some)
+                .ok_or_else(|| refuse("makes over a billion nodes, or is far wider than the cell"));
         }
         let finest = if self.set == TargetSet::Map { map_spacing } else { 1.0 / 64.0 }.max(for_shape);
         let periods = || (0..3).filter(|&k| cell.periodic[k]).map(|k| length(cell.axes[k]));
@@ -253,8 +256,6 @@ impl Work<'_> {
         let spacings = spacings.map(|spacing| {
             Some(snapped(spacing)).filter(|&own| own >= for_shape.max(0.85 * spacing)).unwrap_or(spacing)
         });
-        let quickest =
-            spacings.filter_map(build).min_by(|a, b| self.multilevel(a).total_cmp(&self.multilevel(b)));
-        Ok(quickest.expect("a lattice as coarse as the box is small"))
+        Ok(spacings.filter_map(build).min_by(|a, b| self.multilevel(a).total_cmp(&self.multilevel(b))))
     }
 }

@@ -2,10 +2,10 @@
 
 use std::array::from_fn;
 
-use consort_sdk::{Error, Grid, Result};
+use consort_sdk::{Error, Grid, PerAxis, Result};
 
 use crate::cell::Cell;
-use crate::geometry::{Bounds, Point, cross, dot, length};
+use crate::geometry::{Bounds, Point, add_scaled, cross, dot, length};
 use crate::interaction::{Interaction, Law, Shape};
 use crate::params::{ChargeShape, FARTHEST, MsmParams, Periodic};
 
@@ -89,31 +89,33 @@ pub fn grid(params: &MsmParams, atoms: Bounds, cell: &Cell) -> Result<Grid> {
         }
         return Ok(Grid { steps: given.steps, ..Grid::regular(given.origin, [0.0; 3], given.counts, "Å") });
     }
-    // Along a periodic axis, one cell's worth.
-    let (spacing, centre, mut covered) = (params.spacing.0, atoms.centre(), atoms.grown(params.padding));
-    let period: Point =
-        from_fn(|k| (0..3).filter(|&axis| cell.periodic[axis]).map(|axis| cell.axes[axis][k].abs()).sum());
-    (0..3)
-        .filter(|&k| cell.periodic[k])
-        .for_each(|k| covered.low[k] = centre[k] - 0.5 * (period[k] - spacing[k]));
-    // Automatic maps lie on multiples of the spacing, so that two of them share their nodes.
-    let origin = params.origin.unwrap_or_else(|| {
-        let first = |k: usize| match params.counts {
-            Some(counts) => (centre[k] / spacing[k] - 0.5 * (counts.0[k] - 1) as f64).round(),
-            None => (covered.low[k] / spacing[k]).floor(),
-        };
-        from_fn(|k| first(k) * spacing[k])
+    // Automatic maps lie on multiples of their steps, so that two of them share their nodes.
+    let spacing = params.spacing.0;
+    if let Some(PerAxis(counts)) = params.counts {
+        let first =
+            |k: usize| (atoms.centre()[k] / spacing[k] - 0.5 * (counts[k] - 1) as f64).round() * spacing[k];
+        return Ok(Grid::regular(params.origin.unwrap_or_else(|| from_fn(first)), spacing, counts, "Å"));
+    }
+    // The map follows the cell's axes, and has exactly one period along those that repeat.
+    let span = cell.span(atoms);
+    let per_period: Point = from_fn(|k| (length(cell.axes[k]) / spacing[k] - 1e-6).ceil().max(1.0));
+    let steps: [Point; 3] = from_fn(|k| {
+        cell.axes[k].map(|part| if cell.periodic[k] { part / per_period[k] } else { part * spacing[k] })
     });
-    let automatic = |k: usize| {
-        (if cell.periodic[k] { period[k] } else { covered.high[k] - origin[k] + spacing[k] } / spacing[k]
-            - 1e-9)
-            .ceil()
+    let first = |k: usize| match cell.periodic[k] {
+        true => ((span.centre()[k] - 0.5) * per_period[k]).round(),
+        false => ((span.low[k] - params.padding) / spacing[k]).floor(),
     };
-    let counts: Point = from_fn(|k| params.counts.map_or_else(|| automatic(k), |counts| counts.0[k] as f64));
+    let origin =
+        params.origin.unwrap_or_else(|| (0..3).fold([0.0; 3], |sum, k| add_scaled(sum, first(k), steps[k])));
+    let to_cover = |k: usize| {
+        ((span.high[k] + params.padding - dot(cell.duals[k], origin)) / spacing[k] - 1e-9).ceil() + 1.0
+    };
+    let counts: Point = from_fn(|k| if cell.periodic[k] { per_period[k] } else { to_cover(k) });
     if counts.iter().any(|&count| count < 1.0) {
         return refuse("origin", "the map's origin lies beyond the atoms", "give `counts` too");
     }
-    Ok(Grid::regular(origin, spacing, counts.map(|count| count.min(2e9) as usize), "Å"))
+    Ok(Grid { steps, ..Grid::regular(origin, spacing, counts.map(|count| count.min(2e9) as usize), "Å") })
 }
 
 /// The grid whose nodes have, in the cell `to`, the fractional coordinates that they had in `from`.

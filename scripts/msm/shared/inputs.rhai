@@ -14,6 +14,15 @@ fn atoms(structure, charges) {
     atoms
 }
 
+// The same, where no trajectory will give the positions.
+fn placed_atoms(structure, charges) {
+    let atoms = atoms(structure, charges);
+    if "bonded_to" in atoms {
+        throw `${structure} has no positions: set structure to a PDB or mmCIF file, and charges to this one`;
+    }
+    atoms
+}
+
 fn points(file) {
     if file != () { read(file, #{ units: #{ x: "Å", y: "Å", z: "Å" } }) }
 }
@@ -42,7 +51,9 @@ fn cell(periodic, given, file) {
 
 // The trajectory's file. For the example structure, one is made: it tumbles while its atoms shake.
 fn trajectory_file(file, structure, atoms) {
-    if file != () {
+    if file != () && structure == () {
+        throw "set structure too, to the file that describes the trajectory's atoms";
+    } else if file != () {
         return file;
     } else if structure != () {
         throw "set trajectory to a DCD or XTC file";

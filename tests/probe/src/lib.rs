@@ -82,7 +82,7 @@ impl Probe {
             }
             Misdeed::WrongArguments => self.launch("strand", 1, 0.0)?,
             Misdeed::BadKernel => {
-                drop(host.compile("broken", &Source::default().file("broken.cu", "\nnonsense;"))?)
+                _ = host.compile("broken", &Source::default().file("broken.cu", "\nnonsense;"))?
             }
             Misdeed::Overrun => {
                 self.heights = host.buffer("heights", 4)?;

@@ -164,6 +164,21 @@ pub fn cell([a, gamma, b, beta, alpha, c]: [f64; 6]) -> Option<Cell> {
     if angles.iter().all(|angle| angle.abs() <= 1.0) {
         return Cell::from_cosines(lengths, angles);
     }
-    Cell::from_angles(lengths, angles)
-        .or_else(|| Cell::new([[a, gamma, beta], [gamma, b, alpha], [beta, alpha, c]]))
+    let matrix = || Cell::new([[a, gamma, beta], [gamma, b, alpha], [beta, alpha, c]]);
+    // A matrix with positive entries could pass for angles too, but no simulation's are so sharp.
+    let is_matrix =
+        angles.iter().any(|&angle| angle < 40.0) && angles.iter().all(|&entry| 2.0 * entry < a.min(b).min(c));
+    if is_matrix { matrix() } else { Cell::from_angles(lengths, angles).or_else(matrix) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_box_matrix_with_positive_entries_is_not_read_as_degrees() {
+        let (long, short) = (47.14, 11.785);
+        let right = Cell::new([[long, short, short], [short, long, short], [short, short, long]]);
+        assert_eq!(cell([long, short, long, short, short, long]), right);
+    }
 }

@@ -164,6 +164,10 @@ impl Device for Cuda {
         driver!(cuEventRecord(event, self.stream)).map(|()| event as Id)
     }
 
+    fn wait_for(&self, mark: Id) -> Result<()> {
+        driver!(cuEventSynchronize(mark as sys::CUevent))
+    }
+
     fn free_mark(&self, mark: Id) {
         let _ = driver!(cuEventDestroy_v2(mark as sys::CUevent));
     }

@@ -114,6 +114,10 @@ impl Device for Emulator {
         Ok(0)
     }
 
+    fn wait_for(&self, _: Id) -> Result<()> {
+        Ok(())
+    }
+
     fn free_mark(&self, _: Id) {}
 
     fn download_marked(&self, from: Address, to: &mut [u8], _: &[(usize, Id)]) -> Result<()> {

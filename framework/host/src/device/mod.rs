@@ -77,12 +77,13 @@ pub trait Device {
     /// Queues a copy.
     ///
     /// # Safety
-    /// `from` must stay allocated and unchanged until the next download or synchronisation.
+    /// `from` must stay allocated and unchanged until the queue has passed the copy.
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()>;
     /// Copies, after all that was queued, and waits.
     fn download(&self, from: Address, to: &mut [u8]) -> Result<()>;
     /// A point in the queue: all that has been queued so far.
     fn mark(&self) -> Result<Id>;
+    fn wait_for(&self, mark: Id) -> Result<()>;
     fn free_mark(&self, mark: Id);
     /// Copies in parts, each up to its end once its mark has been reached, and waits for everything.
     fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()>;

@@ -31,8 +31,8 @@ struct Buffer {
     device_version: u64,
     /// None until pinning has been tried.
     pinned: Option<bool>,
-    /// The store's count of waits when the last upload was queued.
-    uploaded_at: Option<u64>,
+    /// The end of the last upload, until the host has waited for it.
+    uploading: Option<Id>,
     /// How many bytes are complete at each mark, and the device's version at the last.
     marks: Vec<(usize, Id)>,
     marked_version: u64,
@@ -43,8 +43,6 @@ pub struct Store {
     buffers: HashMap<Handle, Buffer>,
     work: work::Work,
     last_handle: u64,
-    /// How often the host has waited for the device.
-    waits: u64,
     host_bytes: u64,
     device_bytes: u64,
     /// Free memory when the store was empty. Pages not yet touched still look free to the system.
@@ -60,17 +58,7 @@ impl Store {
     pub fn new(device: Option<Rc<dyn Device>>) -> Self {
         let (buffers, work, usage) = Default::default();
         let host_budget = available();
-        Self {
-            device,
-            buffers,
-            work,
-            last_handle: 0,
-            waits: 0,
-            host_bytes: 0,
-            device_bytes: 0,
-            host_budget,
-            usage,
-        }
+        Self { device, buffers, work, last_handle: 0, host_bytes: 0, device_bytes: 0, host_budget, usage }
     }
 
     pub fn has_device(&self) -> bool {
@@ -132,11 +120,11 @@ impl Store {
                 }
                 buffer.host_version = buffer.device_version;
                 self.usage.downloaded += buffer.bytes as u64;
-                self.waits += 1;
-            } else if access & access::OVERWRITE != 0 && buffer.uploaded_at == Some(self.waits) {
-                // The device may still be reading the old values.
-                device.synchronize()?;
-                self.waits += 1;
+            } else if let Some(upload) = buffer.uploading.take_if(|_| access & access::OVERWRITE != 0) {
+                // The device may still be reading the old values. The work behind that copy can go on.
+                let waited = device.wait_for(upload);
+                device.free_mark(upload);
+                waited?;
             }
         }
         if access & access::OVERWRITE != 0 {
@@ -184,7 +172,12 @@ impl Store {
         {
             // SAFETY: `on_host` and `release` wait for the device before the memory changes or goes.
             unsafe { device.upload(address, buffer.for_copy(&**device)) }?;
-            (buffer.device_version, buffer.uploaded_at) = (buffer.host_version, Some(self.waits));
+            buffer
+                .uploading
+                .replace(device.mark()?)
+                .into_iter()
+                .for_each(|earlier| device.free_mark(earlier));
+            buffer.device_version = buffer.host_version;
             self.usage.uploaded += buffer.bytes as u64;
         }
         if access & access::OVERWRITE != 0 {
@@ -218,22 +211,24 @@ impl Store {
         }
         self.device()?.download(self.address(handle)? + offset as u64, into)?;
         self.usage.downloaded += into.len() as u64;
-        self.waits += 1;
         Ok(())
     }
 
     pub fn synchronize(&mut self) -> Result<()> {
-        self.device.iter().try_for_each(|device| device.synchronize())?;
-        self.waits += 1;
-        Ok(())
+        self.device.iter().try_for_each(|device| device.synchronize())
     }
 
     /// Frees a buffer or a graph.
     pub fn release(&mut self, handle: Handle) {
         let Some(mut buffer) = self.buffers.remove(&handle) else { return self.release_graph(handle) };
-        self.device
-            .iter()
-            .for_each(|device| buffer.marks.iter().for_each(|&(_, mark)| device.free_mark(mark)));
+        self.device.iter().for_each(|device| {
+            buffer
+                .marks
+                .iter()
+                .map(|&(_, mark)| mark)
+                .chain(buffer.uploading)
+                .for_each(|mark| device.free_mark(mark))
+        });
         if let Some((device, address)) = self.device.as_ref().zip(buffer.device) {
             // This waits, so no copy still uses the host's memory.
             device.free(address);

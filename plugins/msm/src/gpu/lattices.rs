@@ -33,7 +33,10 @@ impl<T: Real> Lattices<T> {
         let (words, radius) = (size_of::<T>() / 4, hierarchy.radius);
         let registers = |run: usize| words * (run * (3 * radius + 2) + 2 * radius) + 20;
         let even = hierarchy.cell.is_orthogonal();
-        let run = [4, 2].into_iter().find(|&run| registers(run) <= 210 || !even).unwrap_or(1);
+        let run = [4, 2]
+            .into_iter()
+            .find(|&run| registers(run) <= if words == 1 { 240 } else { 210 } || !even)
+            .unwrap_or(1);
         let resident = (512 / registers(run)).clamp(2, 4);
         let spreading = compile::<T>(
             host,
@@ -136,13 +139,17 @@ impl<T: Real> Lattices<T> {
 /// GPU. The others' are cut shorter, to fill in behind them.
 fn jobs(hierarchy: &Hierarchy, run: usize, resident: usize) -> Vec<[i32; 5]> {
     const MULTIPROCESSORS: usize = 132;
-    const SHORTEST: usize = 8;
+    const SHORTEST: [usize; 2] = [14, 8];
     let mut jobs = Vec::new();
     for (number, level) in hierarchy.levels[..hierarchy.levels.len() - 1].iter().enumerate() {
         let [nx, ny, nz] = level.shape();
         let cuts = (resident * MULTIPROCESSORS / (ny.div_ceil(16) * nz.div_ceil(8 * run))) >> number.min(1);
         // A skewed stencil shares nothing between planes.
-        let length = if hierarchy.cell.is_orthogonal() { nx.div_ceil(cuts.max(1)).max(SHORTEST) } else { 1 };
+        let length = if hierarchy.cell.is_orthogonal() {
+            nx.div_ceil(cuts.max(1)).max(SHORTEST[number.min(1)])
+        } else {
+            1
+        };
         for (x, y) in (0..nx).step_by(length).flat_map(|x| (0..ny).step_by(16).map(move |y| (x, y))) {
             jobs.extend(
                 (0..nz).step_by(8 * run).map(|z| [number, x, nx.min(x + length), y, z].map(|n| n as i32)),
