@@ -318,8 +318,7 @@ fn same_nodes(a: &Grid, b: &Grid) -> bool {
         .iter()
         .map(|step| step.iter().fold(0.0f64, |length, part| length.hypot(*part)))
         .fold(f64::INFINITY, f64::min);
-    let corners =
-        (0..8).map(|corner| std::array::from_fn(|k| (corner >> k & 1) * a.counts[k].saturating_sub(1)));
+    let corners = a.corners().into_iter();
     a.counts == b.counts
         && corners
             .flat_map(|node| a.position(node).into_iter().zip(b.position(node)))

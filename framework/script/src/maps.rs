@@ -73,9 +73,7 @@ fn radial(map: &Array, centre: &Datum, width: &Datum) -> Result<Datum> {
         grid.position(node).iter().zip(&centre).map(|(at, centre)| (at - centre).powi(2)).sum::<f64>().sqrt()
             / width
     };
-    let last = (0..8)
-        .map(|corner| shell(std::array::from_fn(|k| (corner >> k & 1) * grid.counts[k].saturating_sub(1))))
-        .fold(0.0, f64::max);
+    let last = grid.corners().into_iter().map(shell).fold(0.0, f64::max);
     if centre.len() != 3 || !(width > 0.0 && last < 1e7) {
         return Err(Error::input(
             "a radial profile needs a centre of three lengths, and a width that gives under ten million shells",

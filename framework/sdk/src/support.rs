@@ -105,6 +105,13 @@ impl Grid {
         aligned.then(|| std::array::from_fn(|axis| self.steps[axis][axis]))
     }
 
+    /// The indices of its eight corners.
+    pub fn corners(&self) -> [[usize; 3]; 8] {
+        std::array::from_fn(|corner| {
+            std::array::from_fn(|k| (corner >> k & 1) * self.counts[k].saturating_sub(1))
+        })
+    }
+
     pub fn position(&self, index: [usize; 3]) -> [f64; 3] {
         std::array::from_fn(|k| {
             self.origin[k] + (0..3).map(|axis| index[axis] as f64 * self.steps[axis][k]).sum::<f64>()

@@ -18,5 +18,3 @@ pub const HARTREE: f64 = 4.359_744_722_206e-18;
 pub const DALTON: f64 = 1.660_539_068_92e-27;
 /// Thermochemical calorie, J.
 pub const CALORIE: f64 = 4.184;
-/// Standard gravity, m/s².
-pub const STANDARD_GRAVITY: f64 = 9.806_65;

@@ -173,8 +173,6 @@ pub struct Evaluation {
     pub error: f64,
     pub results: Box<dyn Results>,
     pub is_current: bool,
-    /// Whether `error` is that of the present results.
-    pub is_measured: bool,
     /// Whether the next results must be measured too. New charges may cancel far more than the old did.
     pub in_doubt: bool,
     /// The boxes around the atoms and the targets when it was last trusted, and the solves since.
@@ -212,7 +210,6 @@ impl Evaluation {
                 error: 0.0,
                 results,
                 is_current: false,
-                is_measured: false,
                 trusted: [model.atoms.bounds, model.target_bounds(set)],
                 unmeasured: 0,
                 in_doubt: matches!(start, Start::After(_)),
@@ -235,12 +232,12 @@ impl Evaluation {
         let (boxes, just_solved) = ([model.atoms.bounds, model.target_bounds(set)], !self.is_current);
         if !self.is_current {
             self.results.solve(host, model).map_err(|error| advise(error, set))?;
-            (self.is_current, self.is_measured, self.unmeasured) = (true, false, self.unmeasured + 1);
+            (self.is_current, self.unmeasured) = (true, self.unmeasured + 1);
             let near = |a: &Bounds, b: &Bounds| a.grown(2.0 + 0.1 * a.longest_side()).contains(b);
             let moved = |(now, then)| !(near(now, then) && near(then, now));
             self.in_doubt |= self.unmeasured >= MOST_UNMEASURED || boxes.iter().zip(&self.trusted).any(moved);
         }
-        if self.in_doubt && !self.is_measured {
+        if self.in_doubt && self.unmeasured > 0 {
             self.error = measure(host, model, set, &*self.results, settings.tolerance)?;
             host.debug(&format!("msm: plan {} has an error of {:.1e}", self.misses + 1, self.error));
             if self.error > settings.tolerance
@@ -249,7 +246,7 @@ impl Evaluation {
             {
                 host.warn(&format!("msm: the error has grown to {:.1e} as things moved, so some earlier results may miss the tolerance; later ones will not", self.error));
             }
-            (self.is_measured, self.trusted, self.unmeasured) = (true, boxes, 0);
+            (self.trusted, self.unmeasured) = (boxes, 0);
         }
         self.in_doubt = false;
         Ok(self.plan.hierarchy.is_none() || self.error <= MARGIN * settings.tolerance)

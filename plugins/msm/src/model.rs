@@ -69,9 +69,7 @@ impl Positions {
 }
 
 fn corners(grid: &Grid) -> Bounds {
-    Bounds::of(
-        (0..8).map(|corner| grid.position(std::array::from_fn(|k| (corner >> k & 1) * (grid.counts[k] - 1)))),
-    )
+    Bounds::of(grid.corners().map(|corner| grid.position(corner)))
 }
 
 pub struct Model {
