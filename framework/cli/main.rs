@@ -69,7 +69,7 @@ fn main() -> ExitCode {
     console::start(matches!(&arguments.command, Command::Run(options) if options.quiet));
     // The first Ctrl-C stops at the next safe place, and the second at once.
     let _ = ctrlc::set_handler(|| {
-        if monitor::cancel() {
+        if monitor::request_stop() {
             std::process::exit(1);
         }
     });

@@ -31,6 +31,8 @@ pub struct HostTable {
     pub progress: unsafe extern "C" fn(context: Context, task: RawStr, fraction: f64),
     /// Whether the user has asked to stop. Any thread.
     pub cancelled: unsafe extern "C" fn(context: Context) -> bool,
+    /// Whether `advance` should return after the whole step that it has just finished.
+    pub should_yield: unsafe extern "C" fn(context: Context) -> bool,
     /// Runs `task` for each index below `count` on the host's threads, and waits for them all.
     pub parallel_for: unsafe extern "C" fn(context: Context, count: usize, task: Task),
     /// Replies with a file's decoded text, and records its hash in the run's manifest.

@@ -36,12 +36,13 @@ pub struct PluginTable {
         unsafe extern "C" fn(instance: Instance, parameters: *const RawValue, reply: Reply) -> Status,
     /// Replies with the instance's supports, and the fields that it adds to the manifest's.
     pub contents: unsafe extern "C" fn(instance: Instance, reply: Reply) -> Status,
-    /// Brings a field up to date and says where its values are, until the next call on the instance.
+    /// Brings a field up to date and says where its values are. That holds through other calls of
+    /// `field` and `contents`, and until any other call on the instance.
     pub field:
         unsafe extern "C" fn(instance: Instance, name: RawStr, view: *mut RawView, reply: Reply) -> Status,
     /// Says that the host has written through the view of an input field.
     pub absorb: unsafe extern "C" fn(instance: Instance, name: RawStr, reply: Reply) -> Status,
-    /// Steps to `until`, or less far if the host was cancelled, and stores the time reached.
+    /// Steps to `until`, or less far if the host asks it to yield, and stores the time reached.
     pub advance: unsafe extern "C" fn(
         instance: Instance,
         until: RawTime,

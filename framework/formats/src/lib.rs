@@ -20,6 +20,7 @@ pub mod structure;
 mod table;
 pub mod text;
 pub mod trajectory;
+pub mod tree;
 pub mod vector;
 
 pub use array::{Array, Data, Label, strided_offsets};

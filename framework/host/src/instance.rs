@@ -61,11 +61,16 @@ impl Instance {
         let faulty = |error: Error| {
             Error::failed(format!("{} describes its contents wrongly: {}", self.name(), error.message))
         };
-        let Contents { supports, fields: own } = self.remote.contents()?.decode().map_err(faulty)?;
+        let Contents { supports, fields: own, stepping, settled } =
+            self.remote.contents()?.decode().map_err(faulty)?;
         own.iter().try_for_each(check_field).map_err(faulty)?;
         let mut fields = [self.manifest().fields.clone(), own].concat();
         fields.retain(|field| supports.iter().any(|(name, _)| *name == field.support));
-        Ok(self.contents.borrow_mut().insert(Rc::new(Contents { supports, fields })).clone())
+        Ok(self
+            .contents
+            .borrow_mut()
+            .insert(Rc::new(Contents { supports, fields, stepping, settled }))
+            .clone())
     }
 
     /// A field's declaration and support, without computing it.

@@ -1,17 +1,7 @@
 //! The trait that an engine implements.
 
 use crate::manifest::EngineManifest;
-use crate::{Contents, Error, Host, Params, Result, Value, View};
-
-/// Simulated time, in attoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Time(pub i128);
-
-impl Time {
-    pub fn seconds(self) -> f64 {
-        self.0 as f64 / 1e18
-    }
-}
+use crate::{Contents, Error, Host, Params, Result, Time, Value, View};
 
 /// An engine. The host checks names, types, units and ranges against the manifest before each call.
 ///
@@ -36,12 +26,14 @@ pub trait Engine: Sized + 'static {
         Err(Error::input("this engine's parameters cannot change"))
     }
 
-    /// Takes note that the host has written an input field.
+    /// Takes note that the host has written an input field. For a field of
+    /// [requests](crate::manifest::Field::requests), it applies them now and leaves there what it granted.
     fn absorb(&mut self, _name: &str) -> Result<()> {
         Ok(())
     }
 
-    /// Steps to `until` and gives the time reached. A static engine has nothing to do.
+    /// Steps to `until`, counted from its making, and gives the time reached. After each whole step it
+    /// asks [`Host::should_yield`], and if so returns early. [`Contents::stepping`] says how its steps fall.
     fn advance(&mut self, until: Time) -> Result<Time> {
         Ok(until)
     }
@@ -51,7 +43,8 @@ pub trait Engine: Sized + 'static {
         Err(Error::failed(format!("the command `{name}` is declared, but the engine does not answer it")))
     }
 
-    /// The state that its parameters do not give, with a version, and the same on every device.
+    /// The state that its parameters do not give, with a version, and the same on every device. After
+    /// [`Engine::load`] it must go on with the same bits. A cancelled call must leave that state as it was.
     fn save(&mut self) -> Result<Value> {
         Err(Error::input("this engine cannot save its state"))
     }

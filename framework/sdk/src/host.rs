@@ -77,6 +77,13 @@ impl Host {
         if unsafe { self.table.cancelled()(self.context) } { Err(Error::cancelled()) } else { Ok(()) }
     }
 
+    /// Whether `advance` should return after the step that it has just finished. It is then called
+    /// again, perhaps after a checkpoint. Asking costs about as much as reading the clock.
+    pub fn should_yield(&self) -> bool {
+        // SAFETY: the context is valid.
+        unsafe { self.table.should_yield()(self.context) }
+    }
+
     /// A file's text, whatever its compression, encoding and line ends.
     pub fn read_text(&self, path: &Path) -> Result<String> {
         // SAFETY: the context is valid, and the path outlives the call.

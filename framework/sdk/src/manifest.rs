@@ -171,6 +171,8 @@ pub struct Field {
     pub input: bool,
     /// The engine computes it.
     pub output: bool,
+    /// It takes amounts to add or withdraw, and then holds the amounts that the engine granted.
+    pub requests: bool,
 }
 
 impl Field {
@@ -181,6 +183,11 @@ impl Field {
 
     pub fn input(name: &str, support: &str, unit: &str, help: &str) -> Self {
         Self { input: true, output: false, ..Self::output(name, support, unit, help) }
+    }
+
+    /// An extensive input through which any number of writers add to, or withdraw from, what the engine holds.
+    pub fn requests(name: &str, support: &str, unit: &str, help: &str) -> Self {
+        Self { requests: true, ..Self::input(name, support, unit, help).extensive() }
     }
 
     /// Both an input and an output.

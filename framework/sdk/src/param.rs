@@ -174,3 +174,18 @@ impl Param for Path {
         Value::Text(self.0)
     }
 }
+
+/// Any tree, as part of a saved state. It cannot be a parameter.
+impl Param for Value {
+    fn kind() -> Kind {
+        Kind::Record { members: Vec::new() }
+    }
+
+    fn from_value(value: Value) -> Result<Self> {
+        Ok(value)
+    }
+
+    fn into_value(self) -> Value {
+        self
+    }
+}

@@ -30,6 +30,19 @@ impl FixedScale {
         Self { high: 2f64.powi((bits - magnitude).min(1000)), low: 2f64.powi(bits) }
     }
 
+    /// The two words of one term, for sums that are kept in atomic integers.
+    #[inline]
+    pub fn words(self, term: f64) -> [i64; 2] {
+        let mut sum = FixedSum::default();
+        self.add(&mut sum, term);
+        [sum.high, sum.low]
+    }
+
+    /// What one in each word is worth.
+    pub fn weights(self) -> [f64; 2] {
+        [1.0 / self.high, 1.0 / self.high / self.low]
+    }
+
     #[inline]
     pub fn add(self, sum: &mut FixedSum, term: f64) {
         let scaled = term * self.high;

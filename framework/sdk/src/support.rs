@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::Stepping;
 use crate::manifest::Field;
 
 /// An instance's supports by name, and the fields that it has beyond its manifest's.
@@ -10,9 +11,22 @@ use crate::manifest::Field;
 pub struct Contents {
     pub supports: Vec<(String, Support)>,
     pub fields: Vec<Field>,
+    pub stepping: Stepping,
+    /// Neither steps nor writes to fields change any of this, so the host need not ask again after them.
+    pub settled: bool,
 }
 
 impl Contents {
+    #[must_use]
+    pub fn stepping(self, stepping: Stepping) -> Self {
+        Self { stepping, ..self }
+    }
+
+    #[must_use]
+    pub fn settled(self) -> Self {
+        Self { settled: true, ..self }
+    }
+
     #[must_use]
     pub fn support(mut self, name: &str, support: Support) -> Self {
         self.supports.push((name.to_owned(), support));

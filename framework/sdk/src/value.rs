@@ -80,12 +80,22 @@ impl Value {
         entries.iter().find(|(name, _)| name == key).map(|(_, value)| value)
     }
 
+    /// Moves an entry out of a map. A missing entry, or no map, gives null.
+    pub fn take(&mut self, key: &str) -> Value {
+        let Self::Map(entries) = self else { return Self::Null };
+        entries
+            .iter_mut()
+            .find(|(name, _)| name == key)
+            .map(|(_, value)| std::mem::take(value))
+            .unwrap_or_default()
+    }
+
     /// Moves an entry out of a map as a `T`. A missing entry counts as null.
     pub fn extract<T: Param>(&mut self, key: &str) -> Result<T> {
-        let Self::Map(entries) = self else { return Err(self.mismatch("a map")) };
-        let entry = entries.iter_mut().find(|(name, _)| name == key).map(|(_, value)| std::mem::take(value));
-        T::from_value(entry.unwrap_or_default())
-            .map_err(|error| error.within(format!("`{key}`")).parameter(key))
+        if !matches!(self, Self::Map(_)) {
+            return Err(self.mismatch("a map"));
+        }
+        T::from_value(self.take(key)).map_err(|error| error.within(format!("`{key}`")).parameter(key))
     }
 
     /// The error for a value that is not the `expected` thing.

@@ -8,7 +8,7 @@ use consort_sdk::{
 
 use crate::average::{self, Average};
 use crate::cell::Cell;
-use crate::evaluation::{Evaluation, Start};
+use crate::evaluation::{Evaluation, Proven, Saved, Start};
 use crate::geometry::Bounds;
 use crate::ions::Sites;
 use crate::model::{Model, Positions};
@@ -26,8 +26,8 @@ pub struct Msm {
     settings: Settings,
     /// By target set.
     evaluations: [Option<Evaluation>; 4],
-    /// For each set, the misses of a plan that has been measured, and was dropped only for a new cell.
-    proven: [Option<usize>; 4],
+    /// For each set, a plan that has been measured, and was dropped only for a new cell.
+    proven: [Option<Proven>; 4],
     model: Model,
     cell_vectors: Buffer<f64>,
     average: Option<Average>,
@@ -306,6 +306,8 @@ impl Engine for Msm {
             ("charge", charge),
             ("point_position", points),
             ("cell", flat(self.cell_vectors.read()?)),
+            ("plans", self.evaluations.each_ref().map(|own| own.as_ref().map(Evaluation::save)).into_value()),
+            ("proven", self.proven.into_value()),
             ("average", self.average.as_mut().map(Average::save).transpose()?.unwrap_or_default()),
         ]))
     }
@@ -333,7 +335,13 @@ impl Engine for Msm {
         model.charges.overwrite()?.copy_from_slice(&charge);
         model.points.iter_mut().zip(&points).try_for_each(|(own, saved)| own.replace(&self.host, saved))?;
         model.atoms.replace(&self.host, &position)?;
-        self.absorb_cell()
+        self.absorb_cell()?;
+        self.proven = state.extract("proven")?;
+        for (set, saved) in SETS.into_iter().zip(state.extract::<[Option<Saved>; 4]>("plans")?) {
+            let load = |saved| Evaluation::load(&self.host, &self.settings, &mut self.model, set, saved);
+            self.evaluations[set as usize] = saved.map(load).transpose()?;
+        }
+        Ok(())
     }
 
     fn memory(&mut self) -> Result<u64> {
@@ -360,11 +368,7 @@ impl Msm {
             // Every table depends on the cell, but a frame's small change does not alter the error.
             let slight = (0..3).all(|k| (cell.width(k) / old.width(k) - 1.0).abs() < 0.05);
             for (evaluation, proven) in self.evaluations.iter_mut().zip(&mut self.proven) {
-                *proven = evaluation
-                    .take()
-                    .filter(|evaluation| !evaluation.in_doubt)
-                    .map(|evaluation| evaluation.misses)
-                    .filter(|_| slight);
+                *proven = evaluation.take().and_then(|evaluation| evaluation.proven()).filter(|_| slight);
             }
             self.model.grid = setup::carried(&self.first.2, &self.first.1, &cell);
             (self.model.cell, self.model.nodes) = (cell, None);

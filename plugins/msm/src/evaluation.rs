@@ -2,7 +2,7 @@
 
 use consort_sdk::simd::Real;
 use consort_sdk::sum::fixed_sum;
-use consort_sdk::{Buffer, Error, Fault, Host, Result, View};
+use consort_sdk::{Buffer, Error, Fault, Host, Params, Result, View};
 
 use crate::average::Average;
 use crate::geometry::Bounds;
@@ -161,8 +161,33 @@ impl<T: Real> Results for Typed<T> {
 #[derive(Clone, Copy)]
 pub enum Start {
     After(usize),
-    /// It has met the tolerance on nearly this system, and is not measured again.
-    Proven(usize),
+    Proven(Proven),
+}
+
+/// A plan that has met the tolerance on nearly this system, and need not be measured yet.
+#[derive(Clone, Copy, Params)]
+pub struct Proven {
+    /// The plans before it
+    misses: usize,
+    /// The solves since it was measured
+    unmeasured: usize,
+}
+
+/// What an evaluation has learnt. Results depend on the plan, so an exact restart needs all of it.
+#[derive(Params)]
+pub struct Saved {
+    /// The plans before it
+    misses: usize,
+    /// The solves since it was measured
+    unmeasured: usize,
+    /// As last measured
+    error: f64,
+    /// Whether its results are up to date
+    is_current: bool,
+    /// Whether the next must be measured
+    in_doubt: bool,
+    /// The corners of the box that it covers, then of the two that it trusts
+    boxes: [[[f64; 3]; 2]; 3],
 }
 
 pub struct Evaluation {
@@ -177,6 +202,7 @@ pub struct Evaluation {
     pub in_doubt: bool,
     /// The boxes around the atoms and the targets when it was last trusted, and the solves since.
     trusted: [Bounds; 2],
+    covered: Bounds,
     unmeasured: usize,
 }
 
@@ -190,35 +216,80 @@ impl Evaluation {
         covered: Bounds,
         start: Start,
     ) -> Result<Self> {
-        let (Start::After(mut misses) | Start::Proven(mut misses)) = start;
+        let (mut misses, mut proven) = match start {
+            Start::After(misses) => (misses, None),
+            Start::Proven(proven) => (proven.misses, Some(proven.unmeasured)),
+        };
         loop {
-            let plan = Plan::new(host, settings, model, set, covered, misses)?;
-            if plan.hierarchy.is_none() && settings.method == Method::Multilevel {
-                host.warn("msm: multilevel summation cannot meet the tolerance here, so the sum is exact");
+            let mut evaluation = Self::unsolved(host, settings, model, set, covered, misses)?;
+            if let Some(unmeasured) = proven.take() {
+                (evaluation.in_doubt, evaluation.unmeasured) = (false, unmeasured);
             }
-            let results = match (settings.reference, plan.double) {
-                (true, _) => Typed::boxed(host, model, set, false, || {
-                    Ok(Box::new(Reference { set, hierarchy: plan.hierarchy.clone() }))
-                }),
-                (false, true) => Typed::<f64>::fast(host, model, set, &plan),
-                (false, false) => Typed::<f32>::fast(host, model, set, &plan),
-            };
-            let results = results.map_err(|error| advise(error, set))?;
-            let mut evaluation = Self {
-                plan,
-                misses,
-                error: 0.0,
-                results,
-                is_current: false,
-                trusted: [model.atoms.bounds, model.target_bounds(set)],
-                unmeasured: 0,
-                in_doubt: matches!(start, Start::After(_)),
-            };
             if evaluation.update(host, settings, model, set)? {
                 return Ok(evaluation);
             }
             misses += 1;
         }
+    }
+
+    fn unsolved(
+        host: &Host,
+        settings: &Settings,
+        model: &Model,
+        set: TargetSet,
+        covered: Bounds,
+        misses: usize,
+    ) -> Result<Self> {
+        let plan = Plan::new(host, settings, model, set, covered, misses)?;
+        if plan.hierarchy.is_none() && settings.method == Method::Multilevel {
+            host.warn("msm: multilevel summation cannot meet the tolerance here, so the sum is exact");
+        }
+        let results = match (settings.reference, plan.double) {
+            (true, _) => Typed::boxed(host, model, set, false, || {
+                Ok(Box::new(Reference { set, hierarchy: plan.hierarchy.clone() }))
+            }),
+            (false, true) => Typed::<f64>::fast(host, model, set, &plan),
+            (false, false) => Typed::<f32>::fast(host, model, set, &plan),
+        };
+        Ok(Self {
+            plan,
+            misses,
+            error: 0.0,
+            results: results.map_err(|error| advise(error, set))?,
+            is_current: false,
+            trusted: [model.atoms.bounds, model.target_bounds(set)],
+            covered,
+            unmeasured: 0,
+            in_doubt: true,
+        })
+    }
+
+    /// Its plan, for the next cell, unless that is in doubt.
+    pub fn proven(&self) -> Option<Proven> {
+        (!self.in_doubt).then_some(Proven { misses: self.misses, unmeasured: self.unmeasured })
+    }
+
+    pub fn save(&self) -> Saved {
+        let Self { misses, unmeasured, error, is_current, in_doubt, covered, trusted, .. } = *self;
+        let boxes = [covered, trusted[0], trusted[1]].map(|bounds| [bounds.low, bounds.high]);
+        Saved { misses, unmeasured, error, is_current, in_doubt, boxes }
+    }
+
+    pub fn load(
+        host: &Host,
+        settings: &Settings,
+        model: &mut Model,
+        set: TargetSet,
+        saved: Saved,
+    ) -> Result<Self> {
+        let Saved { misses, unmeasured, error, is_current, in_doubt, boxes } = saved;
+        let [covered, trusted @ ..] = boxes.map(|[low, high]| Bounds { low, high });
+        model.prepare(host, set)?;
+        let mut evaluation = Self::unsolved(host, settings, model, set, covered, misses)?;
+        if is_current {
+            evaluation.results.solve(host, model)?;
+        }
+        Ok(Self { unmeasured, error, is_current, in_doubt, trusted, ..evaluation })
     }
 
     /// Solves and measures as far as is needed, and says whether the plan still meets the tolerance.

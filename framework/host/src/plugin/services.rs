@@ -59,6 +59,7 @@ pub fn table() -> HostRef {
             log,
             progress,
             cancelled,
+            should_yield,
             parallel_for,
             read_text,
             buffer_create,
@@ -146,6 +147,10 @@ unsafe extern "C" fn progress(_: Context, task: RawStr, fraction: f64) {
 
 extern "C" fn cancelled(_: Context) -> bool {
     monitor::cancelled()
+}
+
+extern "C" fn should_yield(_: Context) -> bool {
+    monitor::should_yield()
 }
 
 unsafe extern "C" fn parallel_for(_: Context, count: usize, task: Task) {
