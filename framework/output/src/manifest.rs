@@ -16,6 +16,8 @@ pub struct Manifest {
     /// Consort's version.
     pub consort: String,
     pub outcome: Outcome,
+    /// How often the run went on from a checkpoint.
+    pub resumes: u32,
     pub script: FileRecord,
     pub parameters: Vec<Setting>,
     pub seed: u64,
@@ -39,6 +41,8 @@ pub enum Outcome {
     #[default]
     Done,
     Failed(String),
+    /// Stopped with a checkpoint, and why.
+    Stopped(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

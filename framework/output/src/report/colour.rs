@@ -10,6 +10,16 @@ const RAMP: [[f64; 3]; 7] = [
     [55.0, 130.0, 190.0],
     [10.0, 50.0, 105.0],
 ];
+/// From low to high, for values of one sign, where zero marks nothing.
+const RISING: [[f64; 3]; 7] = [
+    [25.0, 20.0, 70.0],
+    [50.0, 65.0, 135.0],
+    [35.0, 115.0, 150.0],
+    [40.0, 160.0, 140.0],
+    [115.0, 195.0, 100.0],
+    [205.0, 220.0, 75.0],
+    [255.0, 245.0, 165.0],
+];
 const NO_VALUE: [u8; 3] = [150, 150, 150];
 
 /// The share of values at each end that lies beyond the scale. A few spikes would wash out the rest.
@@ -44,10 +54,37 @@ impl Scale {
         let palest = 0f64.clamp(self.low, self.high);
         let strength =
             (value.clamp(self.low, self.high) - palest) / (self.high - palest).max(palest - self.low);
-        let place = (strength + 1.0) * 3.0;
-        let below = (place as usize).min(RAMP.len() - 2);
-        std::array::from_fn(|k| {
-            (RAMP[below][k] + (RAMP[below + 1][k] - RAMP[below][k]) * (place - below as f64)).round() as u8
-        })
+        blend(&RAMP, (strength + 1.0) / 2.0)
     }
+
+    /// The scale for a film. It clips less, since a front or a plume may be a small part of all the frames.
+    pub fn fit_frames(values: impl Iterator<Item = f64>) -> Self {
+        let mut finite: Vec<_> = values.filter(|value| value.is_finite()).collect();
+        let Some(last) = finite.len().checked_sub(1) else { return Self { low: 0.0, high: 1.0 } };
+        for skipped in [finite.len() / 1000, 0] {
+            let [low, high] =
+                [skipped, last - skipped].map(|rank| *finite.select_nth_unstable_by(rank, f64::total_cmp).1);
+            if low < high {
+                return Self { low, high };
+            }
+        }
+        Self::fit(finite.into_iter())
+    }
+
+    /// A film's colour at a share of the way from `low` to `high`. A slight undershoot is no second sign.
+    pub fn shade(&self, share: f64) -> [u8; 3] {
+        if (-self.low).min(self.high) > 0.05 * (self.high - self.low) {
+            self.colour(self.low + share * (self.high - self.low))
+        } else {
+            blend(&RISING, share)
+        }
+    }
+}
+
+fn blend(ramp: &[[f64; 3]; 7], share: f64) -> [u8; 3] {
+    let place = share * 6.0;
+    let below = (place as usize).min(ramp.len() - 2);
+    std::array::from_fn(|k| {
+        (ramp[below][k] + (ramp[below + 1][k] - ramp[below][k]) * (place - below as f64)).round() as u8
+    })
 }

@@ -1,7 +1,13 @@
 //! `report.html`: one page that needs no other file.
 
+mod chart;
 mod colour;
+mod film;
+mod plot;
+mod preview;
 mod slices;
+mod ticks;
+mod trace;
 
 use std::path::Path;
 
@@ -9,15 +15,20 @@ use consort_formats::file::write_bytes;
 use consort_formats::{Array, Datum, Extremes, Quantity, Statistics, Table, number};
 use consort_sdk::units::Unit;
 use consort_sdk::{Result, byte_size};
+use serde::{Deserialize, Serialize};
 
+pub use self::chart::Chart;
+pub use self::plot::{Plot, Style};
+pub use self::preview::Preview;
 use crate::{Manifest, Outcome};
 
 const ROWS_SHOWN: usize = 10;
 
 /// A large result, drawn when it is reported so that its values need not be kept.
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Section {
     pub name: String,
-    html: String,
+    pub html: String,
 }
 
 impl Section {
@@ -64,17 +75,27 @@ pub fn write(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>{title}</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n\
-         <p class=\"quiet\">Consort {} on {}, {} threads, seed {}, {} s</p>\n",
+         <p class=\"quiet\">Consort {} on {}, {} threads, seed {}, {} s{}</p>\n",
         include_str!("style.css"),
         env!("CARGO_PKG_VERSION"),
         escape(&manifest.device),
         manifest.threads,
         manifest.seed,
         number::rounded(manifest.seconds, 3),
+        match manifest.resumes {
+            0 => String::new(),
+            1 => ", resumed once".to_owned(),
+            count => format!(", resumed {count} times"),
+        },
     );
-    if let Outcome::Failed(cause) = &manifest.outcome {
-        page += &format!("<pre class=\"failure\">{}</pre>\n", escape(cause));
-    }
+    page += &match &manifest.outcome {
+        Outcome::Done => String::new(),
+        Outcome::Failed(cause) => format!("<pre class=\"failure\">{}</pre>\n", escape(cause)),
+        Outcome::Stopped(cause) => format!(
+            "<p class=\"stopped\">Stopped with a checkpoint: {}. <code>--resume</code> goes on from there.</p>\n",
+            escape(cause.trim_end_matches('.'))
+        ),
+    };
     page.extend(
         manifest.warnings.iter().map(|warning| format!("<p class=\"warning\">{}</p>\n", escape(warning))),
     );
@@ -97,22 +118,7 @@ pub fn write(
         ]
     });
     add("Parameters", &table(&[], settings));
-    let mut timings: Vec<_> = manifest
-        .timings
-        .iter()
-        .map(|(task, seconds)| vec![task.clone(), format!("{seconds:.3} s")])
-        .collect();
-    let copies = [
-        ("copied to the GPU", manifest.bytes_to_device),
-        ("copied from the GPU", manifest.bytes_from_device),
-    ];
-    timings.extend(
-        copies
-            .iter()
-            .filter(|copy| copy.1 > 0)
-            .map(|&(way, bytes)| vec![way.to_owned(), byte_size(bytes as f64)]),
-    );
-    add("Where the time went", &table(&[], timings));
+    add("Where the time went", &timings(manifest));
     let read = manifest.inputs.iter().map(|input| vec!["read".to_owned(), input.path.clone()]);
     add(
         "Files",
@@ -121,7 +127,45 @@ pub fn write(
             read.chain(manifest.outputs.iter().map(|output| vec!["wrote".to_owned(), output.clone()])),
         ),
     );
+    if page.contains("class=\"film\"") {
+        page += &format!("<script>\n{}</script>\n", include_str!("film.js"));
+    }
     write_bytes(path, page)
+}
+
+fn timings(manifest: &Manifest) -> String {
+    // Tasks may overlap, or cover earlier sittings of a resumed run.
+    let total = manifest.timings.iter().map(|(_, seconds)| seconds).sum::<f64>().max(manifest.seconds);
+    let row = |(task, seconds): &(String, f64)| {
+        let share = if total > 0.0 { 100.0 * seconds / total } else { 0.0 };
+        format!(
+            "<tr><td>{}</td><td>{seconds:.3} s</td><td>{share:.1}%</td>\
+             <td><div class=\"bar\"><div style=\"width: {share:.1}%\"></div></div></td></tr>\n",
+            escape(task)
+        )
+    };
+    let rows: String = manifest.timings.iter().map(row).collect();
+    let mut html =
+        if rows.is_empty() { rows } else { format!("<table class=\"timings\">\n{rows}</table>\n") };
+    if manifest.bytes_to_device > 0 || manifest.bytes_from_device > 0 {
+        let [to, from] = [manifest.bytes_to_device, manifest.bytes_from_device].map(|n| byte_size(n as f64));
+        html += &quiet(&format!("{to} copied to the GPU, and {from} copied from the GPU."));
+    }
+    html
+}
+
+fn quiet(text: &str) -> String {
+    format!("<p class=\"quiet\">{}</p>\n", escape(text))
+}
+
+/// `name [unit]`, or the name alone where there is no unit.
+pub fn labelled(name: &str, unit: &Unit) -> String {
+    if unit.is_none() { name.to_owned() } else { format!("{name} [{unit}]") }
+}
+
+/// What pictures show of a value with `width` components.
+fn size_of(name: &str, width: usize) -> String {
+    if width > 1 { format!("|{name}|") } else { name.to_owned() }
 }
 
 /// Nothing, if there are no rows.
@@ -137,6 +181,6 @@ fn table(headers: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> Str
     if body.is_empty() { body } else { format!("<table>\n{head}{body}</table>\n") }
 }
 
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -5,7 +5,7 @@ use consort_formats::{Array, Datum, number};
 use consort_sdk::{Error, Grid, Result};
 
 use super::colour::Scale;
-use super::escape;
+use super::{escape, labelled, size_of, ticks};
 
 /// The longest side of the grid on the page, and the most samples drawn along it.
 const SIDE: f64 = 270.0;
@@ -14,9 +14,9 @@ const LEFT: f64 = 56.0;
 const TOP: f64 = 24.0;
 
 /// One axis of a picture: its label, and the coordinates of its two edges.
-struct Axis {
-    label: String,
-    edges: [f64; 2],
+pub struct Axis {
+    pub label: String,
+    pub edges: [f64; 2],
     middle: f64,
     samples: Vec<usize>,
 }
@@ -54,24 +54,28 @@ pub fn draw(name: &str, array: &Array, grid: &Grid) -> Result<String> {
             axes[across].samples.len(),
             axes[up].samples.len(),
         )?;
-        let (letter, unit) = axes[cut].label.split_once(' ').unwrap_or((&axes[cut].label, ""));
-        let title =
-            format!("{letter} = {} {}", number::rounded(axes[cut].middle, 6), unit.trim_matches(['[', ']']));
-        html += &figure(&picture, [w, h], &title, &axes[across], Some(&axes[up]));
+        html += &figure(&picture, [w, h], &axes[cut].cut(), &axes[across], Some(&axes[up]));
     }
     html += "</div>\n";
 
-    const STEPS: usize = 256;
-    let ramp = (0..STEPS)
-        .map(|step| scale.colour(scale.low + (scale.high - scale.low) * (step as f64 + 0.5) / STEPS as f64));
-    let what = if width > 1 { format!("|{name}|") } else { name.to_owned() };
-    let label = if array.unit.is_none() { what } else { format!("{what} [{}]", array.unit) };
-    let bar = Axis { label, edges: [scale.low, scale.high], middle: 0.0, samples: Vec::new() };
-    html += &figure(&png(ramp, STEPS, 1)?, [1.6 * SIDE, 14.0], "", &bar, None);
+    let colour = |share| scale.colour(scale.low + (scale.high - scale.low) * share);
+    html += &bar(&scale, colour, labelled(&size_of(name, width), &array.unit))?;
     Ok(html + "<p class=\"quiet\">The colours span the middle 98% of the values in these planes.</p>\n")
 }
 
-fn axis(grid: &Grid, k: usize) -> Axis {
+pub fn bar(scale: &Scale, colour: impl Fn(f64) -> [u8; 3], label: String) -> Result<String> {
+    const STEPS: usize = 256;
+    let ramp = (0..STEPS).map(|step| colour((step as f64 + 0.5) / STEPS as f64));
+    Ok(figure(
+        &png(ramp, STEPS, 1)?,
+        [1.6 * SIDE, 14.0],
+        "",
+        &Axis::new(label, [scale.low, scale.high]),
+        None,
+    ))
+}
+
+pub fn axis(grid: &Grid, k: usize) -> Axis {
     let count = grid.counts[k];
     let (label, first, step) = match grid.spacing() {
         Some(spacing) => (format!("{} [{}]", ["x", "y", "z"][k], grid.unit), grid.origin[k], spacing[k]),
@@ -96,28 +100,26 @@ fn magnitude(array: &Array, first: usize, width: usize) -> f64 {
 }
 
 impl Axis {
-    fn length(&self) -> f64 {
+    pub fn new(label: String, edges: [f64; 2]) -> Self {
+        Self { label, edges, middle: 0.0, samples: Vec::new() }
+    }
+
+    pub fn length(&self) -> f64 {
         (self.edges[1] - self.edges[0]).abs()
     }
 
-    /// Round values, each with its share of the way along, spaced for `pixels`.
+    /// Where the middle plane cuts it, such as "z = 7 Å".
+    pub fn cut(&self) -> String {
+        let (letter, unit) = self.label.split_once(' ').unwrap_or((&self.label, ""));
+        format!("{letter} = {} {}", number::rounded(self.middle, 6), unit.trim_matches(['[', ']']))
+    }
+
     fn ticks(&self, pixels: f64) -> Vec<(f64, String)> {
-        let least = self.length() * 42.0 / pixels;
-        let decade = 10f64.powf(least.log10().floor());
-        let step = [1.0, 2.0, 5.0]
-            .map(|factor| factor * decade)
-            .into_iter()
-            .find(|&step| step >= least)
-            .unwrap_or(10.0 * decade);
-        let [from, to] = self.edges;
-        let first = (from.min(to) / step).ceil();
-        let values =
-            (0..20).map(|n| (first + f64::from(n)) * step).take_while(|&value| value <= from.max(to));
-        values.map(|value| ((value - from) / (to - from), number::rounded(value, 10))).collect()
+        ticks::linear(self.edges, pixels / 42.0)
     }
 }
 
-fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: Option<&Axis>) -> String {
+pub fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: Option<&Axis>) -> String {
     let (middle, bottom, full) = (LEFT + w / 2.0, TOP + h, [LEFT + w + 20.0, TOP + h + 42.0]);
     let place = format!("x=\"{LEFT}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
     let mut svg = format!(
@@ -156,13 +158,22 @@ fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: Optio
 
 /// A PNG in base64, from rows that start at the top.
 fn png(pixels: impl Iterator<Item = [u8; 3]>, width: usize, height: usize) -> Result<String> {
+    encode(&pixels.flatten().collect::<Vec<_>>(), [width, height], None)
+}
+
+/// Pixels are three bytes or, with a palette, one, of which 0 is clear.
+pub fn encode(pixels: &[u8], [width, height]: [usize; 2], palette: Option<&[u8]>) -> Result<String> {
     let mut bytes = Vec::new();
     let mut encoder = png::Encoder::new(&mut bytes, width as u32, height as u32);
     encoder.set_color(png::ColorType::Rgb);
     encoder.set_compression(png::Compression::Fast);
-    let written = encoder
-        .write_header()
-        .and_then(|mut writer| writer.write_image_data(&pixels.flatten().collect::<Vec<_>>()));
+    if let Some(palette) = palette {
+        encoder.set_color(png::ColorType::Indexed);
+        encoder.set_palette(palette);
+        encoder.set_trns(&[0][..]);
+        encoder.set_compression(png::Compression::Balanced);
+    }
+    let written = encoder.write_header().and_then(|mut writer| writer.write_image_data(pixels));
     written.map_err(|error| Error::failed(format!("cannot draw a picture: {error}")))?;
     Ok(BASE64_STANDARD.encode(bytes))
 }

@@ -1,13 +1,16 @@
 //! Zarr stores that xarray opens unaided, and reading those that it writes.
 
+mod growing;
 mod read;
 mod write;
 
 use consort_formats::{Array, Data};
 use consort_sdk::units::Unit;
 use consort_sdk::{Grid, Result};
+pub(crate) use growing::Growing;
 pub use read::read;
-pub use write::{Writer, write};
+pub use write::write;
+pub(crate) use write::{Writer, attributes, key};
 
 /// The group attribute that holds the version of our conventions.
 const FORMAT_KEY: &str = "consort_format";
@@ -16,7 +19,7 @@ const FORMAT: u64 = 1;
 /// The array attribute that holds its grid exactly, as JSON text. Coordinates only round to it.
 const GRID_KEY: &str = "consort_grid";
 
-const AXES: [&str; 3] = ["x", "y", "z"];
+pub(crate) const AXES: [&str; 3] = ["x", "y", "z"];
 
 /// The positions along one of a grid's axes or, for a skewed grid, the indices.
 fn coordinates(grid: &Grid, axis: usize) -> Result<Array> {

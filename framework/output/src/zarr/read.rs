@@ -1,6 +1,6 @@
 //! Reads Zarr versions 2 and 3.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::error::Error as AnyError;
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +14,7 @@ use serde_json::Value as Json;
 use zarrs::array::{ElementOwned, data_type};
 use zarrs::filesystem::FilesystemStore;
 use zarrs::group::Group;
+use zarrs::node::NodeMetadata;
 
 use super::{AXES, FORMAT, FORMAT_KEY, GRID_KEY};
 
@@ -26,7 +27,7 @@ pub fn read(path: &Path) -> Result<Datum> {
     let open = || -> Attempt<Datum> {
         let store = Arc::new(FilesystemStore::new(path)?);
         match Group::open(store.clone(), "/") {
-            Ok(root) => group(&root),
+            Ok(root) => group(&store, &root),
             Err(_) => variable(&Stored::open(store, "/")?).map(Variable::into_datum),
         }
     };
@@ -48,7 +49,7 @@ impl Variable {
     }
 }
 
-fn group(group: &Group<FilesystemStore>) -> Attempt<Datum> {
+fn group(store: &Arc<FilesystemStore>, group: &Group<FilesystemStore>) -> Attempt<Datum> {
     if let Some(format) =
         group.attributes().get(FORMAT_KEY).and_then(Json::as_u64).filter(|&format| format > FORMAT)
     {
@@ -58,7 +59,8 @@ fn group(group: &Group<FilesystemStore>) -> Attempt<Datum> {
     }
     let last = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
     let mut variables = Vec::new();
-    for stored in group.child_arrays()? {
+    let (arrays, groups) = children(store, group)?;
+    for stored in arrays {
         variables.push((last(stored.path().as_str()), variable(&stored)?));
     }
     let coordinates: HashMap<_, _> =
@@ -78,10 +80,33 @@ fn group(group: &Group<FilesystemStore>) -> Attempt<Datum> {
         }
         entries.push((name, variable.into_datum()));
     }
-    for child in group.child_groups()? {
-        entries.push((last(child.path().as_str()), self::group(&child)?));
+    for child in groups {
+        entries.push((last(child.path().as_str()), self::group(store, &child)?));
     }
     Ok(Datum::Map(entries))
+}
+
+/// In a store of ours, the group's own list is the one that is whole at every moment of a run.
+fn children(
+    store: &Arc<FilesystemStore>,
+    group: &Group<FilesystemStore>,
+) -> Attempt<(Vec<Stored>, Vec<Group<FilesystemStore>>)> {
+    let Some(list) = group.consolidated_metadata().filter(|_| group.attributes().contains_key(FORMAT_KEY))
+    else {
+        return Ok((group.child_arrays()?, group.child_groups()?));
+    };
+    let (mut arrays, mut groups) = (Vec::new(), Vec::new());
+    for (name, node) in BTreeMap::from_iter(list.metadata) {
+        let path = format!("{}/{name}", group.path().as_str().trim_end_matches('/'));
+        match node {
+            _ if name.is_empty() || name.contains('/') || name.starts_with('.') => {}
+            NodeMetadata::Array(array) => {
+                arrays.push(Stored::new_with_metadata(store.clone(), &path, array)?)
+            }
+            NodeMetadata::Group(_) => groups.push(Group::open(store.clone(), &path)?),
+        }
+    }
+    Ok((arrays, groups))
 }
 
 fn agrees(grid: &Grid, dimensions: &[String], coordinates: &HashMap<String, Array>) -> bool {
@@ -125,7 +150,7 @@ fn variable(stored: &Stored) -> Attempt<Variable> {
     memory::room_for(&format!("the array `{name}`"), &shape, 16)?;
     let mut array = unpack(Array::new(values(stored, name)?, &shape), stored)?;
     if let Some(unit) = attributes.get("units").and_then(Json::as_str) {
-        match Unit::parse(unit) {
+        match Unit::parse(if unit.starts_with("seconds since ") { "s" } else { unit }) {
             Ok(unit) => array.unit = unit,
             Err(error) => tracing::warn!("`{name}` is read without its unit: {}", error.message),
         }
