@@ -115,11 +115,27 @@ impl Axis {
     }
 
     fn ticks(&self, pixels: f64) -> Vec<(f64, String)> {
-        ticks::linear(self.edges, pixels / 42.0)
+        let close = ticks::linear(self.edges, pixels / 42.0);
+        let widest = close.iter().map(|(_, text)| text.len()).max().unwrap_or(0);
+        if widest > 5 { ticks::linear(self.edges, pixels / (8.0 * widest as f64)) } else { close }
+    }
+
+    /// Measured from a round value where it lies far from zero, as map coordinates do, to keep ticks short.
+    fn shortened(&self) -> Self {
+        let decade = 10f64.powf(self.length().log10().ceil());
+        let base = (self.edges[0].min(self.edges[1]) / decade).round() * decade;
+        if !(base.abs() >= 100.0 * decade && base.is_finite()) {
+            return Self::new(self.label.clone(), self.edges);
+        }
+        let (name, unit) = self.label.split_at(self.label.rfind(" [").unwrap_or(self.label.len()));
+        let sign = if base < 0.0 { '+' } else { '−' };
+        let label = format!("{name} {sign} {}{unit}", number::rounded(base.abs(), 12));
+        Self::new(label, self.edges.map(|edge| edge - base))
     }
 }
 
 pub fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: Option<&Axis>) -> String {
+    let (across, up) = (across.shortened(), up.map(Axis::shortened));
     let (middle, bottom, full) = (LEFT + w / 2.0, TOP + h, [LEFT + w + 20.0, TOP + h + 42.0]);
     let place = format!("x=\"{LEFT}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
     let mut svg = format!(
