@@ -188,6 +188,7 @@ inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline double __dmul_rn(double a, double b) { return a * b; }
+inline double __dadd_rn(double a, double b) { return a + b; }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 using std::exp;
@@ -196,4 +197,5 @@ using std::floor;
 using std::fma;
 using std::fmax;
 using std::fmin;
+using std::isfinite;
 using std::sqrt;

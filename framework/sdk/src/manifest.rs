@@ -154,6 +154,16 @@ impl Parameter {
     }
 }
 
+/// What a field's values are, whatever their width.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Values {
+    #[default]
+    Real,
+    Whole,
+    Flag,
+}
+
 /// Values on a support.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -163,6 +173,7 @@ pub struct Field {
     /// The name of a support in the instance's contents. Without that support there is no such field.
     pub support: String,
     pub unit: String,
+    pub values: Values,
     /// The names of its components; empty for a scalar.
     pub components: Vec<String>,
     /// An amount that adds up over elements, such as a charge, and not a level, such as a potential.
@@ -198,6 +209,11 @@ impl Field {
     #[must_use]
     pub fn components(self, names: &[&str]) -> Self {
         Self { components: names.iter().map(|&name| name.to_owned()).collect(), ..self }
+    }
+
+    #[must_use]
+    pub fn values(self, values: Values) -> Self {
+        Self { values, ..self }
     }
 
     #[must_use]

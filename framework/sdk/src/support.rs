@@ -50,7 +50,7 @@ pub enum Support {
         count: usize,
         /// The field of node positions, which gives the length unit.
         nodes: String,
-        /// The field of each cell's node indices.
+        /// The field of each cell's node indices: three, or four of which a triangle's last is −1.
         corners: String,
         crs: Option<String>,
         part: Option<Part>,

@@ -1,0 +1,421 @@
+//! Runs a program in blocks of elements, one vectorised loop for each operation, on all threads.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use consort_sdk::random::{philox, unit_interval};
+use consort_sdk::{Element, ElementType, vectorized, with_element};
+use rayon::prelude::*;
+
+use crate::functions::{flag, with_binary, with_unary};
+use crate::{Binary, Domain, Flaw, Layout, Misfit, Node, Op, Program, Store, Unary};
+
+/// A few rows of this many values stay in the nearest cache.
+const BLOCK: usize = 512;
+const BLOCKS_PER_TASK: usize = 64;
+
+/// Which nodes are the same for all elements, and which row of scratch memory each node fills.
+pub(crate) struct Plan {
+    is_uniform: Vec<bool>,
+    /// None for a uniform node that is only ever read as one number.
+    rows: Vec<Option<usize>>,
+    row_count: usize,
+}
+
+impl Plan {
+    pub fn new(ops: &[Op], roots: impl Iterator<Item = Node>) -> Self {
+        let (mut is_uniform, mut needs_row, mut last_use) =
+            (Vec::new(), vec![false; ops.len()], vec![0; ops.len()]);
+        for (node, mut op) in ops.iter().copied().enumerate() {
+            let pure = matches!(
+                op,
+                Op::Constant(_) | Op::Uniform(_) | Op::Unary(..) | Op::Binary(..) | Op::Select(..)
+            );
+            let (uniform, takes_numbers) =
+                (pure && op.operands().all(|operand| is_uniform[operand.0]), matches!(op, Op::Binary(..)));
+            for operand in op.operands() {
+                last_use[operand.0] = node;
+                needs_row[operand.0] |= !(uniform || takes_numbers);
+            }
+            is_uniform.push(uniform);
+            needs_row[node] = !uniform;
+        }
+        roots.for_each(|root| (last_use[root.0], needs_row[root.0]) = (usize::MAX, true));
+        let (mut rows, mut free, mut row_count) = (Vec::<Option<usize>>::new(), Vec::new(), 0);
+        for (node, mut op) in ops.iter().copied().enumerate() {
+            // A uniform row is filled once, so no other node may ever have it.
+            let reused = (!is_uniform[node]).then(|| free.pop()).flatten();
+            rows.push(needs_row[node].then(|| reused.unwrap_or(row_count)));
+            row_count += usize::from(needs_row[node] && reused.is_none());
+            for operand in op.operands().filter(|operand| !is_uniform[operand.0]) {
+                if last_use[operand.0] == node {
+                    last_use[operand.0] = usize::MAX;
+                    free.extend(rows[operand.0]);
+                }
+            }
+        }
+        Self { is_uniform, rows, row_count }
+    }
+}
+
+/// A slot's values in the host's memory.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    first: *mut u8,
+    layout: Layout,
+    stride: Option<usize>,
+    /// Nothing writes its memory during the pass, so it can be read where it lies.
+    is_still: bool,
+    memory: PhantomData<&'a mut [u8]>,
+}
+
+// SAFETY: by the promise of `Column::new`, each element that is written is used by one thread only.
+unsafe impl Sync for Column<'_> {}
+
+impl Column<'_> {
+    /// # Safety
+    /// `first` is aligned, and valid for the layout's span while the column is used. Memory that a pass
+    /// writes is not `still`, belongs to one element alone, and is read by no other.
+    pub unsafe fn new(first: *mut u8, layout: Layout, is_still: bool) -> Self {
+        Self { first, layout, stride: layout.stride(), is_still, memory: PhantomData }
+    }
+
+    /// Panics unless `len` values from `start` on lie within the column.
+    #[inline(always)]
+    fn pointer<T>(&self, start: usize, stride: usize, len: usize) -> *mut T {
+        assert!(len == 0 || start + (len - 1) * stride < self.layout.span());
+        self.first.cast::<T>().wrapping_add(start)
+    }
+
+    #[inline(always)]
+    fn read(&self, start: usize, stride: usize, out: &mut [f64]) {
+        with_element!(self.layout.element, T => {
+            let first = self.pointer::<T>(start, stride, out.len());
+            // SAFETY: `pointer` checked the range.
+            let value = |offset: usize| unsafe { first.add(offset).read() }.to_f64();
+            match stride {
+                1 => fill(out, value),
+                _ => fill(out, |n| value(n * stride)),
+            }
+        })
+    }
+
+    /// Gives the first value that does not fit. Those that do are stored all the same.
+    #[inline(always)]
+    fn write(
+        &self,
+        start: usize,
+        stride: usize,
+        store: &Store,
+        values: &[f64],
+        when: Option<&[f64]>,
+    ) -> Option<usize> {
+        with_element!(self.layout.element, T => {
+            let first = self.pointer::<T>(start, stride, values.len());
+            let fits = |value: f64| match T::TYPE {
+                ElementType::F32 | ElementType::F64 => T::from_f64(value).to_f64().is_finite(),
+                // The cast saturates, and the largest integers would round back to the value.
+                _ => (T::from_f64(value).to_f64() == value) & (value.abs() < 9e18),
+            };
+            // SAFETY: `pointer` checked the range, and these elements are this thread's alone.
+            let put = |offset: usize, value: f64| unsafe { first.add(offset).write(T::from_f64(value)) };
+            // With no early exit, the usual case vectorises.
+            let all_fit = !store.checked || values.iter().fold(true, |all, &value| all & fits(value));
+            match (all_fit, when, stride) {
+                (true, None, 1) => values.iter().enumerate().for_each(|(n, &value)| put(n, value)),
+                _ => {
+                    let wanted = (0..values.len()).filter(|&n| when.is_none_or(|when| when[n] != 0.0));
+                    let stored = wanted.clone().filter(|&n| all_fit || fits(values[n]));
+                    stored.for_each(|n| put(n * stride, values[n]));
+                    return wanted.take_while(|_| !all_fit).find(|&n| !fits(values[n]));
+                }
+            }
+            None
+        })
+    }
+
+    #[inline(always)]
+    fn offset(&self, indices: [usize; 3]) -> usize {
+        (0..3).map(|axis| indices[axis] * self.layout.strides[axis]).sum()
+    }
+
+    #[inline(always)]
+    fn gather(&self, elements: &[f64], out: &mut [f64]) {
+        let (size, domain) =
+            (self.layout.size(), Domain { counts: self.layout.counts, periodic: [false; 3] });
+        with_element!(self.layout.element, T => {
+            for (out, &element) in out.iter_mut().zip(elements) {
+                let whole = element as usize;
+                *out = if whole < size && whole as f64 == element {
+                    let offset = self.stride.map_or_else(|| self.offset(domain.indices(whole)), |stride| whole * stride);
+                    // SAFETY: the element is one of the layout's.
+                    unsafe { self.first.cast::<T>().add(offset).read() }.to_f64()
+                } else {
+                    f64::NAN
+                };
+            }
+        })
+    }
+}
+
+#[inline(always)]
+fn fill(out: &mut [f64], value: impl Fn(usize) -> f64) {
+    for (n, out) in out.iter_mut().enumerate() {
+        *out = value(n);
+    }
+}
+
+/// A program with everything that it reads.
+pub struct Pass<'a> {
+    pub program: &'a Program,
+    pub domain: Domain,
+    /// By slot; none for those that the program does not use.
+    pub columns: &'a [Option<Column<'a>>],
+    pub uniforms: &'a [f64],
+    pub key: u64,
+}
+
+/// The values of a program's nodes for some elements in a row.
+pub struct Block<'a> {
+    program: &'a Program,
+    first: usize,
+    len: usize,
+    /// Where each node's values are: in its row, or in a column that is still.
+    values: Vec<*const f64>,
+}
+
+impl Block<'_> {
+    #[inline(always)]
+    fn of(&self, node: Node) -> &[f64] {
+        // SAFETY: nodes are evaluated in order, and the plan keeps a node's row from all others until
+        // its last use, or for good if it is a result.
+        unsafe { std::slice::from_raw_parts(self.values[node.0], self.len) }
+    }
+
+    #[inline(always)]
+    pub fn output(&self, index: usize) -> &[f64] {
+        self.of(self.program.outputs[index])
+    }
+}
+
+#[repr(align(64))]
+#[derive(Clone, Copy)]
+struct Row([f64; BLOCK]);
+
+thread_local! {
+    static SCRATCH: RefCell<Vec<Row>> = const { RefCell::new(Vec::new()) };
+}
+
+impl Pass<'_> {
+    /// Makes the program's stores, and gives the first that was refused.
+    pub fn store(&self) -> Option<Misfit> {
+        let first = |a: Option<Misfit>, b: Option<Misfit>| a.into_iter().chain(b).min();
+        self.fold(
+            || None,
+            |misfit, block| *misfit = first(*misfit, vectorized!(_ => self.store_block(block))),
+            first,
+        )
+    }
+
+    /// Folds every block into one of several totals, and merges those. `visit` must not start parallel work.
+    pub fn fold<T: Send>(
+        &self,
+        start: impl Fn() -> T + Sync + Send,
+        visit: impl Fn(&mut T, &Block) + Sync,
+        merge: impl Fn(T, T) -> T + Sync + Send,
+    ) -> T {
+        const TASK: usize = BLOCK * BLOCKS_PER_TASK;
+        let (numbers, size, plan) = (self.numbers(), self.domain.size(), &self.program.plan);
+        let task = |mut total: T, task: usize| {
+            SCRATCH.with_borrow_mut(|scratch| {
+                scratch.resize(scratch.len().max(plan.row_count), Row([0.0; BLOCK]));
+                let values = vec![std::ptr::null(); numbers.len()];
+                let (mut block, rows) =
+                    (Block { program: self.program, first: 0, len: 0, values }, scratch.as_mut_ptr());
+                for first in (task * TASK..size.min((task + 1) * TASK)).step_by(BLOCK) {
+                    (block.first, block.len) = (first, BLOCK.min(size - first));
+                    vectorized!(_ => self.evaluate(&mut block, &numbers, rows, first == task * TASK));
+                    visit(&mut total, &block);
+                }
+            });
+            total
+        };
+        match size.div_ceil(TASK) {
+            0 | 1 => task(start(), 0),
+            tasks => (0..tasks).into_par_iter().fold(&start, task).reduce(&start, merge),
+        }
+    }
+
+    /// The value of each uniform node.
+    fn numbers(&self) -> Vec<f64> {
+        let mut numbers: Vec<f64> = Vec::with_capacity(self.program.ops.len());
+        for (&op, &is_uniform) in self.program.ops.iter().zip(&self.program.plan.is_uniform) {
+            numbers.push(match op {
+                Op::Constant(bits) => f64::from_bits(bits),
+                Op::Uniform(index) => self.uniforms[index],
+                Op::Unary(function, a) if is_uniform => function.of(numbers[a.0]),
+                Op::Binary(function, a, b) if is_uniform => function.of(numbers[a.0], numbers[b.0]),
+                Op::Select(condition, yes, no) => {
+                    numbers[if numbers[condition.0] != 0.0 { yes.0 } else { no.0 }]
+                }
+                _ => 0.0,
+            });
+        }
+        numbers
+    }
+
+    #[inline(always)]
+    fn column(&self, slot: usize) -> &Column<'_> {
+        self.columns[slot].as_ref().expect("the host gives each slot that is used")
+    }
+
+    /// The axis along which neighbouring elements follow each other.
+    fn fast_axis(&self) -> usize {
+        (0..3).rfind(|&axis| self.domain.counts[axis] > 1).unwrap_or(2)
+    }
+
+    /// A block's stretches along that axis: the place of each in the block, and its first indices.
+    #[inline(always)]
+    fn runs(&self, block: &Block) -> impl Iterator<Item = (std::ops::Range<usize>, [usize; 3])> {
+        let (mut done, axis, domain, first, len) = (0, self.fast_axis(), self.domain, block.first, block.len);
+        std::iter::from_fn(move || {
+            let (start, indices) = (done, (done < len).then(|| domain.indices(first + done))?);
+            done = len.min(done + domain.counts[axis] - indices[axis]);
+            Some((start..done, indices))
+        })
+    }
+
+    #[inline(always)]
+    fn evaluate(&self, block: &mut Block, numbers: &[f64], rows: *mut Row, is_first: bool) {
+        let plan = &self.program.plan;
+        for (node, &op) in self.program.ops.iter().enumerate() {
+            let Some(row) = plan.rows[node].filter(|_| is_first || !plan.is_uniform[node]) else { continue };
+            // SAFETY: the scratch has the plan's rows, and the plan gives no node the row of an operand.
+            let out = unsafe {
+                std::slice::from_raw_parts_mut((&raw mut (*rows.add(row)).0).cast::<f64>(), block.len)
+            };
+            let mut elsewhere = None;
+            match op {
+                _ if plan.is_uniform[node] => out.fill(numbers[node]),
+                Op::Constant(_) | Op::Uniform(_) => {}
+                Op::Element => fill(out, |n| block.first as f64 + n as i32 as f64),
+                Op::Index(axis) => {
+                    let rise = flag(axis == self.fast_axis());
+                    for (run, indices) in self.runs(block) {
+                        fill(&mut out[run], |n| indices[axis] as f64 + rise * n as i32 as f64);
+                    }
+                }
+                Op::Load(slot, offset) => elsewhere = self.load(self.column(slot), offset, block, out),
+                Op::Gather(slot, elements) => self.column(slot).gather(block.of(elements), out),
+                Op::Random(draw, ids, salt) => {
+                    let halves = |number: u64| [number as u32, (number >> 32) as u32];
+                    let ([salt_low, salt_high], key) = (halves(numbers[salt.0] as u64), halves(self.key));
+                    for (out, &id) in out.iter_mut().zip(block.of(ids)) {
+                        let [id_low, id_high] = halves(id as u64 | u64::from(draw) << 48);
+                        let [low, high, ..] = philox([id_low, id_high, salt_low, salt_high], key);
+                        *out = unit_interval(low, high);
+                    }
+                }
+                Op::Unary(which, a) => with_unary!(which, function => {
+                    out.iter_mut().zip(block.of(a)).for_each(|(out, &a)| *out = function(a))
+                }),
+                Op::Binary(which, a, b) => with_binary!(which, function => {
+                    let (x, y, out) = (numbers[a.0], numbers[b.0], out.iter_mut());
+                    match (plan.is_uniform[a.0], plan.is_uniform[b.0]) {
+                        (true, _) => out.zip(block.of(b)).for_each(|(out, &b)| *out = function(x, b)),
+                        (_, true) => out.zip(block.of(a)).for_each(|(out, &a)| *out = function(a, y)),
+                        _ => out.zip(block.of(a)).zip(block.of(b)).for_each(|((out, &a), &b)| *out = function(a, b)),
+                    }
+                }),
+                Op::Select(condition, yes, no) => {
+                    let choices = block.of(condition).iter().zip(block.of(yes)).zip(block.of(no));
+                    for (out, ((&condition, &yes), &no)) in out.iter_mut().zip(choices) {
+                        *out = if condition != 0.0 { yes } else { no };
+                    }
+                }
+            }
+            block.values[node] = elsewhere.unwrap_or(out.as_ptr());
+        }
+    }
+
+    /// Fills `out`, or gives the place where the values already lie in a row.
+    #[inline(always)]
+    fn load(&self, column: &Column, offset: [i32; 3], block: &Block, out: &mut [f64]) -> Option<*const f64> {
+        match column.stride.filter(|_| offset == [0; 3]) {
+            Some(1) if column.is_still && column.layout.element == ElementType::F64 => {
+                return Some(column.pointer::<f64>(block.first, 1, block.len));
+            }
+            Some(stride) => column.read(block.first * stride, stride, out),
+            None => {
+                let axis = self.fast_axis();
+                let moved = |axis: usize, index: usize| {
+                    let (index, count) =
+                        (index as i64 + i64::from(offset[axis]), self.domain.counts[axis] as i64);
+                    (if self.domain.periodic[axis] {
+                        index.rem_euclid(count)
+                    } else {
+                        index.clamp(0, count - 1)
+                    }) as usize
+                };
+                for (run, indices) in self.runs(block) {
+                    let (mut out, mut index) = (&mut out[run], indices[axis]);
+                    let mut from: [usize; 3] = std::array::from_fn(|k| moved(k, indices[k]));
+                    while !out.is_empty() {
+                        from[axis] = moved(axis, index);
+                        let inside = from[axis] as i64 == index as i64 + i64::from(offset[axis]);
+                        let len =
+                            if inside { out.len().min(self.domain.counts[axis] - from[axis]) } else { 1 };
+                        let part = out.split_off_mut(..len).expect("the length is within it");
+                        column.read(column.offset(from), column.layout.strides[axis], part);
+                        index += len;
+                    }
+                }
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    fn store_block(&self, block: &Block) -> Option<Misfit> {
+        let mut first: Option<Misfit> = None;
+        for (number, store) in self.program.stores.iter().enumerate() {
+            let (column, values) = (store.slot.map(|slot| self.column(slot)), block.of(store.value));
+            let when = (!self.program.always(store.when)).then(|| block.of(store.when));
+            let mut refused = None;
+            match column.map(|column| (column, column.stride)) {
+                None => {
+                    let flaws = values
+                        .iter()
+                        .zip(block.of(store.when))
+                        .map(|(value, &when)| !value.is_finite() & (when != 0.0));
+                    refused = flaws
+                        .clone()
+                        .fold(false, |any, flaw| any | flaw)
+                        .then(|| flaws.take_while(|flaw| !flaw).count());
+                }
+                Some((column, Some(stride))) => {
+                    refused = column.write(block.first * stride, stride, store, values, when)
+                }
+                Some((column, None)) => {
+                    for (run, indices) in self.runs(block) {
+                        let (stride, when) =
+                            (column.layout.strides[self.fast_axis()], when.map(|when| &when[run.clone()]));
+                        let own =
+                            column.write(column.offset(indices), stride, store, &values[run.clone()], when);
+                        refused = refused.or(own.map(|n| run.start + n));
+                    }
+                }
+            }
+            let misfit = refused.map(|n| {
+                let flaw = match values[n] {
+                    value if value.is_nan() => Flaw::NotANumber,
+                    value if value.is_infinite() => Flaw::Infinite,
+                    _ => Flaw::OutOfRange,
+                };
+                Misfit { element: block.first + n, store: number, flaw }
+            });
+            first = first.into_iter().chain(misfit).min();
+        }
+        first
+    }
+}
