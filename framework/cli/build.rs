@@ -8,7 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Each is the package `consort-NAME`.
-const PLUGINS: [&str; 1] = ["msm"];
+const PLUGINS: [&str; 2] = ["heat", "msm"];
 const SOURCES: [&str; 8] = [
     "plugins",
     "kernels",

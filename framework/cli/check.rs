@@ -3,9 +3,10 @@
 use std::rc::Rc;
 
 use consort_formats::{memory, number};
-use consort_host::{FieldData, Instance, Registry, Runtime};
+use consort_host::time::{Simulation, Stage, Task};
+use consort_host::{FieldData, Member, Registry, Runtime};
 use consort_script::Mode;
-use consort_sdk::{Result, Support, byte_size};
+use consort_sdk::{Result, Stepping, Support, byte_size};
 
 use crate::Failure;
 use crate::console::{self, say};
@@ -19,7 +20,11 @@ pub fn check(target: &Target, registry: Rc<Registry>) -> Result<(), Failure> {
         say!("parameters");
         show_parameters(&finished.parameters);
     }
-    let total = finished.instances.iter().map(|instance| show(instance)).sum::<Result<f64>>()?;
+    let mut total = 0.0;
+    for simulation in &finished.simulations {
+        total += simulation.members().iter().map(|member| show(member)).sum::<Result<f64>>()?
+            + show_schedule(simulation);
+    }
     let free = memory::available() as f64;
     say!("memory: about {}; this machine has {} free", byte_size(total), byte_size(free));
     if total > free {
@@ -36,12 +41,49 @@ pub fn check(target: &Target, registry: Rc<Registry>) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Prints an engine's supports and fields, and gives its memory.
-fn show(instance: &Instance) -> Result<f64> {
-    let (contents, bytes) = (instance.contents()?, instance.memory()? as f64);
+/// Prints the tasks in their order, and gives their memory.
+fn show_schedule(simulation: &Simulation) -> f64 {
+    let tasks = simulation.tasks();
+    let row = |task: &Rc<Task>| {
+        let when = match task.stage {
+            Stage::Refresh => ", again if anything has changed",
+            Stage::Request => ": its requests",
+            Stage::Grant => ": the grants",
+            Stage::Hold => ": its first end",
+            Stage::Blend => ": between its ends",
+            _ => "",
+        };
+        vec![task.timing.to_string(), format!("{}{when}", task.label)]
+    };
+    if !tasks.is_empty() {
+        let (closing, opening) =
+            tasks.split_at(tasks.partition_point(|task| task.stage <= Stage::Checkpoint));
+        let divider = (!opening.is_empty()).then(|| vec!["then, unless the run ends there:".to_owned()]);
+        say!("schedule: the engines that are needed step up to each instant, and then");
+        console::table(
+            2,
+            &closing.iter().map(row).chain(divider).chain(opening.iter().map(row)).collect::<Vec<_>>(),
+        );
+    }
+    tasks.iter().map(|task| task.activity.memory() as f64).sum()
+}
+
+/// Prints a member's supports and fields, and gives its memory.
+fn show(member: &Member) -> Result<f64> {
+    let (contents, bytes) = (member.contents()?, member.memory()? as f64);
+    let kind = match &member.engine {
+        Some(engine) if engine.name() == member.name => "engine".to_owned(),
+        Some(engine) => format!("{} engine", engine.name()),
+        None => "the script's own".to_owned(),
+    };
+    let steps = match member.stepping {
+        Stepping::Static => String::new(),
+        Stepping::Fixed(step) => format!("; a step of {step}"),
+        Stepping::Adaptive => "; adaptive steps".to_owned(),
+    };
     say!(
-        "engine {}: {}",
-        instance.name(),
+        "{kind} {}: {}{steps}",
+        member.name,
         if bytes > 0.0 { byte_size(bytes) } else { "gives no memory estimate".into() }
     );
     for (name, support) in &contents.supports {

@@ -7,11 +7,14 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use consort_host::monitor;
+use consort_sdk::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use tracing::field::Field;
 use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::profile::Profile;
 
 /// Quick tasks show nothing.
 const BAR_AFTER: Duration = Duration::from_millis(250);
@@ -73,29 +76,36 @@ pub fn table(indent: usize, rows: &[Vec<String>]) {
 }
 
 /// A quiet run shows only warnings, errors and what its script prints.
-pub fn start(quiet: bool) {
+pub fn start(quiet: bool, profiled: bool) -> Result<Option<Profile>> {
     let level = match std::env::var("CONSORT_LOG") {
         Ok(level) if level == "debug" => LevelFilter::DEBUG,
         _ if quiet => LevelFilter::WARN,
         _ => LevelFilter::INFO,
     };
-    let _ =
-        tracing::subscriber::set_global_default(tracing_subscriber::registry().with(level).with(Messages));
+    let (profile, trace) = profiled.then(Profile::start).transpose()?.unzip();
+    // Only a profile wants the spans, which cost nothing without one.
+    let most = if profiled { LevelFilter::TRACE } else { level };
+    let _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(most).with(trace).with(Messages(level)),
+    );
     if !quiet {
         let on_terminal = stderr().is_terminal();
         monitor::listen(move |name, fraction| progress(name, fraction, on_terminal));
     }
+    Ok(profile)
 }
 
-/// The warnings since the last call.
-pub fn take_warnings() -> Vec<String> {
-    std::mem::take(&mut lock(&WARNINGS))
+pub fn warnings() -> Vec<String> {
+    lock(&WARNINGS).clone()
 }
 
-struct Messages;
+struct Messages(LevelFilter);
 
 impl<S: Subscriber> Layer<S> for Messages {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        if *event.metadata().level() > self.0 {
+            return;
+        }
         let mut message = String::new();
         event.record(&mut |_: &Field, value: &dyn fmt::Debug| message = format!("{value:?}"));
         if *event.metadata().level() > Level::WARN {

@@ -6,14 +6,16 @@ mod check;
 mod console;
 mod describe;
 mod doctor;
+mod profile;
+mod repl;
 mod run;
+mod signals;
 mod workflows;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use consort_host::monitor;
 use consort_script::Diagnostic;
 use consort_sdk::Fault;
 
@@ -22,7 +24,7 @@ use consort_sdk::Fault;
 #[command(
     name = "consort",
     version,
-    after_help = "Exit status: 0 done, 1 the run failed, 2 bad usage, script or input."
+    after_help = "Exit status: 0 done, 1 the run failed, 2 bad usage, script or input, 75 stopped with a checkpoint."
 )]
 struct Arguments {
     #[command(subcommand)]
@@ -38,6 +40,8 @@ enum Command {
     Run(run::Options),
     /// Check a script up to its first computation; needs no GPU
     Check(run::Target),
+    /// Type a script a line at a time
+    Repl(repl::Options),
     /// List the engines and the ready-made workflows
     List,
     /// Show an engine's parameters, fields and commands
@@ -66,15 +70,9 @@ const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    console::start(matches!(&arguments.command, Command::Run(options) if options.quiet));
-    // The first Ctrl-C stops at the next safe place, and the second at once.
-    let _ = ctrlc::set_handler(|| {
-        if monitor::request_stop() {
-            std::process::exit(1);
-        }
-    });
+    signals::listen(matches!(arguments.command, Command::Run(_)));
     let work = move || match dispatch(arguments) {
-        Ok(()) => 0,
+        Ok(status) => status,
         Err(failure) => {
             console::complain(&failure.to_string());
             if failure.error.fault == Fault::Input { 2 } else { 1 }
@@ -91,10 +89,15 @@ fn main() -> ExitCode {
     }))
 }
 
-fn dispatch(Arguments { command, plugin }: Arguments) -> Result<(), Failure> {
+/// Gives the exit status.
+fn dispatch(Arguments { command, plugin }: Arguments) -> Result<u8, Failure> {
+    let (quiet, profiled) =
+        if let Command::Run(options) = &command { (options.quiet, options.profile) } else { (false, false) };
+    let profile = console::start(quiet, profiled)?;
     let registry = || bundle::plugins(&plugin).map(std::rc::Rc::new);
     match command {
-        Command::Run(options) => run::run(&options, registry()?)?,
+        Command::Run(options) => return run::run(&options, registry()?, profile),
+        Command::Repl(options) => repl::repl(&options, &registry()?)?,
         Command::Check(target) => check::check(&target, registry()?)?,
         Command::List => describe::list(&*registry()?),
         Command::Describe { engine, json } => describe::describe(&registry()?.engine(&engine)?, json)?,
@@ -102,5 +105,5 @@ fn dispatch(Arguments { command, plugin }: Arguments) -> Result<(), Failure> {
         Command::Doctor => doctor::doctor(&plugin)?,
         Command::Bench(options) => bench::bench(&options, &registry()?)?,
     }
-    Ok(())
+    Ok(0)
 }

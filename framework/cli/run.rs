@@ -2,18 +2,26 @@
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::{Args, CommandFactory};
+use consort_formats::Quantity;
+use consort_formats::file::unreadable;
 use consort_host::device::{self, Request, Selection};
-use consort_host::{Registry, Runtime};
+use consort_host::{Registry, Runtime, checkpoint};
 use consort_output::{FileRecord, Manifest, Outcome, PluginRecord, RunFolder, Setting};
-use consort_script::{Finished, Job, Mode, ScriptParameter};
-use consort_sdk::{Error, Fault, Result};
+use consort_script::{Finished, Job, Mode, Restart, ScriptParameter};
+use consort_sdk::units::Unit;
+use consort_sdk::{Error, Fault, Result, Value};
 
 use crate::console::{self, say};
+use crate::profile::{self, Profile};
 use crate::workflows::Script;
 use crate::{Arguments, Failure};
+
+const RUNS: &str = "runs";
+/// EX_TEMPFAIL: run it again.
+const STOPPED: u8 = 75;
 
 /// A script and its settings.
 #[derive(Args)]
@@ -34,20 +42,93 @@ pub struct Target {
 pub struct Options {
     #[command(flatten)]
     target: Target,
-    /// The run folder [default: the next number under runs/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    destination: Destination,
     #[command(flatten)]
     hardware: Hardware,
     /// The seed of all random numbers
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
-    /// Replace the run in the folder
+    /// Write a checkpoint this often, such as 30s, 10min or 1h
+    #[arg(long, value_name = "WALLTIME", value_parser = wall_time)]
+    checkpoint_every: Option<Duration>,
+    /// Go on from the run folder's checkpoint, or start if there is none yet
+    #[arg(long, conflicts_with = "force")]
+    resume: bool,
+    /// Start a new run from another's folder or checkpoint
+    #[arg(long, value_name = "RUN")]
+    from: Option<PathBuf>,
+    /// Write profile.json, a trace for Perfetto; each task then waits for the GPU
     #[arg(long)]
-    force: bool,
+    pub profile: bool,
     /// Show only warnings, errors and what the script prints
     #[arg(long)]
     pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Destination {
+    /// The run folder [default: the next number under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Replace the run in the folder
+    #[arg(long)]
+    force: bool,
+}
+
+impl Destination {
+    pub fn open(&self, runtime: &Rc<Runtime>, script: &Script) -> Result<RunFolder> {
+        let folder = self
+            .out
+            .as_ref()
+            .map_or_else(|| RunFolder::numbered(Path::new(RUNS)), |path| RunFolder::at(path, self.force));
+        folder.map(|folder| protected(folder, runtime, script))
+    }
+
+    /// The folder to resume in, and its checkpoint if it has one.
+    fn reopen(&self, runtime: &Rc<Runtime>, script: &Script) -> Result<(RunFolder, Option<Value>)> {
+        let Some(path) = self.out.clone().or_else(|| RunFolder::latest(Path::new(RUNS))) else {
+            return Ok((self.open(runtime, script)?, None));
+        };
+        let file = path.join("checkpoint.consort");
+        if file.exists() {
+            return Ok((
+                protected(RunFolder::reopen(&path)?, runtime, script),
+                Some(runtime.timed("checkpoints", || checkpoint::read(&file))?),
+            ));
+        } else if RunFolder::was_finished(&path) {
+            return Err(Error::input(format!(
+                "cannot resume: the run in {} has finished, and has no checkpoint",
+                path.display()
+            ))
+            .help("a run that is to go further needs --checkpoint-every; to start again, give --force"));
+        } else if self.out.is_none() {
+            return Err(Error::input(format!(
+                "cannot resume: the last run, {}, has no checkpoint",
+                path.display()
+            ))
+            .help("name the folder with --out"));
+        }
+        tracing::info!("{} has no checkpoint yet, so the run starts from the beginning", path.display());
+        Ok((protected(RunFolder::at(&path, RunFolder::was_begun(&path))?, runtime, script), None))
+    }
+}
+
+fn protected(mut folder: RunFolder, runtime: &Rc<Runtime>, script: &Script) -> RunFolder {
+    let (reader, source) = (runtime.clone(), script.path.clone());
+    folder.protect(move || reader.inputs().into_keys().chain([source.clone()]).collect());
+    folder
+}
+
+/// A bare number is in seconds.
+fn wall_time(text: &str) -> Result<Duration, &'static str> {
+    let seconds = |time: Quantity| {
+        if time.unit.is_none() { Some(time.value) } else { time.value_in(&Unit::parse("s").ok()?).ok() }
+    };
+    let seconds = Quantity::parse(text).ok().and_then(seconds).filter(|&seconds| seconds > 0.0);
+    seconds
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or("give a time above zero, such as 30s, 10min or 1h")
 }
 
 #[derive(Args)]
@@ -125,6 +206,7 @@ pub fn job(script: &Script, runtime: Rc<Runtime>, registry: &Rc<Registry>) -> Jo
         runtime,
         registry,
         folder: None,
+        restart: None,
         print: console::print,
     }
 }
@@ -152,18 +234,21 @@ pub fn show_parameters(parameters: &[ScriptParameter]) {
     console::table(2, &parameters.iter().map(row).collect::<Vec<_>>());
 }
 
-pub fn run(options: &Options, registry: Rc<Registry>) -> Result<(), Failure> {
+/// Gives the exit status.
+pub fn run(options: &Options, registry: Rc<Registry>, profile: Option<Profile>) -> Result<u8, Failure> {
     let start = Instant::now();
-    let Some(script) = options.target.script_or_help("run", &registry)? else { return Ok(()) };
+    let Some(script) = options.target.script_or_help("run", &registry)? else { return Ok(0) };
+    options.from.iter().try_for_each(|path| {
+        path.metadata().map(drop).map_err(|error| Error { help: None, ..unreadable(path, &error) })
+    })?;
     let selection = options.hardware.start()?;
     let (runtime, startup) =
         (Runtime::new(selection.device.clone(), options.seed), start.elapsed().as_secs_f64());
-    let mut folder = match &options.out {
-        Some(path) => RunFolder::at(path, options.force)?,
-        None => RunFolder::numbered(Path::new("runs"))?,
+    runtime.waits_for_tasks.set(options.profile);
+    let (folder, resume) = match options.resume {
+        true => options.destination.reopen(&runtime, &script)?,
+        false => (options.destination.open(&runtime, &script)?, None),
     };
-    let (reader, source) = (runtime.clone(), script.path.clone());
-    folder.protect(move || reader.inputs().into_keys().chain([source.clone()]).collect());
     match (&selection.device, &selection.reason) {
         (Some(_), _) if options.hardware.device == Request::Auto => {
             tracing::info!("device: {selection}, the first GPU found")
@@ -176,24 +261,40 @@ pub fn run(options: &Options, registry: Rc<Registry>) -> Result<(), Failure> {
     }
 
     let job = options.target.job(&script, Mode::Run, runtime.clone(), &registry);
-    let mut finished = consort_script::run(Job { folder: Some(folder), ..job });
+    let restart = Restart {
+        every: options.checkpoint_every,
+        resume,
+        from: options.from.clone(),
+        warnings: Some(console::warnings),
+    };
+    let path = folder.path().to_owned();
+    let mut finished = consort_script::run(Job { folder: Some(folder), restart: Some(restart), ..job });
     let refused = finished.result.as_ref().is_err_and(|failure| failure.error.fault == Fault::Input);
-    let Some(mut folder) = finished
+    // A run that never came to its checkpoint leaves the folder as it found it.
+    let mut folder = finished
         .folder
         .take()
-        .and_then(|folder| if refused { folder.unless_untouched() } else { Some(folder) })
-    else {
-        return finished.result;
-    };
-    let mut manifest = Manifest {
-        device: selection.to_string(),
-        seconds: start.elapsed().as_secs_f64(),
-        ..manifest(&script, &finished, &runtime)
-    };
-    manifest.timings.insert(0, ("starting".to_owned(), startup));
-    let closed: Result<(), Error> = folder.finish(manifest);
+        .filter(|_| !finished.is_behind)
+        .and_then(|folder| if refused { folder.unless_untouched() } else { Some(folder) });
+    let closed = folder.as_mut().map_or(Ok(()), |folder| {
+        let traced = profile.map_or(Ok(()), |profile| profile.save(&folder.note_own(profile::FILE)));
+        // The recorders may still be behind, and that wait is part of the run.
+        let flushed = runtime.timed("waiting for the disk", || folder.flush());
+        let mut manifest = manifest(&script, &finished, &runtime, &selection, start);
+        manifest.timings.insert(0, ("starting".to_owned(), startup));
+        folder.finish(manifest).and(flushed).and(traced)
+    });
+    if finished.is_paused {
+        console::complain(&format!(
+            "stopped with a checkpoint: to go on, run the same command with --resume --out {}",
+            path.display()
+        ));
+        closed.err().iter().for_each(|error| tracing::warn!("{}", error.message));
+        return Ok(STOPPED);
+    }
     finished.result?;
     closed?;
+    let Some(folder) = folder else { return Ok(0) };
     if !options.quiet {
         console::table(
             0,
@@ -209,10 +310,16 @@ pub fn run(options: &Options, registry: Rc<Registry>) -> Result<(), Failure> {
         start.elapsed().as_secs_f64(),
         folder.path().join("report.html").display()
     );
-    Ok(())
+    Ok(0)
 }
 
-fn manifest(script: &Script, finished: &Finished, runtime: &Runtime) -> Manifest {
+pub fn manifest(
+    script: &Script,
+    finished: &Finished,
+    runtime: &Runtime,
+    device: &Selection,
+    start: Instant,
+) -> Manifest {
     let setting = |parameter: &ScriptParameter| Setting {
         name: parameter.name.clone(),
         value: ScriptParameter::spell(&parameter.value),
@@ -225,10 +332,16 @@ fn manifest(script: &Script, finished: &Finished, runtime: &Runtime) -> Manifest
         origin: plugin.origin.to_string(),
     });
     Manifest {
-        outcome: finished
-            .result
-            .as_ref()
-            .map_or_else(|failure| Outcome::Failed(failure.to_string()), |()| Outcome::Done),
+        outcome: match &finished.result {
+            Ok(()) => Outcome::Done,
+            Err(_) if finished.is_paused => Outcome::Stopped(
+                "It was asked to stop, and has a checkpoint: go on with --resume.".to_owned(),
+            ),
+            Err(failure) => Outcome::Failed(failure.to_string()),
+        },
+        resumes: finished.resumes,
+        device: device.to_string(),
+        seconds: start.elapsed().as_secs_f64(),
         script: FileRecord { path: script.name.clone(), sha256: finished.sha256.clone() },
         parameters: finished.parameters.iter().map(setting).collect(),
         seed: runtime.seed,
@@ -242,7 +355,7 @@ fn manifest(script: &Script, finished: &Finished, runtime: &Runtime) -> Manifest
         timings: runtime.timings(),
         bytes_to_device: runtime.usage().uploaded,
         bytes_from_device: runtime.usage().downloaded,
-        warnings: console::take_warnings(),
+        warnings: console::warnings(),
         ..Manifest::default()
     }
 }

@@ -42,6 +42,11 @@ impl Script {
         }
     }
 
+    /// What is typed at the prompt. Its paths start from the working folder.
+    pub fn typed() -> Self {
+        Self { path: "input".into(), name: "input".into(), _unpacked: None }
+    }
+
     pub fn bundled(name: &str) -> Result<Self> {
         let unpacked = SCRIPTS.unpack()?;
         Ok(Self {

@@ -102,6 +102,11 @@ impl Array {
         Arc::make_mut(&mut self.data)
     }
 
+    /// Whether another array holds the same values.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.data) > 1
+    }
+
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
@@ -238,6 +243,23 @@ impl Array {
         }
         Ok(Self::new(joined, &shape).with_unit(first.unit.clone()))
     }
+}
+
+/// Whether no node is a thousandth of a step from its twin. Files round their grids.
+pub fn same_nodes(a: &Grid, b: &Grid) -> bool {
+    let Ok(factor) = Unit::parse(&b.unit).and_then(|unit| unit.factor_to(&Unit::parse(&a.unit)?)) else {
+        return false;
+    };
+    let step = a
+        .steps
+        .iter()
+        .map(|step| step.iter().fold(0.0f64, |length, part| length.hypot(*part)))
+        .fold(f64::INFINITY, f64::min);
+    let corners = a.corners().into_iter();
+    a.counts == b.counts
+        && corners
+            .flat_map(|node| a.position(node).into_iter().zip(b.position(node)))
+            .all(|(a, b)| (a - b * factor).abs() < 1e-3 * step)
 }
 
 /// The offset of each value of `shape` in a strided layout, with the last axis fastest.

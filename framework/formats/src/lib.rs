@@ -23,7 +23,7 @@ pub mod trajectory;
 pub mod tree;
 pub mod vector;
 
-pub use array::{Array, Data, Label, strided_offsets};
+pub use array::{Array, Data, Label, same_nodes, strided_offsets};
 pub use datum::{Datum, Quantity};
 pub use statistics::{Extremes, Statistics};
 pub use table::Table;

@@ -125,7 +125,7 @@ fn convert(parameter: &Parameter, kind: &Kind, datum: &Datum, resolve: Resolver)
 }
 
 /// The factor from `own` to `wanted`. A bare number (`example`, or a column) is refused with the fix.
-pub(crate) fn factor(own: &Unit, wanted: &Unit, example: Option<f64>) -> Result<f64> {
+pub fn factor(own: &Unit, wanted: &Unit, example: Option<f64>) -> Result<f64> {
     if own.dimension().name().is_some()
         && own.dimension().name() == wanted.dimension().name()
         && own.is_none() == wanted.is_none()

@@ -1,30 +1,35 @@
-//! A field's values in the store: reading, writing and reducing them.
+//! A field's values in the store: reading and writing them from the host.
 
 use std::sync::Arc;
 
-use bytemuck::{Pod, bytes_of};
+use bytemuck::Pod;
 use consort_abi::{Handle, MAX_RANK, RawView, access};
-use consort_formats::{Array, Data, Extremes, Statistics, memory, strided_offsets};
-use consort_sdk::gpu::Source;
+use consort_expr::Layout;
+use consort_formats::{Array, Data, memory, strided_offsets};
 use consort_sdk::manifest::Field;
-use consort_sdk::sum::{FixedScale, FixedSum};
 use consort_sdk::units::Unit;
-use consort_sdk::{Element, ElementType, Error, Result, Support, with_element};
+use consort_sdk::{Element, ElementType, Error, Grid, Result, Support, with_element};
 use rayon::prelude::*;
 
-use crate::store::{Argument, HOST, Step};
 use crate::{Runtime, binding};
 
-/// A field that is up to date. It holds until the next call on its instance.
+/// A field that is up to date. It holds until its engine next changes.
 pub struct FieldData<'a> {
     runtime: &'a Runtime,
-    support: Support,
-    pub unit: Unit,
-    buffer: Handle,
-    element: ElementType,
+    pub(crate) buffer: Handle,
+    pub element: ElementType,
     offset: usize,
     shape: Vec<usize>,
     strides: Vec<usize>,
+    has_components: bool,
+}
+
+/// A shape as three axes. Those before the last two count as one.
+pub(crate) fn three_axes(shape: &[usize]) -> [usize; 3] {
+    match *shape {
+        [ref first @ .., ny, nz] => [first.iter().product(), ny, nz],
+        _ => [1, 1, shape.iter().product()],
+    }
 }
 
 impl<'a> FieldData<'a> {
@@ -36,13 +41,13 @@ impl<'a> FieldData<'a> {
     }
 
     /// Checks the engine's view against its declaration and its buffer.
-    pub(crate) fn new(runtime: &'a Runtime, field: Field, support: Support, view: RawView) -> Result<Self> {
+    pub(crate) fn new(runtime: &'a Runtime, field: &Field, support: &Support, view: RawView) -> Result<Self> {
         let faulty = |cause: String| Error::failed(format!("the view of the field `{}` {cause}", field.name));
         let axes = |values: [u64; MAX_RANK]| {
             values.iter().take(view.rank as usize).map(|&value| value as usize).collect::<Vec<_>>()
         };
         let (shape, strides, declared) =
-            (axes(view.shape), axes(view.strides), Self::shape_of(&field, &support));
+            (axes(view.shape), axes(view.strides), Self::shape_of(field, support));
         if shape != declared || shape.is_empty() {
             return Err(faulty(format!("has the shape {shape:?}, and not {declared:?}")));
         }
@@ -50,23 +55,53 @@ impl<'a> FieldData<'a> {
             .ok_or_else(|| faulty("has an unknown element type".into()))?;
         let reach =
             shape.iter().zip(&strides).map(|(count, &stride)| count.saturating_sub(1).saturating_mul(stride));
-        let end = reach
-            .fold(view.offset as usize, usize::saturating_add)
-            .saturating_add(usize::from(!shape.contains(&0)));
+        let end = reach.fold(view.offset as usize, usize::saturating_add).saturating_add(1);
         if end > runtime.store().size(view.buffer)? / element.bytes() && !shape.contains(&0) {
             return Err(faulty("reaches past its buffer".into()));
         }
         let offset = if shape.contains(&0) { 0 } else { view.offset as usize };
         Ok(Self {
             runtime,
-            support,
-            unit: Unit::parse(&field.unit)?,
             buffer: view.buffer,
             element,
             offset,
             shape,
             strides,
+            has_components: !field.components.is_empty(),
         })
+    }
+
+    /// The start of a buffer that has room for the shape, followed by `components` if there are any.
+    pub(crate) fn dense(
+        runtime: &'a Runtime,
+        buffer: Handle,
+        element: ElementType,
+        mut shape: Vec<usize>,
+        components: usize,
+    ) -> Self {
+        shape.extend((components > 0).then_some(components));
+        let strides = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
+        Self { runtime, buffer, element, offset: 0, shape, strides, has_components: components > 0 }
+    }
+
+    /// Where one component starts, in values, and how it lies.
+    pub(crate) fn component(&self, component: usize) -> Result<(usize, Layout)> {
+        let rank = self.shape.len() - usize::from(self.has_components);
+        let (shape, strides, first) = (&self.shape[..rank], &self.strides[..rank], rank.saturating_sub(3));
+        if (0..first).any(|axis| shape[axis] > 1 && strides[axis] != strides[axis + 1] * shape[axis + 1])
+            || component >= if self.has_components { self.shape[rank] } else { 1 }
+        {
+            return Err(Error::failed(
+                "a field has lost components, or has over three axes that do not lie in order",
+            ));
+        }
+        let strides = std::array::from_fn(|k| (rank + k).checked_sub(3).map_or(0, |axis| strides[axis]));
+        let along = if self.count() == 0 { 0 } else { component * self.strides.get(rank).unwrap_or(&0) };
+        Ok((self.offset + along, Layout { element: self.element, counts: three_axes(shape), strides }))
+    }
+
+    fn count(&self) -> usize {
+        self.shape.iter().product()
     }
 
     /// Whether the values lie together, with the last axis fastest.
@@ -107,7 +142,7 @@ impl<'a> FieldData<'a> {
     }
 
     /// A copy, times `factor`, in `unit`.
-    pub fn to_array(&self, factor: f64, unit: Unit) -> Result<Array> {
+    pub fn to_array(&self, factor: f64, unit: Unit, grid: Option<&Grid>) -> Result<Array> {
         let data = with_element!(self.element, T => match self.element {
             ElementType::F32 => Data::F32(self.gather(|value: f32| (f64::from(value) * factor) as f32)?),
             ElementType::Bool => Data::Bool(self.gather(|value: u8| value != 0)?),
@@ -116,20 +151,24 @@ impl<'a> FieldData<'a> {
             _ => Data::F64(self.gather(|value: T| value.to_f64() * factor)?),
         });
         let mut array = Array::new(data, &self.shape).with_unit(unit);
-        if let Support::Grid(grid) = &self.support {
-            array.grid = Some(Arc::new(grid.clone()));
-        }
+        array.grid = grid.cloned().map(Arc::new);
         Ok(array)
     }
 
     /// Nothing is written unless everything can be.
-    pub(crate) fn write<S: Element>(&self, given: &[S], shape: &[usize], unit: &Unit) -> Result<()> {
+    pub(crate) fn write<S: Element>(
+        &self,
+        given: &[S],
+        shape: &[usize],
+        unit: &Unit,
+        own: &Unit,
+    ) -> Result<()> {
         if shape != [1] && !self.shape.ends_with(shape) {
             return Err(Error::input(format!("expected the shape {:?}, found {shape:?}", self.shape)));
         }
         let factor = binding::factor(
             unit,
-            &self.unit,
+            own,
             given.first().filter(|_| given.len() == 1).map(|value| value.to_f64()),
         )?;
         let dense = self.is_dense();
@@ -155,71 +194,11 @@ impl<'a> FieldData<'a> {
         })
     }
 
-    /// Whether a reduction should run where the values are, and spare their copy.
-    fn reduces_on_device(&self) -> Result<bool> {
-        Ok(self.is_dense() && self.count() > 0 && self.runtime.store().is_on_device(self.buffer)?)
-    }
-
-    /// Runs a kernel of `statistics.cu`, whose `extra` arguments come between the values and the result.
-    fn reduce_on_device<R: Pod>(&self, kernel: &str, extra: &[&[u8]]) -> Result<R> {
-        const THREADS: u32 = 256;
-        const MOST_BLOCKS: usize = 1024;
-        let source = Source::default()
-            .define("ELEMENT", with_element!(self.element, T => T::CUDA))
-            .file("host/statistics.cu", include_str!("../../../kernels/host/statistics.cu"));
-        let module = self
-            .runtime
-            .timed("kernels", || self.runtime.store().compile("host/statistics", source.text()))?;
-        let mut store = self.runtime.store();
-        let (kernel, result) =
-            (store.kernel(module, kernel)?, store.create(HOST, "a statistic", size_of::<R>() as u64)?);
-        let mut arguments = vec![Argument::Buffer(self.buffer, access::READ)];
-        let values = [bytes_of(&self.offset), bytes_of(&self.count())].map(<[u8]>::to_vec);
-        arguments
-            .extend(values.into_iter().chain(extra.iter().map(|bytes| bytes.to_vec())).map(Argument::Bytes));
-        arguments.push(Argument::Buffer(result, access::UPDATE));
-        let blocks = [self.count().div_ceil(16 * THREADS as usize).min(MOST_BLOCKS) as u32, 1, 1];
-        let mut value = R::zeroed();
-        let done = store
-            .submit(Step::Launch { kernel, blocks, threads: [THREADS, 1, 1], shared_bytes: 0, arguments })
-            .and_then(|()| store.peek(result, 0, bytemuck::bytes_of_mut(&mut value)));
-        store.release(result);
-        done.map(|()| value)
-    }
-
-    fn reduce_on_host<R>(&self, reduce: impl Fn(&dyn Statistics) -> Result<R>) -> Result<R> {
-        if !self.is_dense() {
-            return reduce(&self.to_array(1.0, Unit::default())?);
-        }
-        with_element!(self.element, T => self.on_host(access::READ, |values: &mut [T]| reduce(&&values[..self.count()]))?)
-    }
-}
-
-impl Statistics for FieldData<'_> {
-    fn count(&self) -> usize {
-        self.shape.iter().product()
-    }
-
-    fn extremes(&self) -> Result<Extremes> {
-        if !self.reduces_on_device()? {
-            return self.reduce_on_host(|values| values.extremes());
-        }
-        let [least, greatest, any_nan]: [u64; 3] = self.reduce_on_device("extremes", &[])?;
-        // Undoes the kernel's `ordered`.
-        let value = |key: u64| {
-            if any_nan != 0 {
-                f64::NAN
-            } else {
-                f64::from_bits(if key >> 63 == 1 { key ^ (1 << 63) } else { !key })
-            }
-        };
-        Ok(Extremes { min: value(!least), max: value(greatest) })
-    }
-
-    fn fixed_sum(&self, scale: FixedScale, centre: f64, squared: bool) -> Result<FixedSum> {
-        if !self.reduces_on_device()? {
-            return self.reduce_on_host(|values| values.fixed_sum(scale, centre, squared));
-        }
-        self.reduce_on_device("moment", &[bytes_of(&scale), bytes_of(&centre), bytes_of(&u32::from(squared))])
+    /// A copy in its own type.
+    pub(crate) fn save(&self) -> Result<consort_sdk::Array> {
+        let values = with_element!(self.element, T => {
+            consort_sdk::Array::from_bytes(self.element, &self.shape, bytemuck::cast_slice(&self.gather(|value: T| value)?))
+        });
+        Ok(values.expect("the values fill their shape"))
     }
 }

@@ -3,20 +3,19 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use consort_formats::{Array, Datum};
-use consort_sdk::manifest::{Command, EngineManifest, Field, Parameter};
-use consort_sdk::units::Unit;
-use consort_sdk::{Contents, Element, Error, Result, Support, Time, Value};
+use consort_abi::RawView;
+use consort_formats::Datum;
+use consort_sdk::manifest::{Command, EngineManifest, Parameter};
+use consort_sdk::{Contents, Error, Result, Time, Value};
 
 use crate::binding::{Resolver, bind, bind_one, unbind};
 use crate::plugin::calls::Remote;
 use crate::plugin::check_field;
-use crate::{EngineType, FieldData, Runtime};
+use crate::{EngineType, Runtime};
 
 pub struct Instance {
     remote: Remote,
     pub engine: EngineType,
-    runtime: Rc<Runtime>,
     parameters: RefCell<Value>,
     /// Kept until a call that may change them.
     contents: RefCell<Option<Rc<Contents>>>,
@@ -36,13 +35,7 @@ impl Instance {
         if runtime.has_gpu() && !manifest.gpu {
             tracing::info!("{} has no GPU path, and runs on the CPU", manifest.name);
         }
-        Ok(Self {
-            remote,
-            engine,
-            runtime: runtime.clone(),
-            parameters: parameters.into(),
-            contents: RefCell::new(None),
-        })
+        Ok(Self { remote, engine, parameters: parameters.into(), contents: RefCell::new(None) })
     }
 
     pub fn manifest(&self) -> &EngineManifest {
@@ -73,63 +66,19 @@ impl Instance {
             .clone())
     }
 
-    /// A field's declaration and support, without computing it.
-    pub fn declaration(&self, name: &str) -> Result<(Field, Support)> {
-        let contents = self.contents()?;
-        let field = contents.fields.iter().find(|field| field.name == name);
-        let support =
-            field.and_then(|field| contents.supports.iter().find(|(name, _)| *name == field.support));
-        if let Some((field, (_, support))) = field.zip(support) {
-            return Ok((field.clone(), support.clone()));
-        }
-        let manifest = self.manifest();
-        let error =
-            if let Some(Field { support, .. }) = manifest.fields.iter().find(|field| field.name == name) {
-                Error::input(format!(
-                    "the field `{name}` lives on `{support}`, which this instance does not have"
-                ))
-                .help(format!("`consort describe {}` shows the parameters that make it", self.name()))
-            } else if self.declared_command(name).is_ok() {
-                Error::input(format!("`{name}` is a command")).help(format!("call it: {name}()"))
-            } else {
-                let names = contents
-                    .fields
-                    .iter()
-                    .map(|field| &field.name)
-                    .chain(manifest.parameters.iter().map(|item| &item.name));
-                Error::unknown("field or parameter", name, names.map(String::as_str))
-            };
-        Err(error.within(self.name()))
-    }
-
     /// Brings a field up to date, wherever the engine keeps it.
-    pub fn field(&self, name: &str) -> Result<FieldData<'_>> {
-        let (field, support) = self.declaration(name)?;
-        FieldData::new(&self.runtime, field, support, self.remote.field(name)?)
-            .map_err(|error| error.within(self.name()))
+    pub(crate) fn field(&self, name: &str) -> Result<RawView> {
+        self.remote.field(name)
     }
 
-    /// Sets an input field from an array of its shape, or one that repeats to it.
-    pub fn set_field(&self, name: &str, values: &Array) -> Result<()> {
-        self.set_values(name, &values.numbers()?, values.shape(), &values.unit)
-    }
-
-    /// The same from bare values.
-    pub fn set_values<T: Element>(
-        &self,
-        name: &str,
-        values: &[T],
-        shape: &[usize],
-        unit: &Unit,
-    ) -> Result<()> {
-        let blame = |error: Error| error.within(format!("{}.{name}", self.name()));
-        if !self.declaration(name)?.0.input {
-            return Err(blame(Error::input("the engine computes this field, so it cannot be set")));
-        }
-        self.field(name)?.write(values, shape, unit).map_err(blame)?;
+    pub(crate) fn absorb(&self, name: &str) -> Result<()> {
         // An input may move a support, as a cell does its map.
-        self.contents.take();
+        self.unsettle();
         self.remote.absorb(name)
+    }
+
+    fn unsettle(&self) {
+        self.contents.borrow_mut().take_if(|contents| !contents.settled);
     }
 
     pub fn declared_parameter(&self, name: &str) -> Option<&Parameter> {
@@ -140,7 +89,8 @@ impl Instance {
         unbind(parameter, self.parameters.borrow().get(&parameter.name).cloned().unwrap_or_default())
     }
 
-    pub fn set_parameter(&self, parameter: &Parameter, datum: &Datum, resolve: Resolver) -> Result<()> {
+    /// A new value for a parameter, checked and in the engine's unit.
+    pub fn setting(&self, parameter: &Parameter, datum: &Datum, resolve: Resolver) -> Result<Value> {
         let value =
             bind_one("parameter", parameter, datum, resolve).map_err(|error| error.within(self.name()))?;
         if !parameter.changeable {
@@ -148,17 +98,7 @@ impl Instance {
                 format!("{}: `{}` cannot change once the engine is made", self.name(), parameter.name);
             return Err(Error::input(message).help("give it to `add`"));
         }
-        let replace = |value| match &mut *self.parameters.borrow_mut() {
-            Value::Map(entries) => entries
-                .iter_mut()
-                .find(|(name, _)| *name == parameter.name)
-                .map(|(_, old)| std::mem::replace(old, value)),
-            _ => None,
-        };
-        let old = replace(value);
-        self.contents.take();
-        let configured = self.remote.configure(&self.parameters.borrow());
-        configured.inspect_err(|_| drop(old.map(replace)))
+        Ok(Value::map([(parameter.name.as_str(), value)]))
     }
 
     pub fn declared_command(&self, name: &str) -> Result<&Command> {
@@ -170,7 +110,12 @@ impl Instance {
         commands.iter().find(|command| command.name == name).ok_or_else(unknown)
     }
 
-    pub fn command(&self, command: &Command, given: &[(String, Datum)], resolve: Resolver) -> Result<Datum> {
+    pub(crate) fn command(
+        &self,
+        command: &Command,
+        given: &[(String, Datum)],
+        resolve: Resolver,
+    ) -> Result<Datum> {
         let blame = |error: Error| error.within(format!("{}.{}", self.name(), command.name));
         let arguments = bind("argument", &command.arguments, given, resolve).map_err(blame)?;
         self.contents.take();
@@ -178,16 +123,44 @@ impl Instance {
         command.result.as_ref().map_or(Ok(Datum::Null), |declared| unbind(declared, result).map_err(blame))
     }
 
-    pub fn advance(&self, until: Time) -> Result<Time> {
-        self.contents.take();
+    pub(crate) fn advance(&self, until: Time) -> Result<Time> {
+        self.unsettle();
         self.remote.advance(until)
     }
 
-    pub fn save(&self) -> Result<Value> {
+    /// The values of the parameters that can change.
+    pub(crate) fn settings(&self) -> Value {
+        let (all, changeable) =
+            (self.parameters.borrow(), self.manifest().parameters.iter().filter(|own| own.changeable));
+        Value::map(changeable.map(|own| (own.name.as_str(), all.get(&own.name).cloned().unwrap_or_default())))
+    }
+
+    /// Gives the engine some checked parameters. If it refuses them, it keeps the old.
+    pub(crate) fn configure(&self, settings: &Value) -> Result<()> {
+        let mut all = self.parameters.borrow_mut();
+        let Value::Map(entries) = &mut *all else { return Ok(()) };
+        let mut old = Vec::new();
+        for (place, (name, value)) in entries.iter_mut().enumerate() {
+            if let Some(new) = settings.get(name).filter(|&new| new != value) {
+                old.push((place, std::mem::replace(value, new.clone())));
+            }
+        }
+        if old.is_empty() {
+            return Ok(());
+        }
+        self.contents.take();
+        self.remote.configure(&all).inspect_err(|_| {
+            if let Value::Map(entries) = &mut *all {
+                old.into_iter().for_each(|(place, value)| entries[place].1 = value);
+            }
+        })
+    }
+
+    pub(crate) fn save(&self) -> Result<Value> {
         self.remote.save()
     }
 
-    pub fn load(&self, state: &Value) -> Result<()> {
+    pub(crate) fn load(&self, state: &Value) -> Result<()> {
         self.contents.take();
         self.remote.load(state)
     }

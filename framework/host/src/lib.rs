@@ -1,16 +1,24 @@
-//! The host: it loads plugins, keeps their data and drives the device. It knows no physics.
+//! The host: it loads plugins, keeps their data, drives the device and keeps the time. It knows no physics.
 
 pub mod binding;
 pub mod cache;
+pub mod checkpoint;
+pub mod couple;
 pub mod device;
 mod field;
 mod instance;
+mod member;
 pub mod monitor;
+mod own;
+pub mod pass;
 mod plugin;
 mod runtime;
 mod store;
+pub mod time;
 
 pub use field::FieldData;
 pub use instance::Instance;
-pub use plugin::{EngineType, Origin, Plugin, Registry, user_plugin_folder};
+pub use member::{Elements, Member};
+pub use own::element_for;
+pub use plugin::{EngineType, Origin, Plugin, Registry, check_name, user_plugin_folder};
 pub use runtime::{Runtime, Usage};

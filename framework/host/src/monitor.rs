@@ -52,13 +52,30 @@ impl Drop for Shield {
     }
 }
 
-/// Sets when a stepping engine should next hand control back.
-pub fn yield_at(end: Option<Instant>) {
-    SLICE_END.set(end);
+/// Sets when a stepping engine should next hand control back, and gives the earlier setting.
+pub fn yield_at(end: Option<Instant>) -> Option<Instant> {
+    SLICE_END.replace(end)
 }
 
 pub fn should_yield() -> bool {
-    SLICE_END.get().is_some_and(|end| stop_requested() || Instant::now() >= end)
+    SLICE_END
+        .get()
+        .inspect(|_| pass_safe_place())
+        .is_some_and(|end| stop_requested() || Instant::now() >= end)
+}
+
+/// Under test, `CONSORT_STOP_AFTER=N` asks for a stop at the Nth place where a run can be saved.
+pub fn pass_safe_place() {
+    #[cfg(feature = "testing")]
+    {
+        use std::sync::LazyLock;
+        static LAST: LazyLock<Option<usize>> =
+            LazyLock::new(|| std::env::var("CONSORT_STOP_AFTER").ok()?.parse().ok());
+        static PASSED: AtomicUsize = AtomicUsize::new(0);
+        if LAST.is_some_and(|last| PASSED.fetch_add(1, Relaxed) + 1 == last) {
+            request_stop();
+        }
+    }
 }
 
 /// Sets who hears of progress. Only the first call counts.

@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
 
+use consort_abi::Handle;
 use consort_formats::file::Input;
 use consort_sdk::{Error, Result};
 
 use crate::device::Device;
+use crate::pass::Watch;
 use crate::store::Store;
 
 pub struct Runtime {
@@ -19,6 +21,11 @@ pub struct Runtime {
     timings: RefCell<Vec<(String, f64)>>,
     /// Seconds booked inside the task now being timed.
     nested_seconds: Cell<f64>,
+    /// Whether each timed task waits for the GPU, so that its time is booked to it.
+    pub waits_for_tasks: Cell<bool>,
+    pub(crate) watch: RefCell<Watch>,
+    /// Where reductions leave their results on the device.
+    pub(crate) totals: Cell<Handle>,
 }
 
 /// What the store has held and moved, in bytes.
@@ -32,8 +39,17 @@ pub struct Usage {
 
 impl Runtime {
     pub fn new(device: Option<Rc<dyn Device>>, seed: u64) -> Rc<Self> {
-        let (inputs, timings, nested_seconds) = Default::default();
-        Rc::new(Self { store: RefCell::new(Store::new(device)), seed, inputs, timings, nested_seconds })
+        let (inputs, timings, nested_seconds, waits_for_tasks, watch, totals) = Default::default();
+        Rc::new(Self {
+            store: RefCell::new(Store::new(device)),
+            seed,
+            inputs,
+            timings,
+            nested_seconds,
+            waits_for_tasks,
+            watch,
+            totals,
+        })
     }
 
     /// Sizes the one thread pool, before its first use. The default is a thread to each core.
@@ -53,6 +69,14 @@ impl Runtime {
 
     pub fn has_gpu(&self) -> bool {
         self.store().has_device()
+    }
+
+    pub fn device_name(&self) -> &'static str {
+        if self.has_gpu() { "cuda" } else { "cpu" }
+    }
+
+    pub fn input_count(&self) -> usize {
+        self.inputs.borrow().len()
     }
 
     pub fn usage(&self) -> Usage {
@@ -80,7 +104,13 @@ impl Runtime {
     /// Books the time that `work` takes to `task`, less what it books to others.
     pub fn timed<T>(&self, task: &str, work: impl FnOnce() -> T) -> T {
         let (outer, start) = (self.nested_seconds.take(), Instant::now());
+        let span = tracing::trace_span!("task", name = task).entered();
         let result = work();
+        if self.waits_for_tasks.get() {
+            // A fault shows again at the next call.
+            let _ = self.store.try_borrow_mut().map(|mut store| store.synchronize());
+        }
+        drop(span);
         let seconds = start.elapsed().as_secs_f64();
         let own = seconds - self.nested_seconds.replace(outer + seconds);
         let mut timings = self.timings.borrow_mut();

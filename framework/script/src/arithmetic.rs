@@ -4,9 +4,10 @@
 use std::any::TypeId;
 use std::cmp::Ordering;
 
-use consort_formats::{Array, Data, Datum, Quantity, memory, strided_offsets};
+use consort_expr::Binary;
+use consort_formats::{Array, Data, Datum, Quantity, memory, same_nodes, strided_offsets};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Grid, Result};
+use consort_sdk::{Error, Result};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, any, data};
@@ -26,6 +27,23 @@ pub enum Operator {
     Atan2,
 }
 
+/// The first six are operators, and the rest functions.
+pub const OPERATORS: [(&str, Operator); 10] = {
+    use Operator::*;
+    [
+        ("+", Add),
+        ("-", Subtract),
+        ("*", Multiply),
+        ("/", Divide),
+        ("%", Remainder),
+        ("**", Power),
+        ("min", Min),
+        ("max", Max),
+        ("hypot", Hypot),
+        ("atan2", Atan2),
+    ]
+};
+
 type Test = fn(Option<Ordering>) -> bool;
 
 pub fn register(bindings: &mut Bindings) {
@@ -33,8 +51,6 @@ pub fn register(bindings: &mut Bindings) {
     let (integer, float, list) = (TypeId::of::<i64>(), TypeId::of::<f64>(), TypeId::of::<rhai::Array>());
     // Rhai has functions for the exact numeric pairs, which would come before one for any pair.
     let pairs = [[any(), any()], [integer, integer], [integer, float], [float, integer], [float, float]];
-    let symbols =
-        [("+", Add), ("-", Subtract), ("*", Multiply), ("/", Divide), ("%", Remainder), ("**", Power)];
     let tests: [(&str, Test); 6] = [
         ("==", |order| order == Some(Ordering::Equal)),
         ("!=", |order| order != Some(Ordering::Equal)),
@@ -44,9 +60,7 @@ pub fn register(bindings: &mut Bindings) {
         (">=", |order| order.is_some_and(Ordering::is_ge)),
     ];
     for types in &pairs {
-        for (name, operator) in
-            symbols.into_iter().chain([("min", Min), ("max", Max), ("hypot", Hypot), ("atan2", Atan2)])
-        {
+        for (name, operator) in OPERATORS {
             bindings.typed(name, types, move |operands| apply(operator, &operands[0], &operands[1]));
         }
         for (name, test) in tests {
@@ -62,7 +76,7 @@ pub fn register(bindings: &mut Bindings) {
                 }
             });
         }
-        for (name, operator) in symbols.into_iter().filter(|_| types[0] != any()) {
+        for (name, operator) in OPERATORS.into_iter().take(6).filter(|_| types[0] != any()) {
             bindings.changing(&format!("{name}="), types, move |_, operands| {
                 let values = data(operands)?;
                 apply(operator, &values[0], &values[1]).map(|result| *operands[0] = to_dynamic(result))
@@ -92,6 +106,7 @@ pub fn register(bindings: &mut Bindings) {
             .try_fold(none, |mask, item| logic(&mask, &equal(item)?, |a, b| a | b))
     });
     bindings.function("-", 1..=1, |operand| apply(Multiply, &operand[0], &Datum::Integer(-1)));
+    bindings.function("clamp", 3..=3, |given| apply(Min, &apply(Max, &given[0], &given[1])?, &given[2]));
     bindings.function("!", 1..=1, |operand| match &operand[0] {
         Datum::Bool(flag) => Ok(Datum::Bool(!flag)),
         other => logic(other, other, |flag, _| !flag),
@@ -192,13 +207,35 @@ impl Operator {
         }
     }
 
-    /// The result's unit, and the function of the bare values. `only` is the right side's one value.
+    pub fn function(self) -> Binary {
+        match self {
+            Self::Add => Binary::Add,
+            Self::Subtract => Binary::Subtract,
+            Self::Multiply => Binary::Multiply,
+            Self::Divide => Binary::Divide,
+            Self::Remainder => Binary::Remainder,
+            Self::Power => Binary::Power,
+            Self::Min => Binary::Min,
+            Self::Max => Binary::Max,
+            Self::Hypot => Binary::Hypot,
+            Self::Atan2 => Binary::Atan2,
+        }
+    }
+
+    /// The result's unit, and the function of the bare values.
     fn plan(
         self,
         left: &Unit,
         right: &Unit,
         only: Option<f64>,
     ) -> Result<(Unit, impl Fn(f64, f64) -> f64 + use<>)> {
+        let ((unit, right_factor, factor), function) = (self.units(left, right, only)?, self.function());
+        Ok((unit, move |a: f64, b: f64| factor * function.of(a, b * right_factor)))
+    }
+
+    /// The result's unit, and the factors for the right side and the result. `only` is the right side's
+    /// one value, if it has one.
+    pub fn units(self, left: &Unit, right: &Unit, only: Option<f64>) -> Result<(Unit, f64, f64)> {
         let (mut right_factor, mut factor) = (1.0, 1.0);
         let unit = match self {
             Self::Multiply | Self::Divide => {
@@ -218,31 +255,12 @@ impl Operator {
                 if self == Self::Atan2 { Unit::default() } else { left.clone() }
             }
         };
-        Ok((unit, move |a: f64, b: f64| {
-            let b = b * right_factor;
-            factor
-                * match self {
-                    Self::Add => a + b,
-                    Self::Subtract => a - b,
-                    Self::Multiply => a * b,
-                    Self::Divide => a / b,
-                    // With the divisor's sign, so that it wraps a coordinate into a box.
-                    Self::Remainder if a % b != 0.0 && (a < 0.0) != (b < 0.0) => a % b + b,
-                    Self::Remainder => a % b,
-                    Self::Power if b == 2.0 => a * a,
-                    Self::Power => a.powf(b),
-                    Self::Min | Self::Max if a.is_nan() || b.is_nan() => f64::NAN,
-                    Self::Min => a.min(b),
-                    Self::Max => a.max(b),
-                    Self::Hypot => a.hypot(b),
-                    Self::Atan2 => a.atan2(b),
-                }
-        }))
+        Ok((unit, right_factor, factor))
     }
 }
 
 /// The factor that takes `right` to the unit of `left`.
-fn common(verb: &str, left: &Unit, right: &Unit) -> Result<f64> {
+pub fn common(verb: &str, left: &Unit, right: &Unit) -> Result<f64> {
     if left == right {
         return Ok(1.0);
     }
@@ -306,23 +324,6 @@ fn logic(left: &Datum, right: &Datum, join: fn(bool, bool) -> bool) -> Result<Da
     let (x, y) = (flags(&a)?, flags(&b)?);
     broadcast([&a, &b], |places| Data::Bool(places.map(|[i, j]| join(x[i], y[j])).collect()))
         .map(Datum::Array)
-}
-
-/// Whether no node is a thousandth of a step from its twin. Files round their grids.
-fn same_nodes(a: &Grid, b: &Grid) -> bool {
-    let Ok(factor) = Unit::parse(&b.unit).and_then(|unit| unit.factor_to(&Unit::parse(&a.unit)?)) else {
-        return false;
-    };
-    let step = a
-        .steps
-        .iter()
-        .map(|step| step.iter().fold(0.0f64, |length, part| length.hypot(*part)))
-        .fold(f64::INFINITY, f64::min);
-    let corners = a.corners().into_iter();
-    a.counts == b.counts
-        && corners
-            .flat_map(|node| a.position(node).into_iter().zip(b.position(node)))
-            .all(|(a, b)| (a - b * factor).abs() < 1e-3 * step)
 }
 
 /// Pairs up arrays as NumPy does, and lets `fill` make the result from each value's place in each.

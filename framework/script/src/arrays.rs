@@ -58,6 +58,22 @@ pub fn register(bindings: &mut Bindings) {
         norm(&vectors)
             .map(|lengths| if vectors.shape().len() == 1 { lengths.value(0) } else { Datum::Array(lengths) })
     });
+    bindings.function("dot", 2..=2, |given| {
+        let products = apply(Operator::Multiply, &Datum::Array(given[0].array()?), &given[1])?;
+        let products = products.array()?;
+        let parts = (0..products.shape()[products.shape().len() - 1]).map(|k| {
+            if products.shape().len() == 1 { products.value(k) } else { Datum::Array(products.component(k)) }
+        });
+        parts.map(Ok).reduce(|sum, part| apply(Operator::Add, &sum?, &part?)).unwrap_or(Ok(Datum::Integer(0)))
+    });
+    bindings.function("cross", 2..=2, |given| {
+        let turned = |vector: &Datum, by: usize| match vector.array()? {
+            array if array.shape() == [3] => Ok(Datum::Array(array.take(&[0, 1, 2].map(|k| (k + by) % 3)))),
+            _ => Err(vector.mismatch("a vector of 3")),
+        };
+        let product = |a, b| apply(Operator::Multiply, &turned(&given[0], a)?, &turned(&given[1], b)?);
+        apply(Operator::Subtract, &product(1, 2)?, &product(2, 1)?)
+    });
     bindings.function("to_list", 1..=1, |given| Ok(Datum::List(items(&given[0]))));
 }
 
@@ -136,7 +152,12 @@ pub fn index(array: &Array, selector: &Dynamic) -> Result<Datum> {
     })
 }
 
-const AXES: [&str; 3] = ["x", "y", "z"];
+pub const AXES: [&str; 3] = ["x", "y", "z"];
+
+/// For a vector whose components have none.
+pub fn component_names(count: usize) -> Vec<String> {
+    (0..count).map(|k| if count <= AXES.len() { AXES[k].to_owned() } else { k.to_string() }).collect()
+}
 
 fn property(array: &Array, name: &str) -> Result<Datum> {
     if let Some(fact) = describe(name, array.shape(), &array.unit, array.grid.as_deref()) {

@@ -7,10 +7,13 @@ use std::rc::Rc;
 
 use consort_formats::Datum;
 use consort_formats::file::folder_of;
-use consort_sdk::Result;
-use rhai::{Dynamic, Engine, Module, Position};
+use consort_host::monitor;
+use consort_sdk::{Error, Fault, Result};
+use rhai::{Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, NativeCallContext, Position};
 
+use crate::captures::checksum;
 use crate::convert::{raise, to_datum, to_dynamic};
+use crate::diagnostic::Traced;
 use crate::session::Session;
 
 pub struct Bindings {
@@ -24,11 +27,25 @@ pub struct Bindings {
 pub struct Call<'a> {
     pub session: &'a Rc<Session>,
     /// The file that made it.
-    file: &'a Path,
-    position: Position,
+    pub file: &'a Path,
+    pub position: Position,
+    context: &'a NativeCallContext<'a>,
 }
 
 impl Call<'_> {
+    /// `file:line`, with the file's own name alone.
+    pub fn place(&self) -> String {
+        format!(
+            "{}:{}",
+            self.file.file_name().unwrap_or_default().display(),
+            self.position.line().unwrap_or(0)
+        )
+    }
+
+    pub fn global(&self) -> &GlobalRuntimeState {
+        self.context.global_runtime_state()
+    }
+
     /// Where a path leads: from the working folder if `--set` gave it, and else from the caller's file.
     pub fn resolve(&self, path: &str) -> PathBuf {
         // A script may spell out the very name that `--set` gave for something else.
@@ -128,15 +145,36 @@ impl Bindings {
     }
 
     fn boxed(&mut self, name: &str, types: &[TypeId], changes: bool, body: Body) {
-        if name.starts_with(char::is_alphabetic) && !name.contains('$') {
+        let is_named = name.starts_with(char::is_alphabetic) && !name.contains('$');
+        if is_named {
             self.names.push(name.to_owned());
         }
+        // What is given to a simulation, an engine or a file decides what a checkpoint holds.
+        let arranges = types.first().is_some_and(|&first| crate::convert::is_handle(first))
+            && !name.contains("get$")
+            && name != "run";
+        let witnessed = (arranges || matches!(name, "write" | "report" | "plot" | "simulation" | "series"))
+            .then(|| name.to_owned());
         let session = self.session.clone();
-        let function = move |context: Option<rhai::NativeCallContext>, arguments: &mut [&mut Dynamic]| {
-            let source = context.as_ref().and_then(|context| context.call_source());
-            let file = source.map_or(session.sources.script.as_path(), Path::new);
-            let position = context.as_ref().map_or(Position::NONE, |context| context.call_position());
-            body(&Call { session: &session, file, position }, arguments).map_err(raise)
+        let function = move |context: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| {
+            let context = context.expect("the function is registered as one that has a context");
+            let file = context.call_source().map_or(session.sources.script.as_path(), Path::new);
+            let true_file = is_named
+                .then(|| session.sources.true_file(file, context.call_position(), context.fn_name()))
+                .flatten();
+            let file = true_file.as_deref().unwrap_or(file);
+            let call = Call { session: &session, file, position: context.call_position(), context: &context };
+            session.trail.borrow_mut().clear();
+            let mut attempt = || {
+                witnessed.iter().try_for_each(|name| {
+                    session.witness(|| {
+                        checksum(&session.sources, name, arguments.iter().map(|argument| &**argument))
+                    })
+                })?;
+                let result = body(&call, arguments);
+                session.check_inputs().and(result)
+            };
+            attempt().map_err(|error| thrown(&session, error))
         };
         // Rhai writes the first argument of a method back to the property that it came from, which
         // for an engine's field would be a write. Only functions that change it are methods.
@@ -151,6 +189,29 @@ impl Bindings {
             function,
         );
     }
+}
+
+/// An error as Rhai carries it, with its places inside any closure.
+fn thrown(session: &Session, error: Error) -> Box<EvalAltResult> {
+    let error =
+        if error.fault == Fault::Cancelled && monitor::stop_requested() { session.stop() } else { error };
+    let trail = session.trail.take();
+    if session.is_fatal.get() || matches!(error.fault, Fault::Cancelled | Fault::Device) {
+        // Only this kind passes through `catch`, and it cannot hold other errors.
+        return Box::new(EvalAltResult::ErrorTerminated(
+            Dynamic::from(Traced { error, trail }),
+            Position::NONE,
+        ));
+    }
+    trail.into_iter().rev().fold(raise(error), |mut inner, (file, position)| {
+        inner.set_position(position);
+        Box::new(EvalAltResult::ErrorInFunctionCall(
+            String::new(),
+            file.to_string_lossy().into_owned(),
+            inner,
+            Position::NONE,
+        ))
+    })
 }
 
 type Body = Rc<dyn Fn(&Call, &mut [&mut Dynamic]) -> Result<Dynamic>>;

@@ -4,7 +4,7 @@ use consort_formats::{Array, Datum, Quantity, Table};
 use consort_sdk::{Error, Fault, Result};
 use rhai::{Dynamic, EvalAltResult, Position};
 
-use crate::engines::FieldHandle;
+use crate::fields::FieldHandle;
 use crate::trajectories::FrameHandle;
 
 pub type Outcome<T> = Result<T, Box<EvalAltResult>>;
@@ -60,10 +60,9 @@ fn nested(value: &Dynamic, depth: usize) -> Result<Datum> {
                 .collect::<Result<_>>()?,
         )
     } else {
-        let name = value.type_name().rsplit("::").next().unwrap_or_default();
-        let name = name.trim_end_matches("Handle").replace("Fn", "function").to_lowercase();
+        let found = describe(value);
         return Err(Error::input(format!(
-            "expected a number, text, a list, a map, an array or a table, found a value of type {name}"
+            "expected a number, text, a list, a map, an array or a table, found {found}"
         )));
     })
 }
@@ -116,4 +115,61 @@ pub fn options<const N: usize>(given: Option<&Datum>, names: [&str; N]) -> Resul
     Ok(names.map(|name| {
         entries.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone()).unwrap_or_default()
     }))
+}
+
+/// What a value is, for messages. It computes no field.
+pub fn describe(value: &Dynamic) -> String {
+    let is_plain = value.is::<Quantity>()
+        || value.is::<Array>()
+        || value.is::<Table>()
+        || value.is_int()
+        || value.is_float()
+        || value.is_bool()
+        || value.is_string()
+        || value.is_unit();
+    match value.flatten_clone() {
+        list if list.is_array() => "a list".to_owned(),
+        map if map.is_map() => "a map".to_owned(),
+        plain if is_plain => to_datum(&plain).map_or_else(|_| "a value".to_owned(), |datum| datum.describe()),
+        other => {
+            let name = other.type_name().rsplit("::").next().unwrap_or_default();
+            let name =
+                name.trim_end_matches("Handle").replace("Fn", "function").replace("Selection", "engine");
+            format!("a value of type {}", name.to_lowercase())
+        }
+    }
+}
+
+/// Whether a type stands for something that lives in a simulation.
+pub fn is_handle(kind: std::any::TypeId) -> bool {
+    use std::any::TypeId;
+    [
+        TypeId::of::<FieldHandle>(),
+        TypeId::of::<crate::selection::Selection>(),
+        TypeId::of::<crate::time::SimulationHandle>(),
+    ]
+    .contains(&kind)
+}
+
+/// An option that is false unless given.
+pub fn flag(datum: &Datum, name: &str) -> Result<bool> {
+    match datum {
+        Datum::Null => Ok(false),
+        Datum::Bool(flag) => Ok(*flag),
+        other => Err(other.mismatch("true or false").within(format!("`{name}`")).parameter(name)),
+    }
+}
+
+/// An option that is one of some words, if it is given.
+pub fn choice<T: Copy, const N: usize>(
+    datum: &Datum,
+    name: &str,
+    choices: [(&str, T); N],
+) -> Result<Option<T>> {
+    let pick = |word: &str| {
+        let unknown = || Error::unknown("choice", word, choices.map(|(own, _)| own));
+        choices.iter().find(|(own, _)| *own == word).map(|&(_, value)| value).ok_or_else(unknown)
+    };
+    let picked = (*datum != Datum::Null).then(|| text(datum).and_then(pick)).transpose();
+    picked.map_err(|error| error.within(format!("`{name}`")).parameter(name))
 }

@@ -1,7 +1,7 @@
 //! Errors as the user reads them: the line, the cause and the fix.
 
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use consort_sdk::units::{closest, suffixes};
 use consort_sdk::{Error, Fault};
@@ -22,20 +22,40 @@ struct Place {
     text: String,
 }
 
-impl Diagnostic {
-    pub(crate) fn new(mut failure: Rhai, sources: &Sources, functions: &[String]) -> Self {
-        let (mut file, mut trail) = (sources.script.clone(), Vec::new());
-        loop {
-            trail.push((file.clone(), failure.position()));
-            match failure {
-                Rhai::ErrorInFunctionCall(_, source, inner, _) | Rhai::ErrorInModule(source, inner, _) => {
-                    file = if source.is_empty() { file } else { PathBuf::from(source) };
-                    failure = *inner;
-                }
-                _ => break,
+/// An error, and where inside closures it arose.
+#[derive(Clone)]
+pub struct Traced {
+    pub error: Error,
+    pub trail: Vec<(PathBuf, Position)>,
+}
+
+/// A failure's cause, and the calls that led to it from `file` inwards.
+pub fn unwind(
+    mut failure: Rhai,
+    file: &Path,
+    sources: &Sources,
+    functions: &[String],
+) -> (Error, Vec<(PathBuf, Position)>) {
+    let (mut file, mut trail) = (file.to_owned(), Vec::new());
+    loop {
+        trail.push((file.clone(), failure.position()));
+        match failure {
+            Rhai::ErrorInFunctionCall(_, source, inner, _) | Rhai::ErrorInModule(source, inner, _) => {
+                file = if source.is_empty() { file } else { PathBuf::from(source) };
+                failure = *inner;
             }
+            Rhai::ErrorTerminated(thrown, _) if thrown.is::<Traced>() => {
+                let Traced { error, trail: inner } = thrown.cast();
+                return (error, [trail, inner].concat());
+            }
+            _ => return (explain(failure, sources, functions), trail),
         }
-        let mut error = explain(failure, sources, functions);
+    }
+}
+
+impl Diagnostic {
+    pub(crate) fn new(failure: Rhai, sources: &Sources, functions: &[String]) -> Self {
+        let (mut error, trail) = unwind(failure, &sources.script, sources, functions);
         let mut places: Vec<_> =
             trail.iter().rev().filter_map(|(file, position)| place(sources, file, *position)).collect();
         if let Some((first, (file, _))) = places.first_mut().zip(trail.last()) {
@@ -62,7 +82,7 @@ impl From<Error> for Box<Diagnostic> {
     }
 }
 
-fn place(sources: &Sources, file: &std::path::Path, position: Position) -> Option<Place> {
+fn place(sources: &Sources, file: &Path, position: Position) -> Option<Place> {
     let (text, line) = (sources.text(file)?, position.line()?);
     // An error at the very end lies past the last line.
     let (index, text) = text.lines().enumerate().take(line).last()?;
@@ -145,6 +165,10 @@ fn explain(mut failure: Rhai, sources: &Sources, functions: &[String]) -> Error 
             Error::input("functions call each other too deeply").help("check that the recursion ends")
         }
         Rhai::ErrorVariableNotFound(name, _) => explain_syntax(Syntax::VariableUndefined(name)),
+        Rhai::ErrorDataRace(..) => {
+            Error::input("a closure captures the list or map through which this call is made")
+                .help("take the engine or simulation out of it first, as in let sim = model.sim;")
+        }
         Rhai::ErrorSystem(..) => Error::new(Fault::Run, failure.to_string()),
         other => Error::input(lower_first(&plain_types(&other.to_string()))),
     }
@@ -163,6 +187,9 @@ fn explain_syntax(syntax: Syntax) -> Error {
         }
         Syntax::VariableUndefined(name) => Error::input(format!("unknown variable `{name}`"))
             .help("check its spelling, or declare it with `let`; a `fn` sees only its own arguments"),
+        Syntax::AssignmentToInvalidLHS(_) => Error::input("this cannot be assigned to").help(
+            "after a call, write selection.set(\"field\", value), or keep the selection in a variable first",
+        ),
         Syntax::Reserved(word) => Error::input(format!("`{word}` is reserved in Rhai"))
             .help(format!("choose another name, or as a map's key write \"{word}\"")),
         other => Error::input(lower_first(&other.to_string())),

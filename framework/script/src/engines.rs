@@ -1,159 +1,184 @@
-//! Simulations, engines and their fields, bound from the plugins' manifests.
+//! Engines: their parameters, fields and commands, bound from the plugins' manifests, and the methods
+//! that they share with a script's own sets of fields.
 
 use std::any::TypeId;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use std::rc::Rc;
 
-use consort_formats::{Array, Datum};
-use consort_host::{FieldData, Instance};
+use consort_formats::Datum;
+use consort_host::Instance;
 use consort_sdk::manifest::{Command, Kind};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Result, Support};
+use consort_sdk::{Error, Result, Stepping};
 use rhai::Dynamic;
 
-use crate::arrays;
 use crate::bindings::{Bindings, Call, any, data, known};
-use crate::convert::{text, to_datum, to_dynamic};
-use crate::session::{Mode, Session};
+use crate::convert::{describe, text, to_datum, to_dynamic};
+use crate::fields::{Derivation, FieldHandle};
+use crate::regions::Region;
+use crate::selection::{Assigned, Filter, Selection};
+use crate::statistics::Statistic;
+use crate::time::{OperationHandle, Series, SimulationHandle, seconds};
 use crate::trajectories::FrameHandle;
 
-/// Engines that belong together. They live as long as it does.
-#[derive(Clone, Default)]
-struct SimulationHandle(Rc<std::cell::RefCell<Vec<Rc<Instance>>>>);
+type Method = fn(&Call, &str, Selection, &[&mut Dynamic]) -> Result<Dynamic>;
 
-#[derive(Clone)]
-struct EngineHandle(Rc<Instance>);
+/// Each with the numbers of arguments that it takes. An engine's command of the same name comes first.
+const METHODS: [(&str, RangeInclusive<usize>, Method); 21] = [
+    ("each", 1..=1, |call, _, selection, arguments| {
+        OperationHandle::each(call, selection, Selection::closure(call, arguments, 1)?)
+    }),
+    ("map", 1..=1, |call, _, selection, arguments| mapped(call, &selection, arguments)?.checked()),
+    ("filter", 1..=1, |call, _, selection, arguments| {
+        narrowed(selection, Filter::Test(test(call, arguments)?))
+    }),
+    ("within", 1..=1, |_, _, selection, arguments| {
+        let region = arguments[1].read_lock::<Region>().map(|region| region.clone());
+        let wrong = || {
+            Error::input(format!("expected a region, found {}", describe(arguments[1])))
+                .help("make one with ball, box, cylinder, half_space, polygon or labelled")
+        };
+        narrowed(selection, Filter::Within(region.ok_or_else(wrong)?))
+    }),
+    ("on", 1..=1, |_, _, selection, arguments| {
+        let named = Selection { support: Some(text(&to_datum(arguments[1])?)?.into()), ..selection };
+        named.session.verify(|| named.elements(None)?.support())?;
+        Ok(Dynamic::from(named))
+    }),
+    ("count", 0..=1, |call, _, mut selection, arguments| {
+        selection
+            .filters
+            .extend((arguments.len() > 1).then(|| test(call, arguments)).transpose()?.map(Filter::Test));
+        let count = call.session.once("count", || {
+            let ones = selection.ones()?;
+            selection.may_use(&ones.formula).and_then(|()| Ok(Datum::Integer(ones.count()? as i64)))
+        });
+        count.map(to_dynamic)
+    }),
+    ("sum", 1..=1, reduced),
+    ("mean", 1..=1, reduced),
+    ("min", 1..=1, reduced),
+    ("max", 1..=1, reduced),
+    ("sd", 1..=1, reduced),
+    ("rms", 1..=1, reduced),
+    ("integral", 1..=1, |call, _, selection, arguments| {
+        mapped(call, &selection, arguments)?.integral().map(to_dynamic)
+    }),
+    ("set", 2..=2, |call, _, _, arguments| set(call, arguments).map(Dynamic::from)),
+    ("table", 0..=0, |call, _, selection, _| {
+        call.session.once("table", || selection.table().map(Datum::Table)).map(to_dynamic)
+    }),
+    ("name", 0..=0, |_, _, selection, _| Ok(selection.member.name.clone().into())),
+    ("time_step", 0..=0, |_, _, selection, _| {
+        Ok(if let Stepping::Fixed(step) = selection.member.stepping { seconds(step) } else { Dynamic::UNIT })
+    }),
+    ("fields", 0..=0, |call, _, selection, _| {
+        let names = || {
+            Ok(Datum::List(
+                selection
+                    .member
+                    .contents()?
+                    .fields
+                    .iter()
+                    .map(|field| Datum::Text(field.name.clone()))
+                    .collect(),
+            ))
+        };
+        call.session.once("fields", names).map(to_dynamic)
+    }),
+    ("add_field", 2..=3, crate::own::add_field),
+    ("add", 1..=1, crate::own::add_points),
+    ("remove", 0..=1, |call, _, mut selection, arguments| {
+        selection
+            .filters
+            .extend((arguments.len() > 1).then(|| test(call, arguments)).transpose()?.map(Filter::Test));
+        crate::own::remove_points(&selection)
+    }),
+];
 
-/// A live field: its values are fetched, and computed if need be, each time they are used.
-#[derive(Clone)]
-pub struct FieldHandle {
-    session: Rc<Session>,
-    instance: Rc<Instance>,
-    name: Rc<str>,
+pub fn method_names() -> impl Iterator<Item = &'static str> {
+    METHODS.iter().map(|(name, ..)| *name).collect::<Vec<_>>().into_iter()
 }
 
-impl FieldHandle {
-    pub fn unit(&self) -> Result<Unit> {
-        Ok(Unit::parse(&self.instance.declaration(&self.name)?.0.unit)?)
-    }
+fn mapped(call: &Call, selection: &Selection, arguments: &[&mut Dynamic]) -> Result<FieldHandle> {
+    Ok(selection.field(Derivation::Map(Selection::closure(call, arguments, 1)?, None)))
+}
 
-    pub fn with_values<T>(&self, work: impl FnOnce(&FieldData) -> Result<T>) -> Result<T> {
-        if self.instance.declaration(&self.name)?.0.output {
-            self.session.may_compute(|| format!("{}.{}", self.instance.name(), self.name))?;
-        }
-        work(&self.instance.field(&self.name)?)
-    }
+fn reduced(call: &Call, name: &str, selection: Selection, arguments: &[&mut Dynamic]) -> Result<Dynamic> {
+    Statistic::named(name)?.of_field(&mapped(call, &selection, arguments)?).map(to_dynamic)
+}
 
-    pub fn array(&self) -> Result<Array> {
-        self.with_values(|values| values.to_array(1.0, values.unit.clone()))
-    }
+fn test(call: &Call, arguments: &[&mut Dynamic]) -> Result<Rc<Derivation>> {
+    Ok(Rc::new(Derivation::Map(Selection::closure(call, arguments, 1)?, None)))
+}
 
-    /// Where its values lie, without computing them.
-    pub fn positions(&self) -> Result<Array> {
-        match self.instance.declaration(&self.name)?.1 {
-            Support::Grid(grid) => arrays::node_positions(&grid.into()),
-            Support::Points { positions, .. } => Self { name: positions.into(), ..self.clone() }.array(),
-            _ => Err(Error::input(format!(
-                "`{}` lies on neither a grid nor points, so it has no positions",
-                self.name
-            ))),
-        }
+fn narrowed(selection: Selection, filter: Filter) -> Result<Dynamic> {
+    let selection = selection.filtered(filter);
+    let session = &selection.session;
+    // With several supports, only a later field may show which is meant.
+    if session.running.borrow().is_empty() {
+        session.verify(|| {
+            selection.elements(None).ok().map(|elements| selection.lowering(&elements, false)).transpose()
+        })?;
     }
-
-    fn index(&self, selector: &Dynamic) -> Result<Datum> {
-        if let Ok(name) = selector.as_immutable_string_ref() {
-            let (field, support) = self.instance.declaration(&self.name)?;
-            let grid = if let Support::Grid(grid) = &support { Some(grid) } else { None };
-            if let Some(component) = field.components.iter().position(|own| own == name.as_str()) {
-                return Ok(Datum::Array(self.array()?.component(component)));
-            } else if let Some(fact) =
-                arrays::describe(&name, &FieldData::shape_of(&field, &support), &self.unit()?, grid)
-            {
-                return fact;
-            }
-        }
-        arrays::index(&self.array()?, selector)
-    }
-
-    fn describe(&self) -> Result<String> {
-        let (field, support) = self.instance.declaration(&self.name)?;
-        Ok(format!(
-            "field {}.{} [{}] of shape {:?}",
-            self.instance.name(),
-            field.name,
-            field.unit,
-            FieldData::shape_of(&field, &support)
-        ))
-    }
+    Ok(Dynamic::from(selection))
 }
 
 pub fn register(bindings: &mut Bindings) {
-    let [simulation, engine, field] =
-        [TypeId::of::<SimulationHandle>(), TypeId::of::<EngineHandle>(), TypeId::of::<FieldHandle>()];
-    bindings.engine.register_type_with_name::<SimulationHandle>("simulation");
-    bindings
-        .engine
-        .register_type_with_name::<EngineHandle>("engine")
-        .register_type_with_name::<FieldHandle>("field");
-    bindings.raw("simulation", &[], |_, _| Ok(Dynamic::from(SimulationHandle::default())));
-    bindings.raw("add", &[simulation, any()], add);
-    bindings.raw("add", &[simulation, any(), any()], add);
-
+    let (simulation, engine) = (TypeId::of::<SimulationHandle>(), TypeId::of::<Selection>());
+    bindings.engine.register_type_with_name::<Selection>("engine");
+    for arity in 1..=3 {
+        bindings.raw("add", &[vec![simulation], vec![any(); arity]].concat(), add);
+    }
     bindings.raw("index$get$", &[engine, any()], |call, arguments| {
-        let (EngineHandle(instance), name) = (known(arguments[0]), to_datum(arguments[1])?);
-        let name = text(&name)?;
-        if let Some(parameter) = instance.declared_parameter(name) {
-            return instance.parameter(parameter).map(to_dynamic);
+        let (selection, name) = (known::<Selection>(arguments[0]), to_datum(arguments[1])?);
+        let (member, name) = (&selection.member, text(&name)?);
+        if let Some((engine, parameter)) =
+            member.engine.as_ref().and_then(|engine| Some((engine, engine.declared_parameter(name)?)))
+        {
+            return call.session.once("a parameter", || engine.parameter(parameter)).map(to_dynamic);
         }
-        instance.declaration(name)?;
-        Ok(Dynamic::from(FieldHandle { session: call.session.clone(), instance, name: name.into() }))
+        call.session.verify(|| member.with_declaration(name, |_, _| ()))?;
+        Ok(Dynamic::from(selection.named(name)))
     });
-    bindings.changing("index$set$", &[engine, any(), any()], |call, arguments| {
-        let (EngineHandle(instance), given) = (known(arguments[0]), data(&arguments[1..])?);
-        match instance.declared_parameter(text(&given[0])?) {
-            Some(parameter) => instance.set_parameter(parameter, &given[1], &|path| call.resolve(path)),
-            None => instance.set_field(text(&given[0])?, &given[1].array()?),
-        }
-    });
+    bindings.changing("index$set$", &[engine, any(), any()], |call, arguments| set(call, arguments));
     // A frame goes straight from the reader's buffer to the engine's.
-    bindings.changing("index$set$", &[engine, any(), TypeId::of::<FrameHandle>()], |_, arguments| {
-        let (EngineHandle(instance), frame) = (known(arguments[0]), known::<FrameHandle>(arguments[2]));
+    bindings.changing("index$set$", &[engine, any(), TypeId::of::<FrameHandle>()], |call, arguments| {
+        let (selection, frame, name) =
+            (known::<Selection>(arguments[0]), known::<FrameHandle>(arguments[2]), to_datum(arguments[1])?);
+        if !selection.filters.is_empty() {
+            return set(call, arguments);
+        }
         let positions = frame.positions();
-        instance.set_values(
-            text(&to_datum(arguments[1])?)?,
-            positions.as_flattened(),
-            &[positions.len(), 3],
-            &Unit::parse("Å")?,
-        )
+        let write = || {
+            selection.member.set_values(
+                text(&name)?,
+                positions.as_flattened(),
+                &[positions.len(), 3],
+                &Unit::parse("Å")?,
+            )
+        };
+        call.session.once("set", || write().map(|()| Datum::Null)).map(drop)
     });
-    bindings.raw("contains", &[engine, any()], |_, arguments| {
-        let (EngineHandle(instance), name) = (known(arguments[0]), to_datum(arguments[1])?);
-        Ok((instance.declared_parameter(text(&name)?).is_some()
-            || instance.declaration(text(&name)?).is_ok())
-        .into())
-    });
-
-    bindings.raw("index$get$", &[field, any()], |_, arguments| {
-        known::<FieldHandle>(arguments[0]).index(arguments[1]).map(to_dynamic)
-    });
-    // The changed copy replaces the handle, and Rhai then assigns that to the engine's field.
-    bindings.changing("index$set$", &[field, any(), any()], |_, arguments| {
-        let mut values = known::<FieldHandle>(arguments[0]).array()?;
-        arrays::assign(&mut values, arguments[1], &to_datum(arguments[2])?)
-            .map(|()| *arguments[0] = Dynamic::from(values))
-    });
-    bindings.raw("compute", &[field], |_, arguments| {
-        known::<FieldHandle>(arguments[0]).with_values(|values| values.wait()).map(Dynamic::from)
-    });
-    bindings.raw("fetch", &[field], |_, arguments| {
-        known::<FieldHandle>(arguments[0]).with_values(|values| values.fetch()).map(Dynamic::from)
+    bindings.raw("contains", &[engine, any()], |call, arguments| {
+        let (member, name) = (known::<Selection>(arguments[0]).member, to_datum(arguments[1])?);
+        let is_parameter =
+            |name| member.engine.as_ref().is_some_and(|engine| engine.declared_parameter(name).is_some());
+        call.session
+            .once("contains", || {
+                text(&name).map(|name| Datum::Bool(is_parameter(name) || member.declaration(name).is_ok()))
+            })
+            .map(to_dynamic)
     });
     for name in ["to_string", "to_debug", "print", "debug"] {
-        bindings.raw(name, &[field], |_, arguments| {
-            known::<FieldHandle>(arguments[0]).describe().map(Dynamic::from)
-        });
         bindings.raw(name, &[engine], |_, arguments| {
-            Ok(format!("engine {}", known::<EngineHandle>(arguments[0]).0.name()).into())
+            let Selection { member, filters, .. } = known(arguments[0]);
+            let (part, kind) = (
+                if filters.is_empty() { "" } else { "part of " },
+                if member.engine.is_some() { "engine" } else { "the fields of" },
+            );
+            Ok(format!("{part}{kind} {}", member.name).into())
         });
     }
 
@@ -162,40 +187,111 @@ pub fn register(bindings: &mut Bindings) {
         // One more than it takes, so that too many get our message.
         signatures.extend((0..=command.arguments.len() + 1).map(|arity| (command.name.clone(), arity)));
     }
+    signatures.extend(
+        METHODS.into_iter().flat_map(|(name, arities, _)| arities.map(move |arity| (name.to_owned(), arity))),
+    );
     for (name, arity) in signatures {
-        let types = [vec![engine], vec![any(); arity]].concat();
-        bindings.raw(&name.clone(), &types, move |call, arguments| {
-            let EngineHandle(instance) = known(arguments[0]);
-            let command = instance.declared_command(&name)?;
-            let given = name_arguments(command, data(&arguments[1..])?)?;
-            if !command.quick {
-                call.session.may_compute(|| format!("{}.{name}()", instance.name()))?;
+        let method = METHODS
+            .into_iter()
+            .find(|(own, arities, _)| *own == name && arities.contains(&arity))
+            .map(|(.., method)| method);
+        bindings.raw(&name.clone(), &[vec![engine], vec![any(); arity]].concat(), move |call, arguments| {
+            let selection = known::<Selection>(arguments[0]);
+            let engine = selection.member.engine.as_ref().filter(|_| selection.filters.is_empty());
+            match (
+                engine.map(|engine| engine.declared_command(&name).map(|command| (engine, command))),
+                method,
+            ) {
+                (Some(Ok((engine, command))), _) => {
+                    run_command(call, &selection, engine, command, data(&arguments[1..])?)
+                }
+                (_, Some(method)) => method(call, &name, selection.clone(), arguments),
+                (Some(Err(error)), _) => Err(error),
+                (None, _) => Err(Error::input(format!("only a whole engine has the command `{name}`"))),
             }
-            instance.command(command, &given, &|path| call.resolve(path)).map(to_dynamic)
         });
     }
 }
 
-fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
-    let (session, given) = (call.session, data(&arguments[1..])?);
-    let engine = session.registry.engine(text(&given[0])?)?;
-    let parameters = match given.get(1) {
-        None => &[][..],
-        Some(Datum::Map(entries)) => entries,
-        Some(other) => {
-            return Err(other.mismatch("a map of parameters").help("write them as #{ name: value, … }"));
-        }
+fn run_command(
+    call: &Call,
+    selection: &Selection,
+    engine: &Instance,
+    command: &Command,
+    given: Vec<Datum>,
+) -> Result<Dynamic> {
+    let (member, given) = (&selection.member, name_arguments(command, given)?);
+    if !command.quick {
+        call.session.may_compute(|| format!("{}.{}()", member.name, command.name))?;
+    }
+    call.session
+        .once(&command.name, || member.command(engine, command, &given, &|path| call.resolve(path)))
+        .map(to_dynamic)
+}
+
+fn set(call: &Call, arguments: &[&mut Dynamic]) -> Result<()> {
+    let (selection, name) = (known::<Selection>(arguments[0]), to_datum(arguments[1])?);
+    let (member, name) = (&selection.member, text(&name)?);
+    let Some((engine, parameter)) =
+        member.engine.as_ref().and_then(|engine| Some((engine, engine.declared_parameter(name)?)))
+    else {
+        let (value, label) =
+            (Assigned::new(call, arguments, 2)?, format!("the assignment ({})", call.place()));
+        return call
+            .session
+            .once("set", || selection.assign(name, &value, &label).map(|()| Datum::Null))
+            .map(drop);
     };
+    if !selection.filters.is_empty() {
+        return Err(Error::input(format!("`{name}` is a parameter of the whole engine, and not a field")));
+    } else if let Some(series) = arguments[2].read_lock::<Series>() {
+        return series.drive(call, &selection, name);
+    }
+    let value = to_datum(arguments[2])?;
+    let configure = || member.configure(&engine.setting(parameter, &value, &|path| call.resolve(path))?);
+    call.session.once("set", || configure().map(|()| Datum::Null))?;
+    selection.simulation.upgrade().iter().for_each(|simulation| simulation.stop_driving(member, name));
+    Ok(())
+}
+
+fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
+    let (session, simulation) = (call.session, known::<SimulationHandle>(arguments[0]).get()?);
+    session.may_arrange("add an engine")?;
+    let engine = session.registry.engine(text(&to_datum(arguments[1])?)?)?;
+    let name = arguments.get(3).map(|name| to_datum(name)).transpose()?;
+    let name = name
+        .as_ref()
+        .map(|name| text(name).map_err(|error| error.help("the third argument is the engine's name")))
+        .transpose()?;
+    let (mut parameters, mut driven) = (Vec::new(), Vec::new());
+    if let Some(given) = arguments.get(2) {
+        let wrong = |_| {
+            Error::input(format!("expected a map of parameters, found {}", describe(given)))
+                .help("write them as #{ name: value, … }")
+        };
+        for (name, value) in given.as_map_ref().map_err(wrong)?.iter() {
+            let series = value
+                .read_lock::<Series>()
+                .map(|series| series.on_calendar(simulation.calendar))
+                .transpose()?;
+            parameters.push((
+                name.to_string(),
+                series.as_ref().map_or_else(|| to_datum(value), |series| series.at(simulation.core.now()))?,
+            ));
+            driven.extend(series.map(|series| (name.clone(), series)));
+        }
+    }
     if !session.plugins.borrow().iter().any(|used| Rc::ptr_eq(used, &engine.plugin)) {
         session.plugins.borrow_mut().push(engine.plugin.clone());
     }
-    let instance =
-        Rc::new(Instance::create(&session.runtime, engine, parameters, &|path| call.resolve(path))?);
-    known::<SimulationHandle>(arguments[0]).0.borrow_mut().push(instance.clone());
-    if session.mode == Mode::Check {
-        session.instances.borrow_mut().push(instance.clone());
-    }
-    Ok(Dynamic::from(EngineHandle(instance)))
+    let instance = Instance::create(&session.runtime, engine, &parameters, &|path| call.resolve(path))?;
+    let kind = instance.name().to_owned();
+    let member = simulation.core.add(&kind, name, Some(instance))?;
+    let selection = Selection::whole(session, &simulation, member, None);
+    driven.iter().try_for_each(|(name, series)| {
+        series.drive(call, &selection, name).map_err(|error| error.parameter(name))
+    })?;
+    Ok(Dynamic::from(selection))
 }
 
 /// Arguments come in their declared order. A last map that cannot be the next one names the rest.

@@ -1,6 +1,6 @@
 //! `read`, `write` and `report`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use consort_formats::cell::Cell;
 use consort_formats::file::{Input, format_of, sha256, write_bytes};
@@ -14,7 +14,7 @@ use consort_sdk::{Error, Result};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, Call, any, data};
-use crate::convert::{options, text, to_dynamic};
+use crate::convert::{options, text, to_datum, to_dynamic};
 use crate::trajectories::TrajectoryHandle;
 
 #[derive(Clone, Copy)]
@@ -80,11 +80,21 @@ const WRITERS: [(&str, Writer); 12] = [
 
 pub fn register(bindings: &mut Bindings) {
     for arity in 1..=2 {
-        bindings.raw("read", &vec![any(); arity], |call, arguments| read(call, &data(arguments)?));
+        bindings.raw("read", &vec![any(); arity], |call, arguments| {
+            let given = data(arguments)?;
+            let path = Path::new(text(&given[0])?);
+            // A file of the run's own may have changed by the time that a resumed script comes here again.
+            match run_folder(call).is_some_and(|folder| path.starts_with(folder))
+                && !matches!(&*format_of(path), "dcd" | "xtc")
+            {
+                true => call.session.once("read", || to_datum(&read(call, &given)?)).map(to_dynamic),
+                false => read(call, &given),
+            }
+        });
     }
     bindings.raw("write", &[any(); 2], |call, arguments| {
         // The name is checked first: getting the value may be the run's long computation.
-        let name = crate::convert::to_datum(arguments[0])?;
+        let name = to_datum(arguments[0])?;
         let name = text(&name)
             .map_err(|error| error.help("the file's name comes first: write(\"map.dx\", value)"))?;
         RunFolder::check_name(name)?;
@@ -93,29 +103,46 @@ pub fn register(bindings: &mut Bindings) {
                 .help("leave out the .gz"));
         }
         let writer = by_format(&WRITERS, &format_of(Path::new(name)), "write", name)?;
-        let (datum, task) = (crate::convert::to_datum(arguments[1])?, format!("writing {name}"));
-        let write = |folder: &mut RunFolder| {
-            folder.write(name, |path| writer(path, &datum, &|done| monitor::watch(&task, done)))
+        let task = format!("writing {name}");
+        let write = || {
+            let datum = to_datum(arguments[1])?;
+            let write = |folder: &mut RunFolder| {
+                folder.write(name, |path| writer(path, &datum, &|done| monitor::watch(&task, done)))
+            };
+            in_folder(call, "writing", write).inspect_err(|_| monitor::progress(&task, 1.0))
         };
-        in_folder(call, "writing", write).inspect_err(|_| monitor::progress(&task, 1.0)).map(Dynamic::from)
+        call.session.once("write", || write().map(|()| Datum::Null)).map(to_dynamic)
     });
-    bindings.action("report", 2..=2, |call, arguments| {
-        let name = text(&arguments[0])
-            .map_err(|error| error.help("the name comes first: report(\"energy\", value)"))?;
-        in_folder(call, "reporting", |folder| folder.report(name, arguments[1].clone())).map(|()| Datum::Null)
+    bindings.raw("report", &[any(); 2], |call, arguments| {
+        let name = to_datum(arguments[0])?;
+        let name =
+            text(&name).map_err(|error| error.help("the name comes first: report(\"energy\", value)"))?;
+        let report = || {
+            to_datum(arguments[1])
+                .and_then(|datum| in_folder(call, "reporting", |folder| folder.report(name, datum)))
+        };
+        call.session.once("report", || report().map(|()| Datum::Null)).map(to_dynamic)
     });
     bindings.action("output", 1..=1, |call, arguments| {
         let name = text(&arguments[0])?;
         call.session.may_compute(|| format!("reading back {name}"))?;
-        let path = call
-            .session
-            .folder
-            .borrow()
-            .as_ref()
-            .and_then(|folder| std::path::absolute(folder.written(name)?).ok());
-        let path = path.ok_or_else(|| Error::input(format!("this run has not written \"{name}\"")))?;
+        let missing = || Error::input(format!("this run has not written \"{name}\""));
+        call.session.once("output", || {
+            let written = call
+                .session
+                .folder
+                .borrow_mut()
+                .as_mut()
+                .and_then(|folder| folder.written(name).map(|_| folder.flush()));
+            written.ok_or_else(missing)?.map(|()| Datum::Null)
+        })?;
+        let path = run_folder(call).ok_or_else(missing)?.join(name.trim_start_matches("./"));
         Ok(Datum::Text(path.to_string_lossy().into_owned()))
     });
+}
+
+fn run_folder(call: &Call) -> Option<PathBuf> {
+    std::path::absolute(call.session.folder.borrow().as_ref()?.path()).ok()
 }
 
 /// Does nothing in a check, which has no folder.

@@ -6,10 +6,10 @@ use consort_formats::{Array, Data, Datum, Table};
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Grid, Result};
 
-use crate::arrays::positions;
+use crate::arrays::{AXES, positions};
 use crate::bindings::{Bindings, any, known};
 use crate::convert::{text, to_datum, to_dynamic};
-use crate::engines::FieldHandle;
+use crate::fields::FieldHandle;
 
 pub fn register(bindings: &mut Bindings) {
     let field = TypeId::of::<FieldHandle>();
@@ -50,7 +50,6 @@ fn grid_of(map: &Array) -> Result<&Grid> {
 
 /// The mean in each plane across an axis.
 fn planar(map: &Array, axis: &str) -> Result<Datum> {
-    const AXES: [&str; 3] = ["x", "y", "z"];
     let (grid, k) = (
         grid_of(map)?,
         AXES.iter().position(|&own| own == axis).ok_or_else(|| Error::unknown("axis", axis, AXES))?,

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 
+use consort_expr::Unary;
 use consort_formats::{Array, Data, Datum, Quantity};
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result};
@@ -12,7 +13,7 @@ use crate::bindings::{Bindings, any};
 
 /// What a function does with a unit.
 #[derive(Clone, Copy)]
-enum Units {
+pub enum Units {
     /// It takes plain numbers, and angles.
     None,
     Kept,
@@ -20,35 +21,49 @@ enum Units {
     Raised(f64),
 }
 
-type Function = fn(f64) -> f64;
-
-const FUNCTIONS: [(&str, Units, Function); 20] = [
-    ("sqrt", Units::Raised(0.5), f64::sqrt),
-    ("cbrt", Units::Raised(1.0 / 3.0), f64::cbrt),
-    ("abs", Units::Kept, f64::abs),
-    ("floor", Units::Kept, f64::floor),
-    ("ceil", Units::Kept, f64::ceil),
-    ("ceiling", Units::Kept, f64::ceil),
-    ("round", Units::Kept, f64::round),
-    ("sign", Units::Dropped, |x| if x == 0.0 { 0.0 } else { x.signum() }),
-    ("exp", Units::None, f64::exp),
-    ("ln", Units::None, f64::ln),
-    ("log10", Units::None, f64::log10),
-    ("sin", Units::None, f64::sin),
-    ("cos", Units::None, f64::cos),
-    ("tan", Units::None, f64::tan),
-    ("asin", Units::None, f64::asin),
-    ("acos", Units::None, f64::acos),
-    ("atan", Units::None, f64::atan),
-    ("sinh", Units::None, f64::sinh),
-    ("cosh", Units::None, f64::cosh),
-    ("tanh", Units::None, f64::tanh),
+pub const FUNCTIONS: [(&str, Units, Unary); 20] = [
+    ("sqrt", Units::Raised(0.5), Unary::Sqrt),
+    ("cbrt", Units::Raised(1.0 / 3.0), Unary::Cbrt),
+    ("abs", Units::Kept, Unary::Abs),
+    ("floor", Units::Kept, Unary::Floor),
+    ("ceil", Units::Kept, Unary::Ceil),
+    ("ceiling", Units::Kept, Unary::Ceil),
+    ("round", Units::Kept, Unary::Round),
+    ("sign", Units::Dropped, Unary::Sign),
+    ("exp", Units::None, Unary::Exp),
+    ("ln", Units::None, Unary::Ln),
+    ("log10", Units::None, Unary::Log10),
+    ("sin", Units::None, Unary::Sin),
+    ("cos", Units::None, Unary::Cos),
+    ("tan", Units::None, Unary::Tan),
+    ("asin", Units::None, Unary::Asin),
+    ("acos", Units::None, Unary::Acos),
+    ("atan", Units::None, Unary::Atan),
+    ("sinh", Units::None, Unary::Sinh),
+    ("cosh", Units::None, Unary::Cosh),
+    ("tanh", Units::None, Unary::Tanh),
 ];
+
+impl Units {
+    /// The factor for a function's argument, and its result's unit.
+    pub fn plan(self, name: &str, own: &Unit) -> Result<(f64, Unit)> {
+        let refusal = |_| {
+            Error::input(format!("`{name}` takes a plain number, not a value in {own}"))
+                .help("divide it by a value of the same kind; for kT, write energy.value(\"kT\", 298.15.K)")
+        };
+        Ok(match self {
+            Self::None => (own.factor_to(&Unit::default()).map_err(refusal)?, Unit::default()),
+            Self::Kept => (1.0, own.clone()),
+            Self::Dropped => (1.0, Unit::default()),
+            Self::Raised(power) => (1.0, own.pow(power)?),
+        })
+    }
+}
 
 pub fn register(bindings: &mut Bindings) {
     for kind in [any(), TypeId::of::<f64>()] {
         for (name, units, function) in FUNCTIONS {
-            bindings.typed(name, &[kind], move |value| apply(name, units, function, &value[0]));
+            bindings.typed(name, &[kind], move |value| apply(name, units, |x| function.of(x), &value[0]));
         }
         bindings.typed("log", &[kind], |_| {
             Err(Error::input("`log` could mean two things").help("write ln(x) or log10(x)"))
@@ -72,18 +87,7 @@ pub fn like(original: &Datum, result: Array) -> Datum {
 }
 
 fn apply(name: &str, units: Units, function: impl Fn(f64) -> f64 + Sync, datum: &Datum) -> Result<Datum> {
-    let plan = |own: &Unit| -> Result<(f64, Unit)> {
-        let refusal = |_| {
-            Error::input(format!("`{name}` takes a plain number, not a value in {own}"))
-                .help("divide it by a value of the same kind; for kT, write energy.value(\"kT\", 298.15.K)")
-        };
-        Ok(match units {
-            Units::None => (own.factor_to(&Unit::default()).map_err(refusal)?, Unit::default()),
-            Units::Kept => (1.0, own.clone()),
-            Units::Dropped => (1.0, Unit::default()),
-            Units::Raised(power) => (1.0, own.pow(power)?),
-        })
-    };
+    let plan = |own: &Unit| units.plan(name, own);
     if is_single(datum) {
         let argument = datum.quantity()?;
         let (factor, unit) = plan(&argument.unit)?;

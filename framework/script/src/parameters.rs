@@ -5,7 +5,7 @@ use consort_sdk::units::Unit;
 use consort_sdk::{Error, Fault, Result};
 
 use crate::bindings::{Bindings, Call};
-use crate::convert::{items, options, text};
+use crate::convert::{flag, items, options, text};
 use crate::session::Mode;
 
 #[derive(Clone)]
@@ -17,6 +17,8 @@ pub struct ScriptParameter {
     /// The unit of a bare number in `--set`.
     pub unit: Unit,
     pub choices: Vec<String>,
+    /// Whether it may differ when a run is resumed.
+    pub is_resumable: bool,
 }
 
 impl ScriptParameter {
@@ -37,6 +39,9 @@ pub struct Parameters {
     /// Those that the script's text names.
     expected: Vec<String>,
     pub declared: Vec<ScriptParameter>,
+    /// The values in the checkpoint that is being resumed, and the names of those that now differ.
+    pub before: Vec<(String, Datum)>,
+    pub changed: Vec<String>,
 }
 
 pub fn register(bindings: &mut Bindings) {
@@ -54,7 +59,7 @@ pub fn register(bindings: &mut Bindings) {
 
 impl Parameters {
     pub fn new(settings: Vec<(String, String)>) -> Self {
-        Self { settings, expected: Vec::new(), declared: Vec::new() }
+        Self { settings, expected: Vec::new(), declared: Vec::new(), before: Vec::new(), changed: Vec::new() }
     }
 
     /// Refuses a misspelt setting before anything runs, and says whether the script needs to run at all.
@@ -88,6 +93,10 @@ impl Parameters {
         given.flat_map(|parameter| items(&parameter.value)).any(starts_path)
     }
 
+    pub fn resumable(&self) -> impl Iterator<Item = &Datum> {
+        self.declared.iter().filter(|parameter| parameter.is_resumable).map(|parameter| &parameter.value)
+    }
+
     pub fn warn_of_unused(&self) {
         for (name, _) in self.settings.iter().filter(|(name, _)| self.find(name).is_none()) {
             tracing::warn!("--set {name} had no effect: the script never reached its `param`");
@@ -107,7 +116,7 @@ fn declare(call: &Call, arguments: &[Datum]) -> Result<Datum> {
             || Error::input(format!("the parameter `{name}` is declared twice, with different defaults"));
         return if earlier.default == *default { Ok(earlier.value.clone()) } else { Err(twice()) };
     }
-    let [like, choices] = options(arguments.get(3), ["like", "choices"])?;
+    let [like, choices, resumable] = options(arguments.get(3), ["like", "choices", "resumable"])?;
     let choices = if choices == Datum::Null {
         Vec::new()
     } else {
@@ -128,7 +137,21 @@ fn declare(call: &Call, arguments: &[Datum]) -> Result<Datum> {
     };
     let help = arguments.get(2).map(text).transpose()?.unwrap_or_default().to_owned();
     let unit = model.array().map(|array| array.unit).unwrap_or_default();
+    let is_resumable = if resumable == Datum::Null { name == "end" } else { flag(&resumable, "resumable")? };
+    call.session.journal.is_strict.set(call.session.journal.is_strict.get() || is_resumable);
+    if let Some((_, before)) = parameters.before.iter().find(|(own, before)| own == name && *before != value)
+    {
+        let [then, now] =
+            [before, &value].map(|own| ScriptParameter::spell(own).unwrap_or_else(|| "not set".into()));
+        if !is_resumable {
+            return Err(call
+                .session
+                .refuse(format!("`{name}` was {then} at the checkpoint, and is now {now}")));
+        }
+        parameters.changed.push(name.to_owned());
+    }
     parameters.declared.push(ScriptParameter {
+        is_resumable,
         name: name.to_owned(),
         help,
         default: default.clone(),

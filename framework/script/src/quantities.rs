@@ -9,7 +9,7 @@ use consort_sdk::{Error, Result};
 
 use crate::bindings::{Bindings, any, data, known};
 use crate::convert::{text, to_datum, to_dynamic};
-use crate::engines::FieldHandle;
+use crate::fields::FieldHandle;
 use crate::maths::like;
 
 pub fn register(bindings: &mut Bindings) {
@@ -45,9 +45,8 @@ pub fn register(bindings: &mut Bindings) {
                 let unit = if bare { Unit::default() } else { target.clone() };
                 // A field is converted as it is copied, and its unit checked before it is computed.
                 Ok(to_dynamic(if value.is::<FieldHandle>() {
-                    let field = known::<FieldHandle>(value);
-                    let factor = field.unit()?.factor_at(&target, temperature)?;
-                    Datum::Array(field.with_values(|values| values.to_array(factor, unit))?)
+                    known::<FieldHandle>(value)
+                        .converted(|own| Ok((own.factor_at(&target, temperature)?, unit)))?
                 } else {
                     let datum = to_datum(value)?;
                     let array = datum.array()?;
@@ -58,7 +57,7 @@ pub fn register(bindings: &mut Bindings) {
     }
 }
 
-fn kelvin(temperature: &Datum) -> Result<f64> {
+pub fn kelvin(temperature: &Datum) -> Result<f64> {
     let kelvin = temperature.quantity()?.value_in(&Unit::parse("K")?).ok().filter(|&kelvin| kelvin > 0.0);
     kelvin.ok_or_else(|| {
         Error::input(format!("expected a temperature above zero, found {temperature}"))

@@ -1,19 +1,24 @@
 //! One run of one script.
 
-use std::cell::RefCell;
-use std::path::PathBuf;
-use std::rc::Rc;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::path::{Path, PathBuf};
+use std::rc::{Rc, Weak};
 
-use consort_host::{Instance, Plugin, Registry, Runtime, monitor};
+use consort_host::time::Simulation;
+use consort_host::{Plugin, Registry, Runtime, monitor};
 use consort_output::RunFolder;
 use consort_sdk::{Error, Fault, Result};
-use rhai::{Dynamic, Engine, OptimizationLevel};
+use rhai::{Dynamic, Engine, EvalAltResult, OptimizationLevel, Position};
 
 use crate::bindings::Bindings;
+use crate::convert::{Outcome, raise};
+use crate::journal::Journal;
 use crate::parameters::Parameters;
+use crate::random::Streams;
+use crate::restart::{Checkpoints, Restart};
 use crate::sources::{Importer, Sources};
-use crate::{Diagnostic, ScriptParameter, arithmetic, arrays, engines, files, maths, parameters};
-use crate::{molecules, quantities, statistics, tables, tokens, trajectories, utilities};
+use crate::time::Sim;
+use crate::{Diagnostic, ScriptParameter, diagnostic, tokens};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Mode {
@@ -35,6 +40,8 @@ pub struct Job {
     pub registry: Rc<Registry>,
     /// None for a script that only gets checked.
     pub folder: Option<RunFolder>,
+    /// None for a run that writes no checkpoints, even when it is stopped.
+    pub restart: Option<Restart>,
     pub print: fn(&str),
 }
 
@@ -47,10 +54,15 @@ pub struct Finished {
     pub parameters: Vec<ScriptParameter>,
     /// Those whose engines it used.
     pub plugins: Vec<Rc<Plugin>>,
-    /// The engines that a check made.
-    pub instances: Vec<Rc<Instance>>,
+    /// The simulations that a check made.
+    pub simulations: Vec<Rc<Simulation>>,
     /// Where and why a check stopped.
     pub stopped: Option<Box<Diagnostic>>,
+    /// Whether it stopped on request, and has a checkpoint.
+    pub is_paused: bool,
+    /// Whether it never came to the checkpoint that it was to resume from, and so changed nothing.
+    pub is_behind: bool,
+    pub resumes: u32,
 }
 
 /// What the script's functions share.
@@ -62,62 +74,168 @@ pub struct Session {
     pub parameters: RefCell<Parameters>,
     pub sources: Sources,
     pub plugins: RefCell<Vec<Rc<Plugin>>>,
-    pub instances: RefCell<Vec<Rc<Instance>>>,
+    /// Kept by a check, to show afterwards.
+    pub simulations: RefCell<Vec<Rc<Sim>>>,
+    pub journal: Journal,
+    pub checkpoints: Checkpoints,
+    pub is_restartable: bool,
+    /// The simulations whose `run` is under way, from the outermost.
+    pub running: RefCell<Vec<Rc<Sim>>>,
+    /// The last whose `run` the script itself called.
+    pub last_run: RefCell<Weak<Sim>>,
+    /// Whether a simulation records at the root of the Zarr store.
+    pub has_root_group: Cell<bool>,
+    pub streams: Streams,
+    /// Warnings for the end, each with whether it has been made needless.
+    pub if_idle: RefCell<Vec<(Rc<Cell<bool>>, String)>>,
+    /// The interpreter, and the names of the functions that we gave it.
+    interpreter: OnceCell<(Weak<Engine>, Vec<String>)>,
+    /// Where inside a closure the error now on its way out arose, from the outermost call.
+    pub trail: RefCell<Vec<(PathBuf, Position)>>,
+    /// Whether that error is one that no script may catch.
+    pub is_fatal: Cell<bool>,
 }
 
 impl Session {
+    pub fn start(job: Job) -> (Rc<Self>, Rc<Engine>) {
+        let (plugins, simulations, journal, running, last_run, has_root_group, interpreter, trail, is_fatal) =
+            Default::default();
+        let session = Rc::new(Self {
+            mode: job.mode,
+            sources: Sources::new(&job.script, &job.name),
+            streams: Streams::new(job.runtime.seed),
+            runtime: job.runtime,
+            registry: job.registry,
+            folder: job.folder.into(),
+            parameters: Parameters::new(job.settings).into(),
+            is_restartable: job.restart.is_some(),
+            checkpoints: Checkpoints::new(job.restart.unwrap_or_default()),
+            plugins,
+            simulations,
+            journal,
+            running,
+            last_run,
+            has_root_group,
+            interpreter,
+            trail,
+            is_fatal,
+            if_idle: RefCell::default(),
+        });
+        if session.is_restartable {
+            session.journal.start();
+        }
+        let (engine, functions) = self::interpreter(&session, job.print);
+        let engine = Rc::new(engine);
+        session.interpreter.get_or_init(|| (Rc::downgrade(&engine), functions));
+        (session, engine)
+    }
+
     /// Ends a script that is only being checked, since it is about to compute `what`.
     pub fn may_compute(&self, what: impl FnOnce() -> String) -> Result<()> {
         if self.mode == Mode::Run { Ok(()) } else { Err(Error::new(Fault::Cancelled, what())) }
     }
-}
 
-pub fn run(job: Job) -> Finished {
-    let session = Rc::new(Session {
-        mode: job.mode,
-        sources: Sources::new(&job.script, &job.name),
-        runtime: job.runtime,
-        registry: job.registry,
-        folder: job.folder.into(),
-        parameters: Parameters::new(job.settings).into(),
-        plugins: RefCell::default(),
-        instances: RefCell::default(),
-    });
-    let (engine, functions) = interpreter(&session, job.print);
-    let result: crate::convert::Outcome<()> = session.runtime.timed("script", || {
-        let ast = session.sources.compile(&engine, &job.script)?;
-        let names = session.sources.scanner.parameter_names();
-        if session.parameters.borrow_mut().expect(names, job.mode).map_err(crate::convert::raise)? {
-            engine.run_ast(&ast)?;
+    /// Refuses inside a callback what a resumed run could not make again.
+    pub fn may_arrange(&self, what: &str) -> Result<()> {
+        if self.running.borrow().is_empty() {
+            return Ok(());
         }
-        Ok(())
-    });
-    let (result, stopped) =
-        match result.map_err(|error| Box::new(Diagnostic::new(*error, &session.sources, &functions))) {
+        Err(Error::input(format!("a callback cannot {what}"))
+            .help("do that before `run`; `when` and sim.state can switch things on later"))
+    }
+
+    pub fn engine(&self) -> Result<Rc<Engine>> {
+        self.interpreter
+            .get()
+            .and_then(|(engine, _)| engine.upgrade())
+            .ok_or_else(|| Error::failed("the script has ended"))
+    }
+
+    pub fn functions(&self) -> &[String] {
+        self.interpreter.get().map_or(&[], |(_, functions)| functions)
+    }
+
+    pub fn has_function(&self, name: &str) -> bool {
+        self.functions().iter().any(|own| own == name)
+    }
+
+    /// Makes an error one that ends the run.
+    pub fn fatal(&self, error: Error) -> Error {
+        self.is_fatal.set(true);
+        error
+    }
+
+    /// Says where an error arose, unless that is known already.
+    pub fn blame(&self, file: &Path, position: Position) {
+        if self.trail.borrow().is_empty() && !position.is_none() {
+            self.trail.borrow_mut().push((file.to_owned(), position));
+        }
+    }
+
+    /// The interpreter's error as ours, with its places kept.
+    pub fn trace(&self, failure: EvalAltResult, file: &Path) -> Error {
+        let (error, mut trail) = diagnostic::unwind(failure, file, &self.sources, self.functions());
+        trail.retain(|(_, position)| !position.is_none());
+        self.trail.replace(trail);
+        error
+    }
+
+    pub fn diagnose(&self, failure: EvalAltResult) -> Box<Diagnostic> {
+        Box::new(Diagnostic::new(failure, &self.sources, self.functions()))
+    }
+
+    pub fn finish(&self, result: Result<(), Box<Diagnostic>>) -> Finished {
+        let (result, stopped) = match result {
             Err(stop)
-                if job.mode != Mode::Run && stop.error.fault == Fault::Cancelled && !monitor::cancelled() =>
+                if self.mode != Mode::Run
+                    && stop.error.fault == Fault::Cancelled
+                    && !monitor::cancelled() =>
             {
                 (Ok(()), Some(stop))
             }
             other => (other, None),
         };
-    if result.is_ok() && job.mode == Mode::Run {
-        session.parameters.borrow().warn_of_unused();
-    }
-    let (sha256, description) = session.sources.about_script();
-    Finished {
-        result,
-        folder: session.folder.take(),
-        sha256,
-        description,
-        parameters: session.parameters.borrow().declared.clone(),
-        plugins: session.plugins.take(),
-        instances: session.instances.take(),
-        stopped,
+        if result.is_ok() && self.mode == Mode::Run {
+            self.parameters.borrow().warn_of_unused();
+            // A resumed run has not seen all that was done.
+            let idle = self
+                .if_idle
+                .take()
+                .into_iter()
+                .filter(|(was_used, _)| !was_used.get() && self.checkpoints.resumes.get() == 0);
+            idle.for_each(|(_, warning)| tracing::warn!("{warning}"));
+        }
+        let (sha256, description) = self.sources.about_script();
+        Finished {
+            is_paused: result.is_err() && self.checkpoints.has_stopped.get(),
+            is_behind: self.checkpoints.is_pending(),
+            resumes: self.checkpoints.resumes.get(),
+            result,
+            folder: self.folder.take(),
+            sha256,
+            description,
+            parameters: self.parameters.borrow().declared.clone(),
+            plugins: self.plugins.take(),
+            simulations: self.simulations.take().iter().map(|simulation| simulation.core.clone()).collect(),
+            stopped,
+        }
     }
 }
 
-/// The interpreter, and the names of the functions that we gave it.
+pub fn run(job: Job) -> Finished {
+    let (session, engine) = Session::start(job);
+    let result: Outcome<()> = session.runtime.timed("script", || {
+        let ast = session.sources.compile(&engine, &session.sources.script)?;
+        let names = session.sources.scanner.parameter_names();
+        if session.parameters.borrow_mut().expect(names, session.mode).map_err(raise)? {
+            session.begin_resuming().map_err(raise)?;
+            engine.run_ast(&ast)?;
+        }
+        session.catch_up().map_err(raise)
+    });
+    session.finish(result.map_err(|failure| session.diagnose(*failure)))
+}
+
 fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) {
     let mut engine = Engine::new();
     // The optimiser and the fast operators would both use Rhai's own `/` and `<`, and not ours.
@@ -125,25 +243,40 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
     engine.set_fail_on_invalid_map_property(true).set_strict_variables(true).disable_symbol("eval");
     engine.set_max_expr_depths(256, 256).set_max_call_levels(200);
     engine.set_module_resolver(Importer::new(session));
-    engine.on_print(print).on_debug(move |text, _, _| print(text));
-    engine.on_progress(|_| monitor::cancelled().then(|| Dynamic::from(Error::cancelled())));
+    // What was printed before a checkpoint is not printed again.
+    let own = session.clone();
+    let print = move |text: &str| {
+        if !own.journal.is_outermost() || own.checkpoints.is_news() {
+            print(text);
+        }
+    };
+    engine.on_print(print.clone()).on_debug(move |text, _, _| print(text));
+    let own = session.clone();
+    engine.on_progress(move |_| monitor::cancelled().then(|| Dynamic::from(own.stop())));
+    crate::closure::capture_handles_by_value(&mut engine);
     tokens::register(&mut engine, session.sources.scanner.clone());
 
     let mut bindings = Bindings::new(engine, session.clone());
     for register in [
-        arithmetic::register,
-        maths::register,
-        quantities::register,
-        arrays::register,
-        tables::register,
+        crate::arithmetic::register,
+        crate::maths::register,
+        crate::quantities::register,
+        crate::arrays::register,
+        crate::tables::register,
         crate::maps::register,
-        statistics::register,
-        parameters::register,
-        files::register,
-        utilities::register,
-        molecules::register,
-        trajectories::register,
-        engines::register,
+        crate::statistics::register,
+        crate::parameters::register,
+        crate::files::register,
+        crate::plots::register,
+        crate::utilities::register,
+        crate::random::register,
+        crate::molecules::register,
+        crate::trajectories::register,
+        crate::regions::register,
+        crate::fields::register,
+        crate::engines::register,
+        crate::own::register,
+        crate::time::register,
     ] {
         register(&mut bindings);
     }

@@ -2,13 +2,13 @@
 
 use std::any::TypeId;
 
-use consort_formats::{Array, Data, Datum, Quantity, Statistics};
+use consort_formats::{Array, Data, Datum, Statistics};
 use consort_sdk::{Error, Result};
 
 use crate::arithmetic::flags;
 use crate::bindings::{Bindings, known};
 use crate::convert::{count, to_dynamic};
-use crate::engines::FieldHandle;
+use crate::fields::FieldHandle;
 
 #[derive(Clone, Copy)]
 pub struct Statistic {
@@ -32,10 +32,7 @@ const STATISTICS: [Statistic; 6] = [
 pub fn register(bindings: &mut Bindings) {
     for statistic in STATISTICS {
         bindings.raw(statistic.name, &[TypeId::of::<FieldHandle>()], move |_, arguments| {
-            let number = known::<FieldHandle>(arguments[0]).with_values(|values| {
-                Ok(Quantity { value: statistic.of(values)?, unit: values.unit.clone() })
-            });
-            number.map(Datum::Number).map(to_dynamic)
+            statistic.of_field(&known(arguments[0])).map(to_dynamic)
         });
         bindings.function(statistic.name, 1..=1, move |given| {
             let array = given[0].array()?;
@@ -63,6 +60,10 @@ impl Statistic {
     pub fn named(name: &str) -> Result<Self> {
         let unknown = || Error::unknown("statistic", name, STATISTICS.map(|statistic| statistic.name));
         STATISTICS.into_iter().find(|statistic| statistic.name == name).ok_or_else(unknown)
+    }
+
+    pub fn of_field(self, field: &FieldHandle) -> Result<Datum> {
+        field.statistic(self.whole, |values| self.of(values))
     }
 
     fn of(self, values: &dyn Statistics) -> Result<f64> {

@@ -35,6 +35,10 @@ impl Scanner {
         self.0.take();
     }
 
+    pub fn is_inside_brackets(&self) -> bool {
+        !self.0.borrow().outer.is_empty()
+    }
+
     /// The names in `param("name", …)` in the file last compiled.
     pub fn parameter_names(&self) -> Vec<String> {
         self.0.borrow().parameter_names.clone()

@@ -12,7 +12,7 @@ use consort_formats::trajectory::{DcdWriter, Frame, Stream, Trajectory};
 use consort_formats::vector::angstrom;
 use consort_formats::{Array, Data, Datum};
 use consort_output::RunFolder;
-use consort_sdk::{Error, Result};
+use consort_sdk::{Error, Param, Result, Value};
 use rhai::{Dynamic, Module};
 
 use crate::arrays::{Rows, rows};
@@ -34,9 +34,29 @@ pub struct TrajectoryHandle {
 pub struct FrameHandle(Arc<Frame>);
 
 #[derive(Clone)]
-struct WriterHandle {
-    name: Rc<str>,
-    state: Rc<RefCell<Writing>>,
+struct WriterHandle(Rc<Writer>);
+
+pub struct Writer {
+    name: String,
+    state: RefCell<Writing>,
+}
+
+impl Writer {
+    pub fn save(&self) -> Result<Value> {
+        Ok(match &*self.state.borrow() {
+            Writing::Waiting => Value::Null,
+            Writing::Open(writer) => writer.save()?.into_value(),
+            Writing::Closed => Value::Bool(false),
+        })
+    }
+
+    pub fn load(&self, folder: &Path, saved: Value) -> Result<()> {
+        self.state.replace(match saved {
+            Value::Bool(_) => Writing::Closed,
+            open => Writing::Open(DcdWriter::reopen(&folder.join(&self.name), Param::from_value(open)?)?),
+        });
+        Ok(())
+    }
 }
 
 enum Writing {
@@ -166,7 +186,7 @@ pub fn register(bindings: &mut Bindings) {
         });
     }
 
-    bindings.raw("trajectory_writer", &[any()], |_, arguments| {
+    bindings.raw("trajectory_writer", &[any()], |call, arguments| {
         let name = to_datum(arguments[0])?;
         let name = text(&name)?;
         RunFolder::check_name(name)?;
@@ -174,24 +194,40 @@ pub fn register(bindings: &mut Bindings) {
             return Err(Error::input(format!("cannot write {name}: trajectories are written as DCD"))
                 .help("end the name in .dcd"));
         }
-        Ok(Dynamic::from(WriterHandle { name: name.into(), state: Rc::new(Writing::Waiting.into()) }))
+        let writer = Rc::new(Writer { name: name.into(), state: Writing::Waiting.into() });
+        // One that a callback makes ends with the callback.
+        call.session
+            .checkpoints
+            .writers
+            .borrow_mut()
+            .extend(call.session.journal.is_outermost().then(|| Rc::downgrade(&writer)));
+        Ok(Dynamic::from(WriterHandle(writer)))
     });
-    bindings.raw("add", &[writer, any()], add);
-    bindings.raw("add", &[writer, any(), any()], add);
+    for types in [&[writer, any()][..], &[writer, any(), any()]] {
+        bindings.raw("add", types, |call, arguments| {
+            call.session.once("a frame", || add(call, arguments).map(|()| Datum::Null)).map(to_dynamic)
+        });
+    }
     bindings.raw("close", &[writer], |call, arguments| {
-        let WriterHandle { name, state } = known(arguments[0]);
-        if matches!(state.replace(Writing::Closed), Writing::Waiting)
-            && call.session.folder.borrow().is_some()
-        {
-            tracing::warn!("{name} was given no frames, and is not written");
-        }
-        Ok(Dynamic::UNIT)
+        let WriterHandle(writer) = known(arguments[0]);
+        let close = || {
+            // A later checkpoint counts on its frames.
+            writer.save()?;
+            if matches!(writer.state.replace(Writing::Closed), Writing::Waiting)
+                && call.session.folder.borrow().is_some()
+            {
+                tracing::warn!("{} was given no frames, and is not written", writer.name);
+            }
+            Ok(Datum::Null)
+        };
+        call.session.once("close", close).map(to_dynamic)
     });
 }
 
 /// A frame brings its own cell, unless another is given.
-fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
-    let WriterHandle { name, state } = known(arguments[0]);
+fn add(call: &Call, arguments: &[&mut Dynamic]) -> Result<()> {
+    let WriterHandle(writer) = known(arguments[0]);
+    let Writer { name, state } = &*writer;
     let cell = match data(&arguments[2..])?.first() {
         None => arguments[1].read_lock::<FrameHandle>().and_then(|frame| frame.0.cell),
         Some(Datum::Null) => None,
@@ -209,5 +245,5 @@ fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
             Err(Error::input(format!("{name} has been closed")).help("close it after the last frame"))
         }
     };
-    in_folder(call, "writing", |folder| folder.write(&name, add)).map(Dynamic::from)
+    in_folder(call, "writing", |folder| folder.write(name, add))
 }

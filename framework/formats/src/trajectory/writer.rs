@@ -39,6 +39,35 @@ impl DcdWriter {
         Ok(Self { path: path.to_owned(), file, atoms, has_cell, frames: 0, end: bytes.len() as u64, bytes })
     }
 
+    /// What [`DcdWriter::reopen`] needs, once the frames so far are on the disk.
+    pub fn save(&self) -> Result<[u64; 4]> {
+        self.file.sync_data().map_err(|error| unwritable(&self.path, &error))?;
+        Ok([self.atoms as u64, self.has_cell.into(), self.frames.into(), self.end])
+    }
+
+    /// Goes on from a saved state, without the frames that came after it.
+    pub fn reopen(path: &Path, [atoms, has_cell, frames, end]: [u64; 4]) -> Result<Self> {
+        let (failed, frames) = (|error| unwritable(path, &error), frames as u32);
+        let file = File::options().write(true).open(path).map_err(failed)?;
+        if file.metadata().map_err(failed)?.len() < end {
+            return Err(Error::input(format!("{} has lost frames since the checkpoint", path.display())));
+        }
+        [8, 20]
+            .into_iter()
+            .try_for_each(|at| file.write_all_at(&frames.to_le_bytes(), at))
+            .and_then(|()| file.set_len(end))
+            .map_err(failed)?;
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            atoms: atoms as usize,
+            has_cell: has_cell != 0,
+            frames,
+            end,
+            bytes: Vec::new(),
+        })
+    }
+
     /// Positions are in Å.
     pub fn add(&mut self, positions: &[[f32; 3]], cell: Option<&Cell>) -> Result<()> {
         if positions.len() != self.atoms {

@@ -1,13 +1,15 @@
 //! A CUDA GPU, through the driver's interface.
 
+use std::cell::OnceCell;
 use std::ffi::{CStr, CString, c_void};
 use std::ptr::null_mut;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use consort_sdk::{Error, Fault, Result};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::compiler::{self, Compiled};
-use super::{Address, Device, Id, Module, Nvrtc, Operation};
+use super::{Address, Device, Id, Module, Nvrtc, Operation, Wait};
 
 /// Calls the driver and checks its answer.
 macro_rules! driver {
@@ -87,6 +89,8 @@ pub struct Cuda {
     stream: sys::CUstream,
     /// For copies that overlap the work on `stream`.
     copy_stream: sys::CUstream,
+    context: sys::CUcontext,
+    alarm: OnceCell<&'static AtomicU32>,
 }
 
 impl Cuda {
@@ -112,7 +116,15 @@ impl Cuda {
         for stream in &mut streams {
             driver!(cuStreamCreate(stream, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))?;
         }
-        Ok(Self { number, info, nvrtc, stream: streams[0], copy_stream: streams[1] })
+        Ok(Self {
+            number,
+            info,
+            nvrtc,
+            stream: streams[0],
+            copy_stream: streams[1],
+            context,
+            alarm: OnceCell::new(),
+        })
     }
 }
 
@@ -180,6 +192,35 @@ impl Device for Cuda {
             driver!(cuMemcpyDtoHAsync_v2(part.as_mut_ptr().cast(), source, part.len(), self.copy_stream))
         });
         queued.and(driver!(cuStreamSynchronize(self.copy_stream))).and(self.synchronize())
+    }
+
+    unsafe fn download_behind(&self, from: Address, to: &mut [u8]) -> Result<Wait> {
+        use sys::CUevent_flags::{CU_EVENT_BLOCKING_SYNC, CU_EVENT_DISABLE_TIMING};
+        let (ready, mut done) = (self.mark()?, null_mut());
+        let ordered = driver!(cuStreamWaitEvent(self.copy_stream, ready as sys::CUevent, 0));
+        self.free_mark(ready);
+        ordered?;
+        driver!(cuEventCreate(&mut done, CU_EVENT_BLOCKING_SYNC as u32 | CU_EVENT_DISABLE_TIMING as u32))?;
+        driver!(cuMemcpyDtoHAsync_v2(to.as_mut_ptr().cast(), from, to.len(), self.copy_stream))?;
+        driver!(cuEventRecord(done, self.copy_stream))?;
+        let (context, done) = (self.context as Id, done as Id);
+        Ok(Box::new(move || {
+            driver!(cuCtxSetCurrent(context as sys::CUcontext))?;
+            driver!(cuEventSynchronize(done as sys::CUevent))
+                .and(driver!(cuEventDestroy_v2(done as sys::CUevent)))
+        }))
+    }
+
+    fn alarm(&self) -> Result<&AtomicU32> {
+        if let Some(alarm) = self.alarm.get() {
+            return Ok(alarm);
+        }
+        let mut word = null_mut();
+        driver!(cuMemHostAlloc(&mut word, size_of::<u32>(), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+        // SAFETY: the memory is aligned and never freed. Kernels reach it at the same address.
+        let alarm = unsafe { AtomicU32::from_ptr(word.cast()) };
+        alarm.store(0, Relaxed);
+        Ok(self.alarm.get_or_init(|| alarm))
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {

@@ -5,14 +5,17 @@ use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_void;
 use std::process::Command;
+use std::sync::atomic::AtomicU32;
 
 use consort_formats::file::{unwritable, write_bytes};
 use consort_sdk::{Error, Fault, Result};
 use libloading::Library;
 
-use super::{Address, Device, Id, Module, Nvrtc, Operation, compiler};
+use super::{Address, Device, Id, Module, Nvrtc, Operation, Wait, compiler};
 
 const SHIM: &str = include_str!("../../../../kernels/emulator.hpp");
+/// Without `-Bsymbolic`, a kernel that shares a name with a function of libc would call that.
+const FLAGS: &str = "-std=c++17 -O1 -shared -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -Wl,-Bsymbolic -w -o";
 const MEMORY: u64 = 4 << 30;
 
 /// Words on each side of an allocation. A stray read of them gives NaN, and a stray write shows.
@@ -124,21 +127,28 @@ impl Device for Emulator {
         self.download(from, to)
     }
 
+    unsafe fn download_behind(&self, from: Address, to: &mut [u8]) -> Result<Wait> {
+        self.download(from, to).map(|()| Box::new(|| Ok(())) as Wait)
+    }
+
+    fn alarm(&self) -> Result<&AtomicU32> {
+        static ALARM: AtomicU32 = AtomicU32::new(0);
+        Ok(&ALARM)
+    }
+
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
         let real = self.nvrtc.as_ref().map(|nvrtc| compiler::compile(nvrtc, name, source, 90)).transpose()?;
         // A kernel may be written twice, on the two sides of an #if.
         let kernels: BTreeSet<_> = kernel_names(source).collect();
         let launchers: String = kernels.iter().map(|kernel| format!("EMULATE({kernel})\n")).collect();
         let cpp = format!("{SHIM}\n{}\n{launchers}", compiler::with_prelude(source));
-        let library =
-            compiler::cache_path(name, &cpp, "", "so").ok_or_else(|| Error::failed("set CONSORT_CACHE"))?;
+        let library = compiler::cache_path(name, &cpp, FLAGS, "so")
+            .ok_or_else(|| Error::failed("set CONSORT_CACHE"))?;
         if !library.exists() {
             let (text, built) =
                 (library.with_extension("cpp"), library.with_extension(std::process::id().to_string()));
             write_bytes(&text, cpp)?;
-            let flags =
-                "-std=c++17 -O1 -shared -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -w -o";
-            let output = Command::new("c++").args(flags.split(' ')).arg(&built).arg(&text).output();
+            let output = Command::new("c++").args(FLAGS.split(' ')).arg(&built).arg(&text).output();
             let output = output.map_err(|error| Error::failed(format!("cannot run c++: {error}")))?;
             if !output.status.success() {
                 return Err(compiler::rejection(name, &output.stderr));

@@ -2,7 +2,7 @@
 
 mod compiler;
 mod cuda;
-#[cfg(feature = "emulator")]
+#[cfg(feature = "testing")]
 mod emulator;
 mod nvrtc;
 
@@ -10,6 +10,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
+use std::sync::atomic::AtomicU32;
 
 use consort_sdk::{Error, Result};
 
@@ -24,6 +25,9 @@ pub type Id = usize;
 
 /// Each kernel's name, and the size of each of its parameters.
 pub type Signatures = Vec<(String, Vec<usize>)>;
+
+/// Waits for a copy, on any thread.
+pub type Wait = Box<dyn FnOnce() -> Result<()> + Send>;
 
 pub struct Module {
     pub id: Id,
@@ -87,6 +91,13 @@ pub trait Device {
     fn free_mark(&self, mark: Id);
     /// Copies in parts, each up to its end once its mark has been reached, and waits for everything.
     fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()>;
+    /// Starts a copy after all that was queued, beside the work that follows.
+    ///
+    /// # Safety
+    /// Both sides must stay allocated and untouched until the result has been called.
+    unsafe fn download_behind(&self, from: Address, to: &mut [u8]) -> Result<Wait>;
+    /// A word of the host's memory that kernels can set, so that asking costs no copy.
+    fn alarm(&self) -> Result<&AtomicU32>;
     fn compile(&self, name: &str, source: &str) -> Result<Module>;
     /// One of the kernels that the module's signatures name.
     fn function(&self, module: Id, name: &str) -> Result<Id>;
@@ -155,7 +166,7 @@ pub fn select(request: Request) -> Result<Selection> {
 }
 
 fn open(number: usize) -> Result<Rc<dyn Device>> {
-    #[cfg(feature = "emulator")]
+    #[cfg(feature = "testing")]
     if std::env::var_os("CONSORT_EMULATE_GPU").is_some() {
         return Ok(Rc::new(emulator::Emulator::default()));
     }

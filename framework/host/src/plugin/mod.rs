@@ -9,3 +9,4 @@ mod validate;
 pub use loader::{Origin, Plugin};
 pub use registry::{EngineType, Registry, user_plugin_folder};
 pub(crate) use validate::check_field;
+pub use validate::check_name;

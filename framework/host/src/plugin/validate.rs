@@ -63,17 +63,21 @@ fn kind(declared: &Kind) -> Result<()> {
     }
 }
 
+/// Scripts write a name after a dot.
+pub fn check_name(name: &str) -> Result<()> {
+    let is_word = name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_word {
+        Ok(())
+    } else {
+        Err(Error::input(format!("`{name}` is not a name of letters, digits and underscores")))
+    }
+}
+
 fn distinct<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<()> {
     let mut seen = HashSet::new();
-    names.try_for_each(|name| {
-        let word = name.starts_with(|c: char| c.is_ascii_alphabetic())
-            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-        match (word, seen.insert(name)) {
-            (false, _) => {
-                Err(Error::input(format!("`{name}` is not a name of letters, digits and underscores")))
-            }
-            (_, false) => Err(Error::input(format!("`{name}` is declared twice"))),
-            _ => Ok(()),
-        }
+    names.try_for_each(|name| match seen.insert(name) {
+        true => check_name(name),
+        false => Err(Error::input(format!("`{name}` is declared twice"))),
     })
 }

@@ -1,6 +1,7 @@
 //! The store: every buffer of a run, and which of its two copies is current.
 
 mod memory;
+mod storage;
 mod work;
 
 use std::collections::HashMap;
@@ -11,8 +12,9 @@ use consort_formats::memory::{UNCHECKED_BYTES, available, shortage};
 use consort_sdk::{Error, Result};
 
 use crate::Usage;
-use crate::device::{Address, Device, Id};
+use crate::device::{Address, Device, Id, Wait};
 use memory::HostMemory;
+pub use storage::Storage;
 pub use work::{Argument, Step};
 
 /// Whose a handle is: an instance's number, or [`HOST`].
@@ -211,6 +213,33 @@ impl Store {
         }
         self.device()?.download(self.address(handle)? + offset as u64, into)?;
         self.usage.downloaded += into.len() as u64;
+        Ok(())
+    }
+
+    /// The host's copy, which is current once the wait, if there is one, has ended.
+    ///
+    /// # Safety
+    /// The buffer must be neither used nor freed until then.
+    pub unsafe fn lend(&mut self, handle: Handle) -> Result<(&mut [u8], Option<Wait>)> {
+        if !self.is_on_device(handle)? {
+            return Ok((self.on_host(handle, access::READ)?, None));
+        }
+        self.allocate_on_host(handle)?;
+        let (device, address) = (self.device()?, self.address(handle)?);
+        let buffer = find(&mut self.buffers, handle)?;
+        // SAFETY: the caller's promise.
+        let wait = unsafe { device.download_behind(address, buffer.for_copy(&*device)) }?;
+        self.usage.downloaded += buffer.bytes as u64;
+        Ok((buffer.host_bytes(), Some(wait)))
+    }
+
+    /// Allocates and pins now what copies of a buffer will need, so that none stalls the device later.
+    pub fn make_ready(&mut self, handle: Handle) -> Result<()> {
+        self.allocate_on_host(handle)?;
+        if let Some(device) = self.device.clone() {
+            self.address(handle)?;
+            find(&mut self.buffers, handle)?.for_copy(&*device);
+        }
         Ok(())
     }
 

@@ -31,6 +31,7 @@ fn run_in(folder: &Path, files: &[(&str, &[u8])], script: &str) -> Result<(), St
         runtime: Runtime::new(None, 1),
         registry: Default::default(),
         folder: Some(RunFolder::at(&folder.join("out"), true).unwrap()),
+        restart: None,
         print: |text| println!("{text}"),
     });
     finished.result.map_err(|failure| failure.to_string())

@@ -1,0 +1,217 @@
+//! The checkpoint file: a value tree behind a version, a length and a checksum.
+//!
+//! The header is the magic bytes, the format (u32), the body's CRC-32 (u32) and its length (u64). In the
+//! body each value is its kind, as in the plugin boundary, and then its contents. All is little-endian.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use consort_abi::kind;
+use consort_formats::file::{folder_of, unreadable, unwritable};
+use consort_formats::memory;
+use consort_sdk::{Array, ElementType, Error, Result, Value};
+
+const MAGIC: &[u8; 8] = b"CONSORTC";
+const FORMAT: u32 = 1;
+const HEADER_BYTES: usize = 24;
+const DEEPEST: usize = 256;
+
+struct Body<'a> {
+    file: BufWriter<&'a File>,
+    checksum: crc32fast::Hasher,
+    bytes: u64,
+}
+
+/// Replaces the file only once the new one is on the disk.
+pub fn write(path: &Path, tree: &Value) -> Result<()> {
+    // One name, so that what a killed run left is replaced and does not pile up.
+    let beside = path.with_extension("partial");
+    let attempt = || -> io::Result<()> {
+        std::fs::create_dir_all(folder_of(path))?;
+        let file = File::create(&beside)?;
+        let mut body = Body { file: BufWriter::new(&file), checksum: crc32fast::Hasher::new(), bytes: 0 };
+        body.file.write_all(&[0; HEADER_BYTES])?;
+        body.value(tree)?;
+        body.file.flush()?;
+        let (checksum, bytes) = (body.checksum.finalize().to_le_bytes(), body.bytes.to_le_bytes());
+        file.write_all_at(&[&MAGIC[..], &FORMAT.to_le_bytes(), &checksum, &bytes].concat(), 0)?;
+        file.sync_all()?;
+        std::fs::rename(&beside, path)?;
+        // Not every file system can sync a folder.
+        let _ = File::open(folder_of(path)).and_then(|folder| folder.sync_all());
+        Ok(())
+    };
+    attempt().map_err(|error| {
+        let _ = std::fs::remove_file(&beside);
+        unwritable(path, &error)
+    })
+}
+
+impl Body<'_> {
+    fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.checksum.update(bytes);
+        self.bytes += bytes.len() as u64;
+        self.file.write_all(bytes)
+    }
+
+    fn count(&mut self, count: usize) -> io::Result<()> {
+        self.put(&(count as u64).to_le_bytes())
+    }
+
+    fn text(&mut self, text: &str) -> io::Result<()> {
+        self.count(text.len()).and_then(|()| self.put(text.as_bytes()))
+    }
+
+    fn value(&mut self, value: &Value) -> io::Result<()> {
+        let kind = match value {
+            Value::Null => kind::NULL,
+            Value::Bool(_) => kind::BOOL,
+            Value::Integer(_) => kind::INTEGER,
+            Value::Float(_) => kind::FLOAT,
+            Value::Text(_) => kind::TEXT,
+            Value::List(_) => kind::LIST,
+            Value::Map(_) => kind::MAP,
+            Value::Array(_) => kind::ARRAY,
+        };
+        self.put(&[kind as u8])?;
+        match value {
+            Value::Null => Ok(()),
+            Value::Bool(flag) => self.put(&[u8::from(*flag)]),
+            Value::Integer(number) => self.put(&number.to_le_bytes()),
+            Value::Float(number) => self.put(&number.to_le_bytes()),
+            Value::Text(text) => self.text(text),
+            Value::List(items) => {
+                self.count(items.len())?;
+                items.iter().try_for_each(|item| self.value(item))
+            }
+            Value::Map(entries) => {
+                self.count(entries.len())?;
+                entries.iter().try_for_each(|(key, item)| self.text(key).and_then(|()| self.value(item)))
+            }
+            Value::Array(array) => {
+                self.put(&[array.element() as u8, array.shape().len() as u8])?;
+                array.shape().iter().try_for_each(|&count| self.count(count))?;
+                self.put(array.bytes())
+            }
+        }
+    }
+}
+
+pub fn read(path: &Path) -> Result<Value> {
+    let refuse = |cause: String| Error::input(format!("{}: {cause}", path.display()));
+    let damaged = |cause: String| {
+        refuse(format!("the checkpoint is damaged: {cause}"))
+            .help("put back a copy of it, or start again with --force")
+    };
+    let failed = |error| unreadable(path, &error);
+    let (mut file, mut header) = (File::open(path).map_err(failed)?, Vec::new());
+    let size = file.metadata().map_err(failed)?.len();
+    (&mut file).take(HEADER_BYTES as u64).read_to_end(&mut header).map_err(failed)?;
+    if !MAGIC.starts_with(&header[..header.len().min(MAGIC.len())]) {
+        return Err(refuse("this is not a Consort checkpoint, or its start is damaged".into()));
+    }
+    let mut words = Reader(header.get(MAGIC.len()..).unwrap_or_default());
+    let (Some(format), Some(checksum), Some(bytes)) =
+        (words.word().map(u32::from_le_bytes), words.word().map(u32::from_le_bytes), words.count())
+    else {
+        return Err(damaged(format!("it has only {size} bytes")));
+    };
+    if format != FORMAT {
+        return Err(
+            refuse(format!("it has format {format}, and this Consort reads {FORMAT}")).help("update Consort")
+        );
+    } else if size.checked_sub(HEADER_BYTES as u64) != Some(bytes as u64) {
+        return Err(damaged(format!(
+            "it has {size} bytes, and should have {}",
+            bytes.saturating_add(HEADER_BYTES)
+        )));
+    }
+    let mut body = vec![0; memory::room_for("reading the checkpoint", &[bytes], 2)?];
+    file.read_exact(&mut body).map_err(failed)?;
+    if crc32fast::hash(&body) != checksum {
+        return Err(damaged("its checksum is wrong".into()));
+    }
+    Reader(&body).value(0).ok_or_else(|| damaged("its contents cannot be read".into()))
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn word<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+
+    fn count(&mut self) -> Option<usize> {
+        u64::from_le_bytes(self.word()?).try_into().ok()
+    }
+
+    fn text(&mut self) -> Option<String> {
+        let len = self.count()?;
+        String::from_utf8(self.0.split_off(..len)?.to_vec()).ok()
+    }
+
+    fn value(&mut self, depth: usize) -> Option<Value> {
+        let [kind] = self.word().filter(|_| depth < DEEPEST)?;
+        Some(match u32::from(kind) {
+            kind::NULL => Value::Null,
+            kind::BOOL => Value::Bool(self.word()? != [0]),
+            kind::INTEGER => Value::Integer(i64::from_le_bytes(self.word()?)),
+            kind::FLOAT => Value::Float(f64::from_le_bytes(self.word()?)),
+            kind::TEXT => Value::Text(self.text()?),
+            kind::LIST => {
+                Value::List((0..self.count()?).map(|_| self.value(depth + 1)).collect::<Option<_>>()?)
+            }
+            kind::MAP => Value::Map(
+                (0..self.count()?)
+                    .map(|_| Some((self.text()?, self.value(depth + 1)?)))
+                    .collect::<Option<_>>()?,
+            ),
+            kind::ARRAY => {
+                let [code, rank] = self.word()?;
+                let (element, shape) = (
+                    ElementType::from_code(code.into())?,
+                    (0..rank).map(|_| self.count()).collect::<Option<Vec<_>>>()?,
+                );
+                let bytes =
+                    shape.iter().try_fold(element.bytes(), |bytes, &count| bytes.checked_mul(count))?;
+                Value::Array(Array::from_bytes(element, &shape, self.0.split_off(..bytes)?)?)
+            }
+            _ => return None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_changed_byte_and_every_cut_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("checkpoint.consort");
+        let list = vec![
+            Value::Null,
+            Value::Bool(true),
+            Value::Integer(-3),
+            Value::Float(0.1),
+            Value::Text("é".into()),
+        ];
+        let tree = Value::map([
+            ("list", Value::List(list)),
+            ("array", Value::Array(Array::new(&[1.5f32; 6], &[2, 3]))),
+        ]);
+        write(&path, &tree).unwrap();
+        assert_eq!(read(&path).unwrap(), tree);
+        let whole = std::fs::read(&path).unwrap();
+        for place in 0..whole.len() {
+            let mut changed = whole.clone();
+            changed[place] ^= 0x40;
+            for bytes in [&changed[..], &whole[..place]] {
+                std::fs::write(&path, bytes).unwrap();
+                assert!(read(&path).is_err(), "byte {place}");
+            }
+        }
+    }
+}

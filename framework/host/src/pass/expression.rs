@@ -1,0 +1,249 @@
+//! A value for each element: a field, or something computed from fields.
+
+use std::rc::Rc;
+
+use consort_expr::{Binary, Node, Unary};
+use consort_formats::{Array, Data, Statistics};
+use consort_sdk::manifest::Values;
+use consort_sdk::units::Unit;
+use consort_sdk::{ElementType, Result, Support};
+
+use super::{Formula, Pass, Reduction, Scratch, Source};
+use crate::{Elements, FieldData, Member};
+
+/// Makes an expression afresh, with what its closures capture now.
+pub type Recipe = Rc<dyn Fn() -> Result<Expression>>;
+
+#[derive(Clone)]
+pub struct Expression {
+    pub formula: Formula,
+    /// One for each component.
+    pub values: Vec<Node>,
+    /// Which elements count.
+    pub when: Node,
+    pub unit: Unit,
+    /// Empty for a scalar.
+    pub components: Vec<String>,
+    pub kind: Values,
+    pub extensive: bool,
+    /// The sources that its values are, if they are read as they lie.
+    pub plain: Option<Vec<Source>>,
+}
+
+impl Expression {
+    pub fn of_field(member: &Rc<Member>, name: &str) -> Result<Self> {
+        let (field, mut formula) = (member.declaration(name)?, Formula::new(&Elements::of(member, name)?));
+        Ok(Self {
+            values: formula.load_field(member, name)?,
+            when: formula.graph.flag(true),
+            formula,
+            unit: Unit::parse(&field.unit)?,
+            components: field.components,
+            kind: field.values,
+            extensive: field.extensive,
+            plain: Some(Source::of_field(member, name)?),
+        })
+    }
+
+    pub fn over(&self) -> &Elements {
+        &self.formula.over
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.formula.graph.value(self.when) != Some(1.0)
+    }
+
+    /// How many elements count.
+    pub fn count(&self) -> Result<usize> {
+        match self.is_filtered() {
+            true => Reduction::new(&[self.formula.pass("", &[self.when; 2])], false)
+                .map(|reduction| reduction.count()),
+            false => self.over().domain().map(|domain| domain.size()),
+        }
+    }
+
+    /// A pass for each component, which gives it and whether it counts.
+    pub(crate) fn terms(&self) -> Vec<Pass> {
+        self.values.iter().map(|&value| self.formula.pass("", &[value, self.when])).collect()
+    }
+
+    /// Lends the statistics of all its components together.
+    pub fn reduce<T>(&self, borrower: impl FnOnce(&Reduction) -> Result<T>) -> Result<T> {
+        borrower(&Reduction::new(&self.terms(), self.plain.is_some() && !self.is_filtered())?)
+    }
+
+    /// Counts in equal bins. Each has its lower edge, `low + (high − low) · n / bins`, and the last also `high`.
+    pub fn histogram(mut self, low: f64, high: f64, bins: usize) -> Result<Vec<u64>> {
+        let [low, high, count] = [low, high, bins as f64].map(|number| self.formula.number(number));
+        let graph = &mut self.formula.graph;
+        let (span, last) =
+            (graph.binary(Binary::Subtract, high, low), graph.with(Binary::Subtract, count, 1.0));
+        for value in &mut self.values {
+            let (offset, within) =
+                (graph.binary(Binary::Subtract, *value, low), graph.binary(Binary::AtMost, *value, high));
+            let scaled = graph.binary(Binary::Multiply, offset, count);
+            let scaled = graph.binary(Binary::Divide, scaled, span);
+            let bin = graph.unary(Unary::Floor, scaled);
+            // Rounding may have put it beside the bin whose edges hold it.
+            let next = graph.with(Binary::Add, bin, 1.0);
+            let [is_below, is_below_next] = [bin, next].map(|number| {
+                let part = graph.binary(Binary::Multiply, span, number);
+                let part = graph.binary(Binary::Divide, part, count);
+                let edge = graph.binary(Binary::Add, low, part);
+                graph.binary(Binary::Less, *value, edge)
+            });
+            let back = graph.binary(Binary::Add, is_below, is_below_next);
+            let bin = graph.binary(Binary::Subtract, next, back);
+            let bin = graph.binary(Binary::Min, bin, last);
+            *value = graph.select(within, bin, count);
+        }
+        self.terms().iter().try_fold(vec![0; bins], |total, pass| {
+            Ok(total.iter().zip(pass.tally(bins)?).map(|(a, b)| a + b).collect())
+        })
+    }
+
+    /// The type that keeps its values whole. It may compute them to find out.
+    pub fn element(&self) -> Result<ElementType> {
+        Ok(match self.plain.as_deref() {
+            Some([source, ..]) => source.locate()?.layout.element,
+            // Whole numbers may hide a NaN, or be too large for an integer.
+            _ if self.kind == Values::Flag => ElementType::Bool,
+            _ => ElementType::F64,
+        })
+    }
+
+    /// A pass that writes it to scratch memory, with NaN for the elements that do not count.
+    pub(crate) fn writer(&self, element: ElementType) -> Result<(Pass, Rc<Scratch>)> {
+        let (mut formula, scratch) =
+            (self.formula.clone(), Scratch::on(self.over(), "a computed field", element, self.values.len()));
+        let nan = formula.graph.constant(f64::NAN);
+        let values: Vec<_> =
+            self.values.iter().map(|&value| formula.graph.select(self.when, value, nan)).collect();
+        formula.store_all(&scratch.sources(), &values)?;
+        Ok((formula.pass("", &[]), scratch))
+    }
+
+    /// Every element's value, in the order in which they are kept.
+    fn everywhere(&self, factor: f64, unit: Unit) -> Result<Array> {
+        let (over, grid) = (self.over(), self.over().grid()?);
+        if let Some([Source::Field(member, name, _), ..]) = self.plain.as_deref()
+            && member.declaration(name)?.components.len() == self.components.len()
+        {
+            return member.field(name)?.to_array(factor, unit, grid.as_ref());
+        }
+        let mut all = self.clone();
+        all.when = all.formula.graph.flag(true);
+        let (pass, scratch) = all.writer(self.element()?)?;
+        pass.run()?;
+        let shape = over.with_support(Support::shape)?;
+        let data = FieldData::dense(
+            &over.member.runtime,
+            scratch.buffer()?,
+            scratch.element,
+            shape,
+            self.components.len(),
+        );
+        let array = data.to_array(factor, unit, grid.as_ref())?;
+        Ok(match array.data() {
+            Data::F64(values)
+                if self.kind == Values::Whole
+                    && values.iter().all(|value| value.fract() == 0.0 && value.abs() < 9e15) =>
+            {
+                array.with_data(Data::Integer(values.iter().map(|&value| value as i64).collect()))
+            }
+            _ => array,
+        })
+    }
+
+    /// The elements that count, in the order of their ids; none if that is all, as they lie.
+    pub fn rows(&self) -> Result<Option<Vec<usize>>> {
+        let mut rows = None;
+        if self.is_filtered() {
+            let mask = Self {
+                values: vec![self.when],
+                components: Vec::new(),
+                kind: Values::Flag,
+                plain: None,
+                ..self.clone()
+            };
+            if let Data::Bool(flags) = mask.everywhere(1.0, Unit::default())?.data() {
+                rows = Some(
+                    flags
+                        .iter()
+                        .enumerate()
+                        .filter(|(_, flag)| **flag)
+                        .map(|(row, _)| row)
+                        .collect::<Vec<_>>(),
+                );
+            }
+        }
+        if let Support::Points { ids: Some(ids), .. } = self.over().support()?
+            && let Data::Integer(ids) = self.over().member.array(&ids)?.data()
+            && !ids.is_sorted()
+        {
+            rows.get_or_insert_with(|| (0..ids.len()).collect()).sort_by_key(|&row| ids[row]);
+        }
+        Ok(rows)
+    }
+
+    /// A copy of some [`Expression::rows`], times `factor`, in `unit`.
+    pub fn array_of(&self, rows: Option<&[usize]>, factor: f64, unit: Unit) -> Result<Array> {
+        let all = self.everywhere(factor, unit)?;
+        let Some(rows) = rows else { return Ok(all) };
+        let mut shape = vec![all.size() / self.values.len()];
+        shape.extend((!self.components.is_empty()).then_some(self.values.len()));
+        Ok(all.reshape(&shape)?.take(rows))
+    }
+
+    pub fn array(&self) -> Result<Array> {
+        self.array_of(self.rows()?.as_deref(), 1.0, self.unit.clone())
+    }
+
+    /// The positions of the same elements.
+    pub fn positions(&self) -> Result<Self> {
+        let mut formula = self.formula.clone();
+        let ((position, unit), components) = (formula.position()?, ["x", "y", "z"].map(str::to_owned).into());
+        Ok(Self {
+            formula,
+            values: position.into(),
+            unit,
+            components,
+            kind: Values::Real,
+            extensive: false,
+            plain: None,
+            ..*self
+        })
+    }
+
+    /// Their ids.
+    pub fn ids(&self) -> Result<Self> {
+        let (mut formula, (unit, components)) = (self.formula.clone(), Default::default());
+        Ok(Self {
+            values: vec![formula.id()?],
+            formula,
+            unit,
+            components,
+            kind: Values::Whole,
+            extensive: false,
+            plain: None,
+            ..*self
+        })
+    }
+
+    /// Its values times each element's volume or area.
+    pub fn weighted(mut self) -> Result<Self> {
+        let (measure, unit) = self.formula.measure()?;
+        let ((unit, factor), graph) = (self.unit.times(&unit), &mut self.formula.graph);
+        let weight = graph.with(Binary::Multiply, measure, factor);
+        self.values.iter_mut().for_each(|value| *value = graph.binary(Binary::Multiply, *value, weight));
+        Ok(Self { unit, kind: Values::Real, extensive: true, plain: None, ..self })
+    }
+
+    /// Sources that hold it, and the pass that fills them unless they are a field's own.
+    pub(crate) fn staged(&self) -> Result<(Option<Pass>, Vec<Source>)> {
+        match &self.plain {
+            Some(sources) if !self.is_filtered() => Ok((None, sources.clone())),
+            _ => self.writer(ElementType::F64).map(|(pass, scratch)| (Some(pass), scratch.sources())),
+        }
+    }
+}

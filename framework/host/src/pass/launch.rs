@@ -1,0 +1,292 @@
+//! Runs a pass where its fields belong.
+
+use std::cell::{OnceCell, RefCell};
+use std::rc::Rc;
+
+use consort_abi::{Handle, access};
+use consort_expr::cpu::{self, Column};
+use consort_expr::cuda::{self, Variant};
+use consort_expr::{Domain, Node, Op, Program};
+use consort_sdk::random::derive_key;
+use consort_sdk::{ElementType, Error, Result};
+
+use super::formula::Located;
+use super::watch::Suspect;
+use super::{Formula, Reading, Scratch, Source};
+use crate::store::{Argument, Step};
+use crate::{Elements, Member, Runtime};
+
+pub(super) const THREADS: usize = 256;
+
+/// The kernels that a program is put in front of.
+const SINKS: [(&str, &str); 5] = [
+    ("store", include_str!("../../../../kernels/host/store.cu")),
+    ("extremes", include_str!("../../../../kernels/host/extremes.cu")),
+    ("moment", include_str!("../../../../kernels/host/moment.cu")),
+    ("tally", include_str!("../../../../kernels/host/tally.cu")),
+    ("scatter", include_str!("../../../../kernels/host/scatter.cu")),
+];
+
+pub struct Pass {
+    pub(super) program: Program,
+    pub(super) suspect: Rc<Suspect>,
+    slots: Vec<Option<Slot>>,
+    uniforms: Vec<Reading>,
+    /// The fields that it writes, each once.
+    written: Vec<(Rc<Member>, Rc<str>)>,
+    suits_gpu: bool,
+    kernels: RefCell<Vec<(Variant, &'static str, Handle)>>,
+}
+
+struct Slot {
+    source: Source,
+    is_far: bool,
+    is_written: bool,
+    /// Whether it must have the pass's own elements.
+    is_local: bool,
+    /// Takes the values that other elements read, where the pass also writes their buffer.
+    copier: OnceCell<(Box<Pass>, Source)>,
+}
+
+/// A pass at one moment.
+pub(super) struct Bound<'a> {
+    pub pass: &'a Pass,
+    pub domain: Domain,
+    pub on_gpu: bool,
+    located: Vec<Option<Located>>,
+    uniforms: Vec<f64>,
+    key: u64,
+}
+
+impl Formula {
+    /// `label` says in messages what made its stores.
+    pub fn pass(&self, label: &str, outputs: &[Node]) -> Pass {
+        let program = self.graph.program(&self.stores, outputs);
+        let slot = |(number, (source, is_far)): (usize, &(Source, bool))| {
+            let (is_stored, is_loaded) =
+                (program.writes(number), program.any(|op| matches!(op, Op::Load(own, _) if own == number)));
+            let is_gathered = program.any(|op| matches!(op, Op::Gather(own, _) if own == number));
+            (is_stored || is_loaded || is_gathered).then(|| Slot {
+                source: source.clone(),
+                is_far: *is_far,
+                is_written: is_stored,
+                is_local: is_stored || is_loaded,
+                copier: OnceCell::new(),
+            })
+        };
+        let slots: Vec<_> = self.slots.iter().enumerate().map(slot).collect();
+        let mut written: Vec<(Rc<Member>, Rc<str>)> = Vec::new();
+        for slot in slots.iter().flatten().filter(|slot| slot.is_written) {
+            if let Source::Field(member, name, _) = &slot.source
+                && !written.iter().any(|(own, field)| Rc::ptr_eq(own, member) && field == name)
+            {
+                written.push((member.clone(), name.clone()));
+            }
+        }
+        let suspect =
+            Rc::new(Suspect { label: label.to_owned(), over: self.over.clone(), stores: self.blame.clone() });
+        let suits_gpu = self.members().iter().any(|member| member.suits_gpu());
+        Pass {
+            program,
+            suspect,
+            slots,
+            uniforms: self.uniforms.clone(),
+            written,
+            suits_gpu,
+            kernels: RefCell::default(),
+        }
+    }
+}
+
+impl Pass {
+    pub(super) fn runtime(&self) -> &Runtime {
+        &self.suspect.over.member.runtime
+    }
+
+    pub(super) fn runs_on_gpu(&self) -> bool {
+        self.suits_gpu && self.runtime().has_gpu()
+    }
+
+    /// Makes its stores. On a GPU a refused one shows later: see [`Runtime::settle`].
+    pub fn run(&self) -> Result<()> {
+        let bound = self.bind()?;
+        let mut refused = Ok(());
+        if bound.on_gpu {
+            let blocks = bound.domain.size().div_ceil(THREADS * cuda::elements_per_thread(&self.program));
+            let watch = self
+                .runtime()
+                .watch_launch(&self.suspect, self.program.stores.iter().any(|store| store.checked))?;
+            bound.launch("store", blocks, vec![Argument::Bytes(bytemuck::bytes_of(&watch).to_vec())])?;
+        } else if let Some(misfit) = bound.on_cpu(|pass| pass.store())? {
+            refused = Err(self.suspect.explain(misfit, self.suspect.moment()));
+        }
+        let absorbed = self.written.iter().try_for_each(|(member, name)| member.absorb(name));
+        refused.and(absorbed)
+    }
+
+    pub(super) fn bind(&self) -> Result<Bound<'_>> {
+        let (over, uniforms) =
+            (&self.suspect.over, self.uniforms.iter().map(|reading| reading()).collect::<Result<_>>()?);
+        let (domain, key) =
+            (over.domain()?, derive_key(self.runtime().seed, over.member.clock.get().0 as u128));
+        let mut located = self
+            .slots
+            .iter()
+            .map(|slot| slot.as_ref().map(|slot| slot.source.locate()).transpose())
+            .collect::<Result<Vec<_>>>()?;
+        for number in 0..located.len() {
+            let Some((slot, Located { buffer, layout, .. })) =
+                self.slots[number].as_ref().zip(located[number])
+            else {
+                continue;
+            };
+            if slot.is_local && layout.counts != domain.counts {
+                let (name, own, size) = (slot.source.name(), layout.size(), domain.size());
+                return Err(Error::input(format!(
+                    "{name} has {own} elements, and does not match the {size} of {}",
+                    over.member.name
+                )));
+            } else if slot.is_written
+                && (0..3).any(|axis| layout.counts[axis] > 1 && layout.strides[axis] == 0)
+            {
+                return Err(Error::input(format!(
+                    "{} has one value for all its elements",
+                    slot.source.name()
+                )));
+            } else if slot.is_far && self.is_written(&located, buffer) {
+                located[number] = Some(slot.copy(layout.element)?);
+            }
+        }
+        Ok(Bound { pass: self, domain, on_gpu: self.runs_on_gpu(), located, uniforms, key })
+    }
+
+    fn is_written(&self, located: &[Option<Located>], buffer: Handle) -> bool {
+        let mut slots =
+            self.slots.iter().zip(located).filter_map(|(slot, located)| slot.as_ref().zip(*located));
+        slots.any(|(slot, located)| slot.is_written && located.buffer == buffer)
+    }
+}
+
+impl Slot {
+    fn copy(&self, element: ElementType) -> Result<Located> {
+        if self.copier.get().is_none() {
+            let Source::Field(member, name, _) = &self.source else {
+                return Err(Error::failed("a pass reads scratch memory that it writes"));
+            };
+            let elements = Elements::of(member, name)?;
+            let element = if element == ElementType::F32 { element } else { ElementType::F64 };
+            let (mut formula, copy) = (
+                Formula::new(&elements),
+                Scratch::on(&elements, "a field's former values", element, 1).sources(),
+            );
+            let value = formula.load(&self.source, [0; 3])?;
+            formula.store_all(&copy, &[value])?;
+            self.copier.get_or_init(|| (Box::new(formula.pass("a copy", &[])), copy[0].clone()));
+        }
+        let (copier, copy) = self.copier.get().expect("it was just made");
+        copier.run().and_then(|()| copy.locate())
+    }
+}
+
+impl Bound<'_> {
+    fn accesses(&self) -> impl Iterator<Item = Option<(Located, u32)>> {
+        let access = |slot: &Slot| if slot.is_written { access::UPDATE } else { access::READ };
+        self.located
+            .iter()
+            .zip(&self.pass.slots)
+            .map(move |(located, slot)| located.zip(slot.as_ref().map(access)))
+    }
+
+    /// Whether the host already has all that it reads.
+    pub fn is_on_host(&self) -> bool {
+        self.located
+            .iter()
+            .flatten()
+            .all(|located| self.pass.runtime().store().is_on_device(located.buffer).is_ok_and(|only| !only))
+    }
+
+    pub fn on_cpu<T>(&self, work: impl FnOnce(&cpu::Pass) -> T) -> Result<T> {
+        let mut store = self.pass.runtime().store();
+        // Every copy is brought up to date first, and each buffer is then borrowed once.
+        let mut starts: Vec<(Handle, *mut u8)> = Vec::new();
+        for (located, _) in self.accesses().flatten() {
+            if starts.iter().all(|&(buffer, _)| buffer != located.buffer) {
+                let access = if self.pass.is_written(&self.located, located.buffer) {
+                    access::UPDATE
+                } else {
+                    access::READ
+                };
+                starts.push((located.buffer, store.on_host(located.buffer, access)?.as_mut_ptr()));
+            }
+        }
+        let column = |Located { buffer, offset, layout }: Located| {
+            let &(_, start) = starts.iter().find(|(own, _)| *own == buffer)?;
+            // SAFETY: the view was checked against its buffer, which the borrowed store keeps. `bind`
+            // gave far reads of written buffers a copy, and refused to write values that elements share.
+            Some(unsafe {
+                Column::new(
+                    start.add(offset * layout.element.bytes()),
+                    layout,
+                    !self.pass.is_written(&self.located, buffer),
+                )
+            })
+        };
+        let columns: Vec<_> = self.located.iter().map(|located| located.and_then(column)).collect();
+        Ok(work(&cpu::Pass {
+            program: &self.pass.program,
+            domain: self.domain,
+            columns: &columns,
+            uniforms: &self.uniforms,
+            key: self.key,
+        }))
+    }
+
+    /// Queues one of the [`SINKS`], whose own arguments are `extra`.
+    pub fn launch(&self, sink: &'static str, blocks: usize, extra: Vec<Argument>) -> Result<()> {
+        let (runtime, layouts) =
+            (self.pass.runtime(), self.located.iter().map(|located| located.map(|located| located.layout)));
+        let variant = Variant::new(&self.domain, layouts, self.uniforms.len());
+        let known = self
+            .pass
+            .kernels
+            .borrow()
+            .iter()
+            .find(|(own, name, _)| *own == variant && *name == sink)
+            .map(|entry| entry.2);
+        let kernel = match known {
+            Some(kernel) => kernel,
+            None => {
+                let (name, (_, text)) = (
+                    format!("host/{sink}"),
+                    SINKS.iter().find(|(own, _)| *own == sink).expect("it is one of ours"),
+                );
+                let source = variant.source(&self.pass.program).file(&format!("{name}.cu"), text);
+                let module = runtime.timed("kernels", || runtime.store().compile(&name, source.text()))?;
+                let kernel = runtime.store().kernel(module, sink)?;
+                self.pass.kernels.borrow_mut().push((variant, sink, kernel));
+                kernel
+            }
+        };
+        let mut store = runtime.store();
+        let mut slots = Vec::with_capacity(self.located.len());
+        for slot in self.accesses() {
+            slots.push(match slot {
+                Some((Located { buffer, offset, layout }, access)) => Some((
+                    store.on_device(buffer, access)? + (offset * layout.element.bytes()) as u64,
+                    layout,
+                )),
+                None => None,
+            });
+        }
+        let own = Argument::Bytes(cuda::arguments(&self.domain, self.key, slots.into_iter(), &self.uniforms));
+        let (blocks, arguments) =
+            ([u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1], std::iter::once(own).chain(extra).collect());
+        store.submit(Step::Launch {
+            kernel,
+            blocks,
+            threads: [THREADS as u32, 1, 1],
+            shared_bytes: 0,
+            arguments,
+        })
+    }
+}

@@ -1,0 +1,21 @@
+//! Passes over the elements of a support: compiled programs, bound to fields.
+//!
+//! A [`Formula`] is built node by node. An [`Expression`] is a formula with a result, which can be read,
+//! reduced or recorded. Either makes a [`Pass`], which runs as one kernel or in blocks on the CPU.
+
+mod expression;
+mod formula;
+mod frames;
+mod geometry;
+mod launch;
+mod reduce;
+mod watch;
+
+pub use expression::{Expression, Recipe};
+pub(crate) use formula::Scratch;
+pub use formula::{Formula, Reading, Source};
+pub use frames::{Frames, Lease};
+pub use geometry::Stencil;
+pub use launch::Pass;
+pub use reduce::Reduction;
+pub(crate) use watch::Watch;

@@ -1,0 +1,210 @@
+//! Passes that add up: statistics, tallies and deposits. Their bits depend on no order.
+
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use bytemuck::{Pod, bytes_of};
+use consort_abi::{Handle, access};
+use consort_expr::cpu::Block;
+use consort_formats::{Extremes, Statistics};
+use consort_sdk::sum::{FixedScale, FixedSum};
+use consort_sdk::{Result, vectorized};
+
+use super::launch::{Bound, THREADS};
+use super::{Pass, Scratch};
+use crate::store::{Argument, HOST, Step, Storage};
+
+/// The values of some passes, each of which gives a value and whether it counts.
+pub struct Reduction<'a> {
+    passes: &'a [Pass],
+    /// They only read fields, which gives the same bits on either side, so they run where the values are.
+    is_plain: bool,
+    count: usize,
+    extremes: Extremes,
+}
+
+fn value<T: Pod>(value: T) -> Argument {
+    Argument::Bytes(bytes_of(&value).to_vec())
+}
+
+fn counted<'a>(block: &'a Block) -> impl Iterator<Item = f64> + 'a {
+    block.output(0).iter().zip(block.output(1)).filter(|(_, counts)| **counts != 0.0).map(|(&value, _)| value)
+}
+
+impl Bound<'_> {
+    /// Enough blocks to fill a device. Their threads stride through the elements.
+    fn striding_blocks(&self) -> usize {
+        self.domain.size().div_ceil(4 * THREADS).min(1 << 11)
+    }
+
+    fn total_on_gpu<R: Pod>(&self, sink: &'static str, mut extra: Vec<Argument>) -> Result<R> {
+        let (runtime, mut total) = (self.pass.runtime(), R::zeroed());
+        if runtime.totals.get() == Handle::default() {
+            runtime.totals.set(runtime.store().create(HOST, "a statistic", 32)?);
+        }
+        runtime.store().submit(Step::Clear(runtime.totals.get()))?;
+        extra.push(Argument::Buffer(runtime.totals.get(), access::UPDATE));
+        self.launch(sink, self.striding_blocks(), extra)?;
+        runtime.store().peek(runtime.totals.get(), 0, bytemuck::bytes_of_mut(&mut total)).map(|()| total)
+    }
+}
+
+impl<'a> Reduction<'a> {
+    pub(crate) fn new(passes: &'a [Pass], is_plain: bool) -> Result<Self> {
+        type Found = (f64, f64, bool, usize);
+        const NONE: Found = (f64::INFINITY, f64::NEG_INFINITY, false, 0);
+        let merge = |a: Found, b: Found| (a.0.min(b.0), a.1.max(b.1), a.2 | b.2, a.3 + b.3);
+        let mut reduction = Self { passes, is_plain, count: 0, extremes: Extremes { min: 0.0, max: 0.0 } };
+        let (min, max, any_nan, count) = reduction.over_passes(NONE, merge, |bound| {
+            if !bound.on_gpu {
+                return bound.on_cpu(|pass| {
+                    pass.fold(
+                        || NONE,
+                        |found, block| *found = merge(*found, vectorized!(_ => extremes_of(block))),
+                        merge,
+                    )
+                });
+            }
+            let [least, greatest, any_nan, count]: [u64; 4] = bound.total_on_gpu("extremes", Vec::new())?;
+            // Undoes the kernel's `ordered`.
+            let value = |key: u64| f64::from_bits(if key >> 63 == 1 { key ^ (1 << 63) } else { !key });
+            Ok(if count == 0 { NONE } else { (value(!least), value(greatest), any_nan != 0, count as usize) })
+        })?;
+        // Adding zero makes −0 into 0, since which of the two is the least depends on the order.
+        let [min, max] = [min, max].map(|extreme| if any_nan { f64::NAN } else { extreme + 0.0 });
+        (reduction.count, reduction.extremes) = (count, Extremes { min, max });
+        Ok(reduction)
+    }
+
+    fn over_passes<T>(
+        &self,
+        start: T,
+        merge: impl Fn(T, T) -> T,
+        one: impl Fn(&Bound) -> Result<T>,
+    ) -> Result<T> {
+        self.passes.iter().try_fold(start, |total, pass| {
+            let mut bound = pass.bind()?;
+            bound.on_gpu &= !(self.is_plain && bound.is_on_host());
+            pass.runtime().timed("statistics", || one(&bound)).map(|own| merge(total, own))
+        })
+    }
+
+    /// The greatest size of any value.
+    pub fn bound(&self) -> f64 {
+        if self.count == 0 { 0.0 } else { self.extremes.max.abs().max(self.extremes.min.abs()) }
+    }
+}
+
+/// In lanes, so that it vectorises.
+#[inline(always)]
+fn extremes_of(block: &Block) -> (f64, f64, bool, usize) {
+    const LANES: usize = 8;
+    let (mut least, mut greatest, mut nans, mut count) =
+        ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES], [0u64; LANES], [0u64; LANES]);
+    let mut visit = |lane: usize, value: f64, counts: bool| {
+        least[lane] = if counts & (value < least[lane]) { value } else { least[lane] };
+        greatest[lane] = if counts & (value > greatest[lane]) { value } else { greatest[lane] };
+        nans[lane] |= u64::from(counts & value.is_nan());
+        count[lane] += u64::from(counts);
+    };
+    let ((values, last_values), (flags, last_flags)) =
+        (block.output(0).as_chunks::<LANES>(), block.output(1).as_chunks::<LANES>());
+    for (values, flags) in values.iter().zip(flags) {
+        (0..LANES).for_each(|lane| visit(lane, values[lane], flags[lane] != 0.0));
+    }
+    last_values.iter().zip(last_flags).for_each(|(&value, &flag)| visit(0, value, flag != 0.0));
+    let (least, greatest) = (
+        least.into_iter().fold(f64::INFINITY, f64::min),
+        greatest.into_iter().fold(f64::NEG_INFINITY, f64::max),
+    );
+    (least, greatest, nans != [0; LANES], count.iter().sum::<u64>() as usize)
+}
+
+impl Statistics for Reduction<'_> {
+    fn count(&self) -> usize {
+        self.count
+    }
+
+    fn extremes(&self) -> Result<Extremes> {
+        Ok(self.extremes)
+    }
+
+    fn fixed_sum(&self, scale: FixedScale, centre: f64, squared: bool) -> Result<FixedSum> {
+        self.over_passes(FixedSum::default(), FixedSum::merge, |bound| {
+            if bound.on_gpu {
+                return bound
+                    .total_on_gpu("moment", vec![value(scale), value(centre), value(u32::from(squared))]);
+            }
+            let add = |total: &mut FixedSum, block: &Block| {
+                let mut sum = FixedSum::default();
+                counted(block)
+                    .map(|value| value - centre)
+                    .for_each(|term| scale.add(&mut sum, if squared { term * term } else { term }));
+                *total = total.merge(sum);
+            };
+            bound.on_cpu(|pass| pass.fold(FixedSum::default, add, FixedSum::merge))
+        })
+    }
+}
+
+impl Pass {
+    /// How many elements give each bin's number. It gives a number, and whether that counts.
+    pub(super) fn tally(&self, bins: usize) -> Result<Vec<u64>> {
+        let bound = self.bind()?;
+        if !bound.on_gpu {
+            let add = |counts: &mut Vec<u64>, block: &Block| {
+                counted(block)
+                    .filter(|bin| (0.0..bins as f64).contains(bin))
+                    .for_each(|bin| counts[bin as usize] += 1);
+            };
+            let merge = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a + b).collect();
+            return bound.on_cpu(|pass| pass.fold(|| vec![0; bins], add, merge));
+        }
+        let (storage, mut counts) =
+            (Storage::new(&self.suspect.over.member.runtime, "a histogram"), vec![0u64; bins]);
+        let buffer = storage.sized(8 * bins)?;
+        bound.launch(
+            "tally",
+            bound.striding_blocks(),
+            vec![value(bins as u32), Argument::Buffer(buffer, access::UPDATE)],
+        )?;
+        self.runtime().store().peek(buffer, 0, bytemuck::cast_slice_mut(&mut counts))?;
+        Ok(counts)
+    }
+
+    /// Its outputs are `pairs` of an element and an amount. `words` has four for each element: the
+    /// fixed-point sum of the amounts above zero, and of those below.
+    pub(crate) fn scatter(&self, pairs: usize, scale: FixedScale, words: &Scratch) -> Result<()> {
+        let (bound, buffer, targets) = (self.bind()?, words.buffer()?, words.bytes()? / 32);
+        if bound.on_gpu {
+            let extra = vec![value(scale), value(targets as u64), Argument::Buffer(buffer, access::UPDATE)];
+            return bound.launch("scatter", bound.striding_blocks(), extra);
+        }
+        let first = self.runtime().store().on_host(buffer, access::UPDATE)?.as_mut_ptr();
+        // SAFETY: the buffer is aligned, has four words for each target, and is no slot of this pass.
+        let words = unsafe { std::slice::from_raw_parts(first.cast::<[AtomicI64; 4]>(), targets) };
+        let add = |(): &mut (), block: &Block| {
+            for (&element, &amount) in
+                (0..pairs).flat_map(|pair| block.output(2 * pair).iter().zip(block.output(2 * pair + 1)))
+            {
+                if amount != 0.0 && (0.0..targets as f64).contains(&element) {
+                    let sum = &words[element as usize][2 * usize::from(amount < 0.0)..];
+                    sum.iter()
+                        .zip(scale.words(amount))
+                        .for_each(|(sum, word)| _ = sum.fetch_add(word, Relaxed));
+                }
+            }
+        };
+        bound.on_cpu(|pass| pass.fold(|| (), add, |(), ()| ()))
+    }
+
+    /// Zeroes scratch memory on the side where this pass runs.
+    pub(crate) fn clear(&self, scratch: &Scratch) -> Result<()> {
+        let (on_gpu, buffer) = (self.runs_on_gpu(), scratch.buffer()?);
+        let mut store = self.runtime().store();
+        if on_gpu {
+            store.submit(Step::Clear(buffer))
+        } else {
+            store.on_host(buffer, access::OVERWRITE).map(|bytes| bytes.fill(0))
+        }
+    }
+}

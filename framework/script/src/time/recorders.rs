@@ -1,0 +1,579 @@
+//! `record`, `probe` and `running`, and reading recordings back.
+
+use std::any::TypeId;
+use std::cell::{Cell, RefCell};
+use std::rc::{Rc, Weak};
+
+use consort_formats::{Array, Data, Datum, Table};
+use consort_host::couple::sample_at;
+use consort_host::pass::{Expression, Frames, Lease, Pass};
+use consort_host::time::{Activity, Running, Stage, Task};
+use consort_host::{Elements, Member};
+use consort_output::RunFolder;
+use consort_output::record::{Declaration, Formats, Frame, Layout, Payload, Places, Recording};
+use consort_sdk::bytemuck::cast_slice;
+use consort_sdk::units::Unit;
+use consort_sdk::{ElementType, Error, Param, Result, Support, Time, Value};
+use rhai::Dynamic;
+
+use super::actions::Callback;
+use super::couplings::field;
+use super::simulation::method;
+use super::{Series, Sim, period, second, spell_date};
+use crate::arrays::{Rows, rows};
+use crate::bindings::{Bindings, Call, any, data, known};
+use crate::convert::{choice, items, options, text, to_datum, to_dynamic};
+use crate::fields::FieldHandle;
+use crate::session::Session;
+
+/// What is recorded, any pass that must come before it, and whether the frames are aimed at it yet.
+type Prepared = (Expression, Option<Pass>, Cell<Option<ElementType>>);
+/// A frame: where it goes, its values, their bytes, and where its points are.
+type Taken = (Recording, Box<dyn Payload>, usize, Option<Places>);
+
+enum Subject {
+    Field(FieldHandle),
+    /// A field at some points, with their labels.
+    Probes(FieldHandle, Elements, Vec<String>),
+    Value(Callback),
+}
+
+struct Recorder {
+    session: Rc<Session>,
+    simulation: Weak<Sim>,
+    name: String,
+    /// Recorders with the same one share a time axis.
+    clock: String,
+    formats: Formats,
+    precision: Option<ElementType>,
+    subject: Subject,
+    prepared: RefCell<Option<Prepared>>,
+    frames: Frames,
+    opened: RefCell<Option<Opened>>,
+    has_frames: Rc<Cell<bool>>,
+}
+
+/// The recording that frames go to, which its first frame declares.
+#[derive(Clone)]
+struct Opened {
+    branch: usize,
+    recording: Recording,
+    unit: Unit,
+    shape: Vec<usize>,
+}
+
+struct Leased(Lease);
+
+impl Payload for Leased {
+    fn bytes(&mut self) -> Result<&[u8]> {
+        self.0.bytes()
+    }
+}
+
+#[derive(Clone)]
+pub struct RecordingHandle(Rc<Recorder>);
+
+fn bytes_of(values: &Array, element: ElementType) -> Result<Vec<u8>> {
+    Ok(match (values.data(), element) {
+        (Data::Bool(values), ElementType::Bool) => cast_slice(values).to_vec(),
+        (Data::Integer(values), ElementType::I64) => cast_slice(values).to_vec(),
+        (_, ElementType::F32) => {
+            values.numbers()?.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect()
+        }
+        _ => cast_slice(&values.numbers()?).to_vec(),
+    })
+}
+
+fn triples(positions: &Array) -> Result<Vec<[f64; 3]>> {
+    let (numbers, width) = (positions.numbers()?, positions.shape()[positions.shape().len() - 1].max(1));
+    Ok(numbers
+        .chunks(width)
+        .map(|parts| std::array::from_fn(|k| parts.get(k).copied().unwrap_or(0.0)))
+        .collect())
+}
+
+impl Recorder {
+    fn in_folder<T>(&self, work: impl FnOnce(&mut RunFolder) -> Result<T>) -> Result<T> {
+        work(
+            self.session
+                .folder
+                .borrow_mut()
+                .as_mut()
+                .ok_or_else(|| Error::failed("there is no run folder"))?,
+        )
+    }
+
+    /// The recording for a frame of this unit and shape, which is declared if there is none yet.
+    fn open(
+        &self,
+        unit: &Unit,
+        shape: &[usize],
+        describe: impl FnOnce() -> Result<(Layout, ElementType, Vec<String>, String)>,
+    ) -> Result<Opened> {
+        let simulation = self.simulation.upgrade().ok_or_else(|| Error::failed("the simulation is gone"))?;
+        let branch = simulation.branch.get();
+        simulation.has_frames.set(true);
+        self.has_frames.set(true);
+        if let Some(opened) = self.opened.borrow().clone().filter(|opened| opened.branch == branch) {
+            let changed = || Error::input(format!("its shape was {:?}, and is now {shape:?}", opened.shape));
+            return if opened.shape == shape { Ok(opened.clone()) } else { Err(changed()) };
+        }
+        let group = [
+            simulation.group.get().cloned().filter(|group| !group.is_empty()),
+            (branch > 0).then(|| format!("branch_{}", branch + 1)),
+        ];
+        let ((layout, element, components, help), calendar) =
+            (describe()?, simulation.calendar.map(spell_date).transpose()?);
+        let (group, name, clock) = (
+            group.into_iter().flatten().collect::<Vec<_>>().join("/"),
+            self.name.clone(),
+            self.clock.clone(),
+        );
+        let declaration = Declaration {
+            group,
+            name,
+            help,
+            unit: unit.clone(),
+            element,
+            components,
+            layout,
+            clock,
+            calendar,
+            formats: self.formats,
+        };
+        let recording = self.in_folder(|folder| folder.declare(declaration))?;
+        Ok(self
+            .opened
+            .borrow_mut()
+            .insert(Opened { branch, recording, unit: unit.clone(), shape: shape.to_vec() })
+            .clone())
+    }
+
+    fn layout(&self, expression: &Expression) -> Result<Layout> {
+        let member = &expression.over().member;
+        Ok(match (&self.subject, expression.over().support()?) {
+            (Subject::Probes(.., labels), _) => Layout::Labelled(labels.clone()),
+            (_, Support::Grid(grid)) => Layout::Grid(grid),
+            (_, Support::Index { axes }) => Layout::Index(axes),
+            (_, Support::Points { ids, .. }) => Layout::Points {
+                length: expression.positions()?.unit,
+                ragged: ids.is_some() || expression.is_filtered(),
+            },
+            (_, Support::Mesh { nodes, corners, .. }) => {
+                let (nodes, corners) = (member.array(&nodes)?, member.array(&corners)?);
+                let cell = |corners: &[f64]| {
+                    corners.iter().filter(|&&node| node >= 0.0).map(|&node| node as u32).collect()
+                };
+                Layout::Mesh {
+                    corners: corners.numbers()?.chunks(corners.shape()[1]).map(cell).collect(),
+                    nodes: triples(&nodes)?,
+                    length: nodes.unit,
+                }
+            }
+        })
+    }
+
+    fn field_frame(&self, source: &FieldHandle) -> Result<Taken> {
+        let prepared = self.prepared.borrow();
+        let (expression, staging, aimed) = prepared.as_ref().expect("a task is prepared before it is done");
+        let is_points = matches!(self.subject, Subject::Field(_))
+            && expression.over().with_support(|support| matches!(support, Support::Points { .. }))?;
+        staging.iter().try_for_each(Pass::run)?;
+        if aimed.get().is_none() {
+            // Only reals have a NaN for the elements that are left out.
+            let own = Some(expression.element()?)
+                .filter(|&own| own == ElementType::F32 || !expression.is_filtered() || is_points)
+                .unwrap_or(ElementType::F64);
+            let widened =
+                if is_points && !matches!(own, ElementType::F32 | ElementType::F64 | ElementType::Bool) {
+                    ElementType::I64
+                } else {
+                    own
+                };
+            aimed.set(Some(self.precision.unwrap_or(widened)));
+            (!is_points)
+                .then(|| self.frames.aim_at(expression, self.precision.unwrap_or(widened)))
+                .transpose()?;
+        }
+        let (element, shape) = (
+            aimed.get().unwrap_or(ElementType::F64),
+            if is_points { Vec::new() } else { expression.over().with_support(Support::shape)? },
+        );
+        let opened = self.open(&expression.unit, &shape, || {
+            let help = source
+                .name()
+                .map(|name| source.of.member.declaration(name))
+                .transpose()?
+                .map(|field| field.help)
+                .unwrap_or_default();
+            Ok((self.layout(expression)?, element, expression.components.clone(), help))
+        })?;
+        if opened.unit != expression.unit {
+            return Err(Error::input(format!(
+                "its unit was {}, and is now {}",
+                opened.unit, expression.unit
+            ))
+            .help("convert it in the closure, with .to(unit)"));
+        } else if !is_points {
+            return self
+                .frames
+                .take()
+                .map(|lease| (lease.size(), lease))
+                .map(|(size, lease)| (opened.recording, Box::new(Leased(lease)) as _, size, None));
+        }
+        let rows = expression.rows()?;
+        let column = |own: &Expression| own.array_of(rows.as_deref(), 1.0, own.unit.clone());
+        let (bytes, ids) = (
+            bytes_of(&column(expression)?, element)?,
+            column(&expression.ids()?)?.numbers()?.iter().map(|&id| id as i64).collect(),
+        );
+        let (size, places) =
+            (bytes.len(), Places { ids, positions: triples(&column(&expression.positions()?)?)? });
+        Ok((opened.recording, Box::new(bytes), size, Some(places)))
+    }
+
+    fn value_frame(&self, value: &Datum) -> Result<Taken> {
+        let array = value
+            .array()
+            .ok()
+            .filter(|array| !array.is_text())
+            .ok_or_else(|| value.mismatch("a number, a bool or an array to record"))?;
+        let (shape, element) = (
+            if crate::arithmetic::is_single(value) { &[][..] } else { array.shape() },
+            self.precision.unwrap_or(ElementType::F64),
+        );
+        let opened = self.open(&array.unit, shape, || {
+            let layout = match (array.grid.as_deref().filter(|_| shape.len() == 3), shape) {
+                (Some(grid), _) => Layout::Grid(grid.clone()),
+                (_, []) => Layout::Scalar,
+                _ => Layout::Index(shape.iter().map(|&count| (String::new(), count)).collect()),
+            };
+            Ok((layout, element, Vec::new(), String::new()))
+        })?;
+        let bytes = bytes_of(&array.to(&opened.unit)?, element)?;
+        let size = bytes.len();
+        Ok((opened.recording, Box::new(bytes), size, None))
+    }
+}
+
+impl Activity for Recorder {
+    fn prepare(&self) -> Result<Vec<Rc<Member>>> {
+        let (source, points) = match &self.subject {
+            Subject::Value(callback) => return callback.prepare(),
+            Subject::Field(field) => (field.expression()?, None),
+            Subject::Probes(field, points, _) => (field.expression()?, Some(points)),
+        };
+        if self.formats.vtk
+            && source.over().with_support(|support| matches!(support, Support::Index { .. }))?
+        {
+            return Err(Error::input("VTK needs a grid, a mesh or points").parameter("format"));
+        }
+        let (members, sampled) =
+            (source.formula.members(), points.map(|points| sample_at(&source, points)).transpose()?);
+        self.prepared.replace(Some(sampled.map_or((source, None, Cell::default()), |(staging, sampled)| {
+            (sampled, staging, Cell::default())
+        })));
+        Ok(members)
+    }
+
+    fn perform(&self, now: Time) -> Result<()> {
+        self.session.runtime.timed("recording", || {
+            let (recording, values, size, points) = match &self.subject {
+                Subject::Field(field) | Subject::Probes(field, ..) => self.field_frame(field)?,
+                Subject::Value(callback) => self.value_frame(&to_datum(&callback.call(now)?)?)?,
+            };
+            self.in_folder(|folder| {
+                folder.append(recording, Frame { seconds: now.seconds(), size, values, points })
+            })
+        })
+    }
+
+    fn save(&self) -> Result<Value> {
+        let saved = |Opened { branch, recording, unit, shape }: Opened| {
+            Value::map([
+                ("branch", branch.into_value()),
+                ("recording", recording.0.into_value()),
+                ("unit", unit.to_string().into_value()),
+                ("shape", shape.into_value()),
+            ])
+        };
+        Ok(self.opened.borrow().clone().map(saved).unwrap_or_default())
+    }
+
+    fn load(&self, saved: Value) -> Result<()> {
+        let opened = |mut saved: Value| -> Result<Opened> {
+            let (recording, unit) =
+                (Recording(saved.extract("recording")?), Unit::parse(&saved.extract::<String>("unit")?)?);
+            Ok(Opened { branch: saved.extract("branch")?, recording, unit, shape: saved.extract("shape")? })
+        };
+        Option::from_value(saved)?.map(opened).transpose().map(|opened| drop(self.opened.replace(opened)))
+    }
+
+    fn memory(&self) -> u64 {
+        let values = |(expression, ..): &(Expression, _, _)| {
+            Some(
+                expression.over().support().ok()?.shape().iter().product::<usize>() * expression.values.len(),
+            )
+        };
+        Frames::memory(
+            self.prepared.borrow().as_ref().and_then(values).unwrap_or(0)
+                * self.precision.map_or(8, ElementType::bytes),
+        ) as u64
+    }
+}
+
+impl RecordingHandle {
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    fn read(&self, work: impl FnOnce(&mut RunFolder, Recording, Vec<f64>) -> Result<Datum>) -> Result<Datum> {
+        let Recorder { session, opened, name, .. } = &*self.0;
+        session.may_compute(|| format!("the recording `{name}`"))?;
+        session.once("a recording", || {
+            let recording = opened.borrow().as_ref().map(|opened| opened.recording);
+            let recording = recording.ok_or_else(|| {
+                Error::input(format!("`{name}` has no frames yet")).help("run the simulation first")
+            })?;
+            session.runtime.timed("reading", || {
+                self.0.in_folder(|folder| {
+                    folder.frame_times(recording).and_then(|times| work(folder, recording, times))
+                })
+            })
+        })
+    }
+
+    fn times(&self) -> Result<Datum> {
+        self.read(|_, _, times| Ok(Datum::Array(Array::column(Data::F64(times)).with_unit(second()))))
+    }
+
+    fn values(&self) -> Result<Datum> {
+        self.read(|folder, recording, times| folder.frames(recording, 0..times.len()))
+    }
+
+    /// Its times and its values.
+    pub(super) fn columns(&self) -> Result<Vec<Datum>> {
+        Ok(vec![self.times()?, self.values()?])
+    }
+
+    /// A row for each frame or, for points that come and go, for each point in each.
+    pub fn table(&self) -> Result<Datum> {
+        let (Recorder { name, subject, .. }, values) = (&*self.0, self.values()?);
+        let Datum::Array(values) = values else { return Ok(values) };
+        let mut table = Table::new([("time", self.times()?.array()?)])?;
+        match (subject, values.shape()) {
+            (Subject::Probes(.., labels), _) => {
+                let by_probe = values.transpose(&[1, 0, 2][..values.shape().len()]);
+                labels
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(probe, label)| table.set(label, by_probe.row(probe).array()?))?;
+            }
+            (_, &[_, width @ 4..=64]) => {
+                (0..width).try_for_each(|k| table.set(&format!("{name}_{k}"), values.component(k)))?
+            }
+            _ => table
+                .set(name, values)
+                .map_err(|error| error.help("take its .values, or one frame by its number"))?,
+        }
+        Ok(Datum::Table(table))
+    }
+
+    /// Between two frames it interpolates.
+    fn at(&self, time: &Datum) -> Result<Datum> {
+        let time = self
+            .0
+            .simulation
+            .upgrade()
+            .map_or_else(|| super::duration(time), |simulation| simulation.instant(time))?;
+        self.read(|folder, recording, times| {
+            let after = times.partition_point(|&own| own < time.seconds());
+            if times.get(after) == Some(&time.seconds()) {
+                return folder.frame(recording, after);
+            } else if after == 0 || after == times.len() {
+                return Err(Error::input(format!("`{}` has no frames on both sides of {time}", self.0.name)));
+            }
+            let (ends, grid) = (
+                Array::column(Data::F64(times[after - 1..=after].to_vec())).with_unit(second()),
+                folder.frame(recording, after)?.array()?.grid,
+            );
+            let value = Series::new(
+                &ends,
+                folder.frames(recording, after - 1..after + 1)?.array()?,
+                [&Datum::Null; 3],
+            )?
+            .at(time)?;
+            Ok(if let Datum::Array(mut array) = value {
+                (array.grid = grid, Datum::Array(array)).1
+            } else {
+                value
+            })
+        })
+    }
+}
+
+impl Sim {
+    /// The first simulation that records has the store's root, unless it has a name.
+    fn add_recorder(
+        self: &Rc<Self>,
+        call: &Call,
+        name: Option<String>,
+        subject: Subject,
+        settings: Option<&Datum>,
+    ) -> Result<Dynamic> {
+        let [every, from, until, at, format, precision, given] =
+            options(settings, ["every", "from", "to", "at", "format", "precision", "name"])?;
+        let (session, timing, is_probe) =
+            (call.session, self.timing(&every, &from, &until, &at)?, matches!(subject, Subject::Probes(..)));
+        let mut formats = Formats { zarr: true, vtk: false, csv: is_probe };
+        if format != Datum::Null {
+            let chosen = items(&format)
+                .iter()
+                .map(|own| choice(own, "format", [("zarr", 0), ("vtk", 1), ("csv", 2)]))
+                .collect::<Result<Vec<_>>>()?;
+            formats = Formats {
+                zarr: chosen.contains(&Some(0)),
+                vtk: chosen.contains(&Some(1)),
+                csv: chosen.contains(&Some(2)),
+            };
+        }
+        let is_taken = |name: &String| self.recorded.borrow().contains(name);
+        let name = match (
+            name.or((given != Datum::Null).then(|| text(&given).map(str::to_owned)).transpose()?),
+            &subject,
+        ) {
+            (Some(name), _) => Some(name),
+            (_, Subject::Field(field) | Subject::Probes(field, ..)) => field.name().map(|name| {
+                let short = if is_probe { format!("{name}_probes") } else { name.to_owned() };
+                if is_taken(&short) { format!("{}_{short}", field.of.member.name) } else { short }
+            }),
+            _ => None,
+        };
+        let name = name.ok_or_else(|| {
+            Error::input("this recording needs a name").help("give it first: sim.record(\"name\", …)")
+        })?;
+        consort_host::check_name(&name)?;
+        if is_taken(&name) {
+            return Err(Error::input(format!("`{name}` is recorded already"))
+                .help("give this one another name: sim.record(\"name\", …)"));
+        }
+        let (clock, precision) = (
+            format!("{timing:?} {}", self.core.now()),
+            choice(&precision, "precision", [("f32", ElementType::F32), ("f64", ElementType::F64)])?,
+        );
+        let (label, (prepared, frames, opened)) =
+            (format!("the recorder of `{name}` ({})", call.place()), Default::default());
+        let (session, simulation) = (session.clone(), Rc::downgrade(self));
+        let recorder = Rc::new(Recorder {
+            session,
+            simulation,
+            name: name.clone(),
+            clock,
+            formats,
+            precision,
+            subject,
+            prepared,
+            frames,
+            opened,
+            has_frames: Rc::default(),
+        });
+        self.schedule([Task::new(label.clone(), Stage::Record, timing, recorder.clone())])?;
+        call.session
+            .if_idle
+            .borrow_mut()
+            .push((recorder.has_frames.clone(), format!("{label} took no frame")));
+        self.recorded.borrow_mut().push(name);
+        self.group.get_or_init(|| match &self.name {
+            Some(name) => name.clone(),
+            None if !call.session.has_root_group.replace(true) => String::new(),
+            None => format!("simulation_{}", self.number + 1),
+        });
+        Ok(Dynamic::from(RecordingHandle(recorder)))
+    }
+}
+
+/// A name may come first. Gives it, and the place of the argument after it.
+fn leading_name(arguments: &[&mut Dynamic]) -> (Option<String>, usize) {
+    let name = arguments[1]
+        .as_immutable_string_ref()
+        .ok()
+        .filter(|_| arguments.len() > 2)
+        .map(|name| name.to_string());
+    (name.clone(), 1 + usize::from(name.is_some()))
+}
+
+pub fn register(bindings: &mut Bindings) {
+    method(bindings, "record", 1..=3, |call, simulation, arguments| {
+        let (name, first) = leading_name(arguments);
+        let subject = match arguments[first].is_fnptr() {
+            true => Subject::Value(Callback::new(call, simulation, arguments, first)?),
+            false => Subject::Field(field(arguments[first]).map_err(|error| error.help("record a field, or a closure that gives the value: sim.record(\"name\", || …, #{ every: … })"))?),
+        };
+        simulation.add_recorder(call, name, subject, data(&arguments[first + 1..])?.last())
+    });
+    method(bindings, "probe", 2..=4, |call, simulation, arguments| {
+        let (name, first) = leading_name(arguments);
+        let (source, given) = (field(arguments[first])?, data(&arguments[first + 1..])?);
+        let places = given.first().ok_or_else(|| Error::input("probes need their positions"))?;
+        let points = crate::own::loose_points(call.session, places)?;
+        let names = places.table().ok().and_then(|table| table.column("name").ok().cloned());
+        let label = |row: usize| {
+            names.as_ref().map_or_else(|| format!("probe_{row}"), |names| names.value(row).to_string())
+        };
+        let labels: Vec<_> = (0..points.support()?.shape()[0]).map(label).collect();
+
+        simulation.add_recorder(call, name, Subject::Probes(source, points, labels), given.get(1))
+    });
+    method(bindings, "running", 2..=3, |call, simulation, arguments| {
+        call.session.may_arrange("change the schedule")?;
+        let (statistic, source) = (to_datum(arguments[1])?, field(arguments[2])?);
+        let [every, from, until, window, name] =
+            options(data(&arguments[3..])?.first(), ["every", "from", "to", "window", "name"])?;
+        let (statistic, timing) =
+            (text(&statistic)?, simulation.timing(&every, &from, &until, &Datum::Null)?);
+        let window = (window != Datum::Null)
+            .then(|| period(&window).map_err(|error| error.parameter("window")))
+            .transpose()?;
+        if window.is_some_and(|window| {
+            timing.at_or_after(window + window).is_some_and(|next| {
+                period(&every).is_ok_and(|every| window.0 % every.0 != 0 || next.0 % every.0 != 0)
+            })
+        }) {
+            return Err(Error::input("`window` and `from` must be multiples of `every`").parameter("window"));
+        }
+        let name = if name == Datum::Null {
+            format!("{}_{statistic}", source.derivation.root().unwrap_or("map"))
+        } else {
+            text(&name)?.to_owned()
+        };
+        let label = format!("the running `{name}` ({})", call.place());
+        let running =
+            call.session.journal.aside(|| Running::new(statistic, source.recipe(), &name, window, &label))?;
+        simulation.schedule([Task::new(label, Stage::Statistic, timing, Rc::new(running))])?;
+        Ok(Dynamic::from(source.of.named(&name)))
+    });
+
+    let recording = TypeId::of::<RecordingHandle>();
+    bindings.engine.register_type_with_name::<RecordingHandle>("recording");
+    bindings.raw("index$get$", &[recording, any()], |_, arguments| {
+        let own = known::<RecordingHandle>(arguments[0]);
+        let result = match arguments[1].as_immutable_string_ref().as_deref().map(|name| name.as_str()) {
+            Ok("time") => own.times(),
+            Ok("values") => own.values(),
+            Ok("len") => own.read(|_, _, times| Ok(Datum::Integer(times.len() as i64))),
+            Ok(other) => Err(Error::unknown("property", other, ["time", "values", "len"])),
+            Err(_) => own.read(|folder, recording, times| match rows(arguments[1], times.len())? {
+                Rows::One(frame) => folder.frame(recording, frame),
+                Rows::Many(_) => Err(Error::input("a recording is indexed by one number")
+                    .help("for several, index its .values")),
+            }),
+        };
+        result.map(to_dynamic)
+    });
+    bindings.raw("table", &[recording], |_, arguments| {
+        known::<RecordingHandle>(arguments[0]).table().map(to_dynamic)
+    });
+    bindings.raw("at", &[recording, any()], |_, arguments| {
+        known::<RecordingHandle>(arguments[0]).at(&to_datum(arguments[1])?).map(to_dynamic)
+    });
+}
