@@ -1,8 +1,10 @@
 //! Loading plugins, and what happens when one is faulty.
 
+use std::rc::Rc;
+
 use consort_formats::Datum;
-use consort_host::{Instance, Origin, Registry, Runtime};
-use consort_sdk::Time;
+use consort_host::time::Simulation;
+use consort_host::{Instance, Member, Origin, Registry, Runtime};
 use libtest_mimic::Trial;
 
 use crate::harness::{PROBE, Sandbox, named_trials};
@@ -123,28 +125,27 @@ fn an_engine_reads_through_the_hosts_decoder(sandbox: Sandbox) {
     assert!(sandbox.read("o/manifest.ron").contains("start.txt"));
 }
 
-fn instance(library: &std::path::Path, engine: &str, parameters: &[(String, Datum)]) -> Instance {
-    let mut registry = Registry::default();
+fn instance(library: &std::path::Path, engine: &str, parameters: &[(String, Datum)]) -> Rc<Member> {
+    let (mut registry, runtime) = (Registry::default(), Runtime::new(None, 1));
     registry.load(library, Origin::Bundled).unwrap();
-    Instance::create(&Runtime::new(None, 1), registry.engine(engine).unwrap(), parameters, &|path| {
-        path.into()
-    })
-    .unwrap()
+    let instance =
+        Instance::create(&runtime, registry.engine(engine).unwrap(), parameters, &|path| path.into());
+    Simulation::new(&runtime).add(engine, None, Some(instance.unwrap())).unwrap()
 }
 
-fn values(instance: &Instance, field: &str) -> Vec<f64> {
-    instance.field(field).unwrap().to_array(1.0, Default::default()).unwrap().numbers().unwrap().into_owned()
+fn values(member: &Member, field: &str) -> Vec<f64> {
+    member.array(field).unwrap().numbers().unwrap().into_owned()
 }
 
-fn time_and_state_cross_the_boundary(_: Sandbox) {
-    let probe = instance(&PROBE, "probe", &[]);
-    let saved = probe.save().unwrap();
-    // More attoseconds than 64 bits hold.
-    let until = Time(100 * 10i128.pow(18));
-    assert_eq!(probe.advance(until).unwrap(), until);
-    assert_eq!(values(&probe, "height"), [101.0, 102.0, 103.0, 104.0]);
-    probe.load(&saved).unwrap();
-    assert_eq!(values(&probe, "height"), [1.0, 2.0, 3.0, 4.0]);
+/// 100 s has more attoseconds than 64 bits hold.
+fn time_and_state_cross_the_boundary(sandbox: Sandbox) {
+    let script = r#"let sim = simulation(); let probe = sim.add("probe"); let start = sim.snapshot();
+        sim.run(100.s); print(probe.height.array()); sim.restore(start); print(probe.height.array());
+        sim.run(1.s); print(probe.height.array());"#;
+    sandbox
+        .with_probe()
+        .script(script, "--device cpu")
+        .succeeds(&["[101, 102, 103, 104] m\n[1, 2, 3, 4] m\n[2, 3, 4, 5] m"]);
 }
 
 fn msm_restores_a_saved_state(sandbox: Sandbox) {
@@ -160,6 +161,6 @@ fn msm_restores_a_saved_state(sandbox: Sandbox) {
     };
     let (near, far) = (pair(2.0), pair(8.0));
     assert!((values(&far, "atom_potential")[0] + 0.25).abs() < 1e-14);
-    far.load(&near.save().unwrap()).unwrap();
+    far.load(near.save().unwrap(), false).unwrap();
     assert!((values(&far, "atom_potential")[0] + 1.0).abs() < 1e-14);
 }

@@ -179,7 +179,7 @@ fn an_endless_script_can_be_interrupted(sandbox: Sandbox) {
     assert!(
         Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
     );
-    Ran::from(child.wait_with_output().unwrap()).fails(1, &["interrupted"]);
+    Ran::from(child.wait_with_output().unwrap()).fails(75, &["stopped with a checkpoint"]);
 }
 
 fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {

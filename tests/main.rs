@@ -2,9 +2,12 @@
 
 mod boundary;
 mod commands;
+mod compiled;
+mod diagnosis;
 mod harness;
 mod messages;
 mod outputs;
+mod restart;
 mod scripts;
 mod workflows;
 
@@ -18,6 +21,9 @@ fn main() {
         boundary::trials,
         outputs::trials,
         workflows::trials,
+        compiled::trials,
+        diagnosis::trials,
+        restart::trials,
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.iter().flat_map(|trials| trials()).collect()).exit();
 }

@@ -19,8 +19,12 @@ enum Backend {
 
 pub fn trials() -> Vec<Trial> {
     use Backend::*;
-    let suites: [(&str, &[Backend]); 3] =
-        [("language", &[Cpu]), ("store", &[Cpu, Emulated, Cuda]), ("msm", &[Reference, Cpu, Emulated, Cuda])];
+    let suites: [(&str, &[Backend]); 4] = [
+        ("language", &[Cpu]),
+        ("store", &[Cpu, Emulated, Cuda]),
+        ("time", &[Cpu, Emulated, Cuda]),
+        ("msm", &[Reference, Cpu, Emulated, Cuda]),
+    ];
     let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], threads_do_not_change_the_bits];
     for (suite, backends) in suites {
         for script in files(&ROOT.join("tests").join(suite), "rhai") {
@@ -38,7 +42,8 @@ pub fn trials() -> Vec<Trial> {
                 let (needs, script): (Vec<_>, _) =
                     (needs.iter().filter(|need| need.1).map(|need| need.0).collect(), script.clone());
                 trials.push(trial(name, &needs, move |sandbox| {
-                    let sandbox = if suite == "store" { sandbox.with_probe() } else { sandbox };
+                    let sandbox =
+                        if matches!(suite, "store" | "time") { sandbox.with_probe() } else { sandbox };
                     print!("{}", run(sandbox, &script, backend, data).succeeds(&[]).stdout);
                 }));
             }
@@ -47,7 +52,7 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
+pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = folder.read_dir().into_iter().flatten().map(|entry| entry.unwrap().path());
     let mut paths: Vec<_> =
         paths.filter(|path| path.extension().is_some_and(|own| own == extension)).collect();
@@ -78,7 +83,7 @@ fn every_kernel_compiles(sandbox: Sandbox) {
     let cache = sandbox.path("cache");
     run(
         Sandbox::new().with("CONSORT_CACHE", &cache),
-        &ROOT.join("tests/msm/shared/every_kernel.rhai"),
+        &ROOT.join("tests/every_kernel.rhai"),
         Backend::Emulated,
         false,
     )

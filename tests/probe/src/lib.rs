@@ -4,7 +4,7 @@ use consort_sdk::gpu::{Arg, Launch, Source};
 use consort_sdk::manifest::{Command, EngineManifest, Field};
 use consort_sdk::sort::CountingSort;
 use consort_sdk::{Array, Buffer, Choice, Contents, ElementType, Engine, Error, Host, Param, Params, Path};
-use consort_sdk::{Result, Support, Time, Value, View};
+use consort_sdk::{Result, Stepping, Support, Time, Value, View};
 
 #[derive(Params)]
 struct ProbeParams {
@@ -72,6 +72,13 @@ impl Probe {
         )
     }
 
+    fn rise(&mut self, by: f64) -> Result<()> {
+        match self.host.has_gpu() {
+            true => self.launch("rise", self.heights.len(), by),
+            false => self.heights.update().map(|heights| heights.iter_mut().for_each(|height| *height += by)),
+        }
+    }
+
     fn misbehave(&mut self, how: Misdeed) -> Result<()> {
         let host = self.host.clone();
         match how {
@@ -137,6 +144,7 @@ impl Engine for Probe {
 
     fn contents(&self) -> Contents {
         Contents::default()
+            .stepping(Stepping::Adaptive)
             .support("counters", Support::index(&[("counter", self.heights.len())]))
             .support("pairs", Support::index(&[("pair", self.heights.len() / 2)]))
             .field(Field::state("second", "pairs", "m", "Every second height"))
@@ -152,17 +160,13 @@ impl Engine for Probe {
     }
 
     fn advance(&mut self, until: Time) -> Result<Time> {
-        let by = self.speed * Time(until.0 - std::mem::replace(&mut self.now, until).0).seconds();
-        match self.host.has_gpu() {
-            true => self.launch("rise", self.heights.len(), by)?,
-            false => self.heights.update()?.iter_mut().for_each(|height| *height += by),
-        }
-        Ok(until)
+        let elapsed = until - std::mem::replace(&mut self.now, until);
+        self.rise(self.speed * elapsed.seconds()).map(|()| until)
     }
 
     fn command(&mut self, name: &str, arguments: Value) -> Result<Value> {
         match name {
-            "rise" => drop(self.advance(Time(self.now.0 + 10i128.pow(18)))?),
+            "rise" => self.rise(self.speed)?,
             "misbehave" => self.misbehave(Misbehave::from_value(arguments)?.how)?,
             "wait" => {
                 let pause = std::time::Duration::from_secs_f64(Wait::from_value(arguments)?.duration / 1e5);
@@ -181,11 +185,15 @@ impl Engine for Probe {
     }
 
     fn save(&mut self) -> Result<Value> {
-        Ok(self.heights.read()?.to_vec().into_value())
+        Ok(Value::map([
+            ("time", self.now.into_value()),
+            ("heights", self.heights.read()?.to_vec().into_value()),
+        ]))
     }
 
-    fn load(&mut self, state: Value) -> Result<()> {
-        self.heights = self.host.buffer_from("heights", &Vec::<f64>::from_value(state)?)?;
+    fn load(&mut self, mut state: Value) -> Result<()> {
+        self.heights = self.host.buffer_from("heights", &state.extract::<Vec<f64>>("heights")?)?;
+        self.now = state.extract("time")?;
         Ok(())
     }
 }
