@@ -16,6 +16,7 @@ using std::min;
 #define __global__
 #define __device__
 #define __forceinline__ inline
+#define __noinline__
 #define __shared__ static
 #define __launch_bounds__(...)
 #define __grid_constant__
@@ -189,6 +190,18 @@ inline int __ffs(unsigned bits) { return __builtin_ffs(bits); }
 inline double rsqrt(double x) { return 1 / sqrt(x); }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __dadd_rn(double a, double b) { return a + b; }
+inline float __fmul_rn(float a, float b) { return a * b; }
+inline float __fadd_rn(float a, float b) { return a + b; }
+inline float __fdividef(float a, float b) { return a / b; }
+inline long long __float2ll_rn(float x) { return llrintf(x); }
+inline long long __double2ll_rn(double x) { return llrint(x); }
+inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline unsigned __funnelshift_l(unsigned low, unsigned high, int by) { return high << by | low >> (32 - by); }
+inline int __dp4a(int a, int b, int sum) {
+    for (int byte = 0; byte < 32; byte += 8) sum += (signed char)(a >> byte) * (signed char)(b >> byte);
+    return sum;
+}
+inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 using std::exp;
@@ -199,3 +212,4 @@ using std::fmax;
 using std::fmin;
 using std::isfinite;
 using std::sqrt;
+using std::rint;

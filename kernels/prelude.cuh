@@ -33,12 +33,43 @@ INLINE float inverse_root(float x) { return 1.0f / sqrtf(x); }
 #endif
 INLINE double inverse_root(double x) { return rsqrt(x); }
 
+// A product that is never fused with a sum, so that it has the same bits wherever it is inlined.
+INLINE float mul(float a, float b) { return __fmul_rn(a, b); }
+INLINE double mul(double a, double b) { return __dmul_rn(a, b); }
+
+// An argument in both precisions: the twin of the SDK's `gpu::Both`.
+struct Both {
+    double wide;
+    float narrow;
+    u32 padding;
+};
+
 // N values that load and store as one access.
 template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
     T at[N];
     INLINE T& operator[](int i) { return at[i]; }
     INLINE const T& operator[](int i) const { return at[i]; }
 };
+
+// Loads of values that the kernel does not write. One that is read once is the first to leave the caches.
+#ifdef __CUDACC__
+INLINE Pack<u32, 2> read_once(const Pack<u32, 2>* place) {
+    Pack<u32, 2> pack;
+    asm volatile("ld.global.cs.nc.v2.u32 {%0, %1}, [%2];" : "=r"(pack[0]), "=r"(pack[1]) : "l"(place));
+    return pack;
+}
+INLINE Pack<float, 4> read_only(const Pack<float, 4>* place) {
+    float4 values = __ldg((const float4*)place);
+    return {{values.x, values.y, values.z, values.w}};
+}
+INLINE Pack<double, 4> read_only(const Pack<double, 4>* place) {
+    double2 first = __ldg((const double2*)place), second = __ldg((const double2*)place + 1);
+    return {{first.x, first.y, second.x, second.y}};
+}
+#else
+template <class T> INLINE T read_once(const T* place) { return *place; }
+template <class T> INLINE T read_only(const T* place) { return *place; }
+#endif
 
 // The functions below need every lane of the warp, or every thread of the block.
 
@@ -51,6 +82,11 @@ template <class T, class Combine> INLINE T warp_reduce(T value, Combine combine)
 template <class T> INLINE T warp_sum(T value) { return warp_reduce(value, [](T a, T b) { return a + b; }); }
 template <class T> INLINE T warp_min(T value) { return warp_reduce(value, [](T a, T b) { return b < a ? b : a; }); }
 template <class T> INLINE T warp_max(T value) { return warp_reduce(value, [](T a, T b) { return b > a ? b : a; }); }
+
+#if __CUDA_ARCH__ >= 800
+template <> INLINE u32 warp_min(u32 value) { return __reduce_min_sync(ALL_LANES, value); }
+template <> INLINE u32 warp_max(u32 value) { return __reduce_max_sync(ALL_LANES, value); }
+#endif
 
 // How many of the lanes set in `ballot` come before this one.
 INLINE int lane_rank(u32 ballot) { return __popc(ballot & ((1u << lane_index()) - 1)); }

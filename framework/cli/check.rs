@@ -100,7 +100,7 @@ fn show(member: &Member) -> Result<f64> {
                 say!("  {name}: a grid of {counts} from {}{spacing}", lengths(grid.origin));
             }
             Support::Mesh { .. } => say!("  {name}: a mesh of {counts} cells"),
-            Support::Points { .. } => say!("  {name}: {counts} points"),
+            Support::Points(_) => say!("  {name}: {counts} points"),
             Support::Index { .. } => say!("  {name}: {counts} entries"),
         }
         let fields = contents.fields.iter().filter(|field| field.support == *name).map(|field| {

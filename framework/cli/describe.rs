@@ -67,6 +67,7 @@ pub fn describe(engine: &EngineType, json: bool) -> Result<()> {
 
 pub fn role(field: &Field) -> &'static str {
     match (field.input, field.output) {
+        _ if field.action => "action",
         (true, true) => "input and output",
         (true, false) => "input",
         (false, _) => "output",
@@ -104,7 +105,7 @@ fn rows(parameters: &[Parameter], depth: usize) -> Result<Vec<Vec<String>>> {
 fn members(of: &Kind) -> &[Parameter] {
     match of {
         Kind::Record { members } | Kind::Table { columns: members } => members,
-        Kind::List { item, .. } => members(item),
+        Kind::List { item, .. } | Kind::Named { item } => members(item),
         _ => &[],
     }
 }
@@ -118,7 +119,10 @@ fn kind(of: &Kind) -> String {
         Kind::Path => "file".into(),
         Kind::Array => "array".into(),
         Kind::Record { .. } => "map".into(),
-        Kind::Table { .. } => "table".into(),
+        Kind::Table { .. } | Kind::AnyTable => "table".into(),
+        Kind::Named { item } => format!("names of {}", kind(item)),
+        Kind::Any => "value".into(),
+        Kind::PairFunction => "closure |a, b, r|".into(),
         Kind::Choice { options } => options.join(" | "),
         Kind::PerAxis { item } => format!("1 or 3 × {}", kind(item)),
         Kind::List { item, length: Some(length) } => format!("{length} × {}", kind(item)),

@@ -14,9 +14,18 @@ struct Arguments {
 };
 
 // Each store's value and condition, then the outputs.
+typedef RESULT Result;
 struct Results {
-    double at[RESULTS];
+    Result at[RESULTS];
 };
+
+#ifdef VARIABLES
+// What a program of two points is given beside its own element.
+struct Pair {
+    Index other;
+    Real at[VARIABLES];
+};
+#endif
 
 // Where refused stores are reported: the first in `record`, and that there is one in the host's `alarm`.
 struct Watch {
@@ -70,10 +79,9 @@ template <class T> INLINE bool fits(double value) { return fabs(value) < 9e18 &&
 template <> INLINE bool fits<float>(double value) { return isfinite((float)value); }
 template <> INLINE bool fits<double>(double value) { return isfinite(value); }
 
-template <class T> INLINE bool accepts(const Watch& watch, Index i, u64 store, double value) {
-    if (fits<T>(value)) return true;
+INLINE bool refuse(const Watch& watch, u64 element, u64 store, double value) {
     u64 flaw = value != value ? 0 : isfinite(value) ? 2 : 1;
-    atomicMax(watch.record, ~(watch.launch << 50 | (u64)i << 10 | store << 2 | flaw));
+    atomicMax(watch.record, ~(watch.launch << 50 | element << 10 | store << 2 | flaw));
     *watch.alarm = 1;
     return false;
 }

@@ -1,11 +1,15 @@
 // Exclusive prefix sum in place, in three passes. A thread owns PER_THREAD consecutive values.
 
+typedef Pack<u32, PER_THREAD> Stretch;
+
 INLINE u32 thread_total(const u32* values, u32 count, u32 (&own)[PER_THREAD]) {
     u32 total = 0;
+    const bool is_whole = (thread_index() + 1) * PER_THREAD <= count;
+    const Stretch whole = is_whole ? ((const Stretch*)values)[thread_index()] : Stretch{};
 #pragma unroll
     for (int k = 0; k < PER_THREAD; k++) {
         u64 i = thread_index() * PER_THREAD + k;
-        own[k] = i < count ? values[i] : 0;
+        own[k] = is_whole ? whole[k] : i < count ? values[i] : 0;
         total += own[k];
     }
     return total;
@@ -31,10 +35,13 @@ KERNEL scan_totals(u32* totals, u32 count) {
 KERNEL scan_blocks(u32* values, u32 count, const u32* totals) {
     u32 own[PER_THREAD], total;
     u32 running = totals[blockIdx.x] + block_exclusive_scan(thread_total(values, count, own), total);
+    const bool is_whole = (thread_index() + 1) * PER_THREAD <= count;
+    Stretch whole;
 #pragma unroll
     for (int k = 0; k < PER_THREAD; k++) {
         u64 i = thread_index() * PER_THREAD + k;
-        if (i < count) values[i] = running;
-        running += own[k];
+        if (!is_whole && i < count) values[i] = running;
+        whole[k] = running, running += own[k];
     }
+    if (is_whole) ((Stretch*)values)[thread_index()] = whole;
 }

@@ -37,6 +37,8 @@ pub struct HostTable {
     pub parallel_for: unsafe extern "C" fn(context: Context, count: usize, task: Task),
     /// Replies with a file's decoded text, and records its hash in the run's manifest.
     pub read_text: unsafe extern "C" fn(context: Context, path: RawStr, reply: Reply) -> Status,
+    /// The same for its bytes, as an array.
+    pub read_bytes: unsafe extern "C" fn(context: Context, path: RawStr, reply: Reply) -> Status,
 
     /// Makes a buffer of zeros. Each side's memory is allocated when first used.
     pub buffer_create:

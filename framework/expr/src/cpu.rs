@@ -12,7 +12,7 @@ use crate::{Binary, Domain, Flaw, Layout, Misfit, Node, Op, Program, Store, Unar
 
 /// A few rows of this many values stay in the nearest cache.
 const BLOCK: usize = 512;
-const BLOCKS_PER_TASK: usize = 64;
+const TASK: usize = 32 * BLOCK;
 
 /// Which nodes are the same for all elements, and which row of scratch memory each node fills.
 pub(crate) struct Plan {
@@ -78,6 +78,15 @@ impl Column<'_> {
     /// writes is not `still`, belongs to one element alone, and is read by no other.
     pub unsafe fn new(first: *mut u8, layout: Layout, is_still: bool) -> Self {
         Self { first, layout, stride: layout.stride(), is_still, memory: PhantomData }
+    }
+
+    /// The same from an address.
+    ///
+    /// # Safety
+    /// As for [`Column::new`].
+    pub unsafe fn at((address, layout): (u64, Layout), is_still: bool) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::new(std::ptr::with_exposed_provenance_mut(address as usize), layout, is_still) }
     }
 
     /// Panics unless `len` values from `start` on lie within the column.
@@ -192,6 +201,11 @@ impl Block<'_> {
         unsafe { std::slice::from_raw_parts(self.values[node.0], self.len) }
     }
 
+    /// The number of its first element.
+    pub fn first(&self) -> usize {
+        self.first
+    }
+
     #[inline(always)]
     pub fn output(&self, index: usize) -> &[f64] {
         self.of(self.program.outputs[index])
@@ -210,11 +224,7 @@ impl Pass<'_> {
     /// Makes the program's stores, and gives the first that was refused.
     pub fn store(&self) -> Option<Misfit> {
         let first = |a: Option<Misfit>, b: Option<Misfit>| a.into_iter().chain(b).min();
-        self.fold(
-            || None,
-            |misfit, block| *misfit = first(*misfit, vectorized!(_ => self.store_block(block))),
-            first,
-        )
+        self.fold(|| None, |misfit, block| *misfit = first(*misfit, self.store_block(block)), first)
     }
 
     /// Folds every block into one of several totals, and merges those. `visit` must not start parallel work.
@@ -224,26 +234,40 @@ impl Pass<'_> {
         visit: impl Fn(&mut T, &Block) + Sync,
         merge: impl Fn(T, T) -> T + Sync + Send,
     ) -> T {
-        const TASK: usize = BLOCK * BLOCKS_PER_TASK;
-        let (numbers, size, plan) = (self.numbers(), self.domain.size(), &self.program.plan);
         let task = |mut total: T, task: usize| {
-            SCRATCH.with_borrow_mut(|scratch| {
-                scratch.resize(scratch.len().max(plan.row_count), Row([0.0; BLOCK]));
-                let values = vec![std::ptr::null(); numbers.len()];
-                let (mut block, rows) =
-                    (Block { program: self.program, first: 0, len: 0, values }, scratch.as_mut_ptr());
-                for first in (task * TASK..size.min((task + 1) * TASK)).step_by(BLOCK) {
-                    (block.first, block.len) = (first, BLOCK.min(size - first));
-                    vectorized!(_ => self.evaluate(&mut block, &numbers, rows, first == task * TASK));
-                    visit(&mut total, &block);
-                }
-            });
+            self.run_task(task, |block| visit(&mut total, block));
             total
         };
-        match size.div_ceil(TASK) {
+        match self.tasks() {
             0 | 1 => task(start(), 0),
             tasks => (0..tasks).into_par_iter().fold(&start, task).reduce(&start, merge),
         }
+    }
+
+    /// The parts that its elements are shared out in, for an engine, whose threads are the host's.
+    pub fn tasks(&self) -> usize {
+        self.domain.size().div_ceil(TASK)
+    }
+
+    /// Evaluates one of those parts, block by block.
+    pub fn run_task(&self, task: usize, mut visit: impl FnMut(&Block)) {
+        self.each_block(task, &mut visit);
+    }
+
+    /// It is not generic, so that the interpreter is compiled once.
+    fn each_block(&self, task: usize, visit: &mut dyn FnMut(&Block)) {
+        let (numbers, size, plan) = (self.numbers(), self.domain.size(), &self.program.plan);
+        SCRATCH.with_borrow_mut(|scratch| {
+            scratch.resize(scratch.len().max(plan.row_count), Row([0.0; BLOCK]));
+            let values = vec![std::ptr::null(); numbers.len()];
+            let (mut block, rows) =
+                (Block { program: self.program, first: 0, len: 0, values }, scratch.as_mut_ptr());
+            for first in (task * TASK..size.min((task + 1) * TASK)).step_by(BLOCK) {
+                (block.first, block.len) = (first, BLOCK.min(size - first));
+                vectorized!(_ => self.evaluate(&mut block, &numbers, rows, first == task * TASK));
+                visit(&block);
+            }
+        });
     }
 
     /// The value of each uniform node.
@@ -298,6 +322,7 @@ impl Pass<'_> {
             match op {
                 _ if plan.is_uniform[node] => out.fill(numbers[node]),
                 Op::Constant(_) | Op::Uniform(_) => {}
+                Op::Other(_) | Op::Variable(_) => unreachable!("`OnPairs` rewrites a program of two points"),
                 Op::Element => fill(out, |n| block.first as f64 + n as i32 as f64),
                 Op::Index(axis) => {
                     let rise = flag(axis == self.fast_axis());
@@ -375,8 +400,13 @@ impl Pass<'_> {
         None
     }
 
+    /// Makes a block's stores, and gives the first that was refused.
+    pub fn store_block(&self, block: &Block) -> Option<Misfit> {
+        vectorized!(_ => self.write_block(block))
+    }
+
     #[inline(always)]
-    fn store_block(&self, block: &Block) -> Option<Misfit> {
+    fn write_block(&self, block: &Block) -> Option<Misfit> {
         let mut first: Option<Misfit> = None;
         for (number, store) in self.program.stores.iter().enumerate() {
             let (column, values) = (store.slot.map(|slot| self.column(slot)), block.of(store.value));
@@ -412,10 +442,25 @@ impl Pass<'_> {
                     value if value.is_infinite() => Flaw::Infinite,
                     _ => Flaw::OutOfRange,
                 };
-                Misfit { element: block.first + n, store: number, flaw }
+                let mut element = [(block.first + n) as f64];
+                self.program.ids.iter().for_each(|&ids| self.column(ids).gather(&{ element }, &mut element));
+                Misfit { element: element[0] as usize, store: number, flaw }
             });
             first = first.into_iter().chain(misfit).min();
         }
         first
+    }
+}
+
+impl Program {
+    /// Whether its first output is the same for every element.
+    pub fn is_uniform(&self) -> bool {
+        self.plan.is_uniform[self.outputs[0].0]
+    }
+
+    /// That output.
+    pub fn uniform_output(&self, uniforms: &[f64]) -> f64 {
+        let domain = Domain { counts: [0; 3], periodic: [false; 3] };
+        Pass { program: self, domain, columns: &[], uniforms, key: 0 }.numbers()[self.outputs[0].0]
     }
 }

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use consort_sdk::gpu::Source;
 use consort_sdk::{Element, ElementType, with_element};
 
-use crate::{Domain, Flaw, Layout, Misfit, Op, Program};
+use crate::pairs::variable;
+use crate::{Binary, Domain, Flaw, Layout, Misfit, Node, Op, Program, Unary};
 
 /// A kernel's arguments may take 4 kB, and these fill nearly all of that.
 pub const MOST_SLOTS: usize = 64;
@@ -19,12 +20,19 @@ pub fn elements_per_thread(program: &Program) -> usize {
 }
 
 /// All that the source depends on besides the program. Counts, strides and addresses are arguments.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Variant {
     is_huge: bool,
     periodic: [bool; 3],
     slots: Vec<Option<(ElementType, &'static str)>>,
     uniforms: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Width {
+    Either,
+    Narrow,
+    Wide,
 }
 
 impl Variant {
@@ -45,20 +53,73 @@ impl Variant {
 
     /// `Arguments`, `Results`, `evaluate` and `commit`.
     pub fn source(&self, program: &Program) -> Source {
+        self.emit(program, None)
+    }
+
+    /// The same for a program of two points, whose `evaluate` also takes a `Pair` of `real` numbers, and what
+    /// `own_values` has loaded once for all of a point's pairs.
+    pub fn pair_source(&self, program: &Program, real: ElementType) -> Source {
+        Source::default().define("VARIABLES", variable::COUNT).append(&self.emit(program, Some(real)))
+    }
+
+    /// What is computed from 32-bit values and plain numbers alone stays in 32 bits. Whole numbers do not.
+    fn widths(&self, program: &Program, real: Option<ElementType>) -> Vec<Width> {
+        let mut widths: Vec<Width> = Vec::new();
+        for mut op in program.ops.iter().copied() {
+            widths.push(match op {
+                _ if real != Some(ElementType::F32) => Width::Wide,
+                Op::Load(slot, _) | Op::Other(slot) | Op::Gather(slot, _) => match self.slots[slot] {
+                    Some((ElementType::F32, _)) => Width::Narrow,
+                    Some((ElementType::Bool, _)) => Width::Either,
+                    _ => Width::Wide,
+                },
+                Op::Element | Op::Index(_) | Op::Random(..) | Op::Variable(variable::OTHER) => Width::Wide,
+                Op::Unary(Unary::Floor | Unary::Ceil | Unary::Round | Unary::Truncate, _) => Width::Wide,
+                Op::Variable(_) => Width::Narrow,
+                Op::Select(_, yes, no) => widths[yes.0].max(widths[no.0]),
+                _ if op.is_test() => Width::Either,
+                _ => op.operands().map(|operand| widths[operand.0]).max().unwrap_or(Width::Either),
+            });
+        }
+        widths
+    }
+
+    fn emit(&self, program: &Program, real: Option<ElementType>) -> Source {
+        let widths = self.widths(program, real);
+        let formula = |template: &str, operands: &[Node]| {
+            let is_narrow = operands.iter().map(|operand| widths[operand.0]).max() == Some(Width::Narrow);
+            let (mut text, cast) = match is_narrow {
+                true if template == Binary::Divide.cuda() => ("__fdividef(A, B)".to_owned(), "(float)"),
+                true => (template.replace("double", "float").replace("__d", "__f"), "(float)"),
+                false => (template.to_owned(), ""),
+            };
+            for (letter, operand) in ['A', 'B'].into_iter().zip(operands) {
+                text = text.replace(letter, &format!("{cast}v{}", operand.0));
+            }
+            text
+        };
         let kind = |slot: usize| self.slots[slot].expect("the host gives each slot that is used");
         let place = |slot: usize, element: &str| {
             let (element_type, spread) = kind(slot);
             format!("{spread}<{}>(a.slots[{slot}], {element})", with_element!(element_type, T => T::CUDA))
         };
-        let mut text = String::from(
-            "INLINE Results evaluate(const Arguments& a, Index i) {\n    Indices at = indices(a.counts, i);\n",
+        let mut text = format!(
+            "INLINE Results evaluate(const Arguments& a, Index i{}) {{\n    Indices at = indices(a.counts, i);\n",
+            if real.is_some() { ", const Own& own, const Pair& pair" } else { "" }
         );
+        let (mut members, mut loads) = (String::new(), String::new());
         for (node, &op) in program.ops.iter().enumerate() {
+            let name = if widths[node] == Width::Narrow { "float" } else { "double" };
             let (is_flag, value) = match op {
                 Op::Constant(bits) => (false, format!("__longlong_as_double((i64){bits:#x}ull)")),
                 Op::Uniform(index) => (false, format!("a.uniforms[{index}]")),
                 Op::Element => (false, "i".to_owned()),
                 Op::Index(axis) => (false, format!("at[{axis}]")),
+                Op::Load(slot, [0, 0, 0]) if real.is_some() => {
+                    let _ = write!(members, "{name} v{node}; ");
+                    let _ = write!(loads, "({name}){}, ", place(slot, "i"));
+                    (false, format!("own.v{node}"))
+                }
                 Op::Load(slot, [0, 0, 0]) => (false, place(slot, "i")),
                 Op::Load(slot, offset) => {
                     let moved = [0, 1, 2].map(|k| match (offset[k], self.periodic[k]) {
@@ -77,30 +138,36 @@ impl Variant {
                     )
                 }
                 Op::Random(draw, id, salt) => (false, format!("draw(a.key, {draw}, v{}, v{})", id.0, salt.0)),
-                Op::Unary(function, x) => {
-                    (function.is_test(), function.cuda().replace('A', &format!("v{}", x.0)))
-                }
-                Op::Binary(function, x, y) => {
-                    let named = function.cuda().replace('A', &format!("v{}", x.0));
-                    (function.is_test(), named.replace('B', &format!("v{}", y.0)))
-                }
+                Op::Other(slot) => (false, place(slot, "pair.other")),
+                Op::Variable(variable::OTHER) => (false, "pair.other".to_owned()),
+                Op::Variable(index) => (false, format!("pair.at[{index}]")),
+                Op::Unary(function, x) => (function.is_test(), formula(function.cuda(), &[x])),
+                Op::Binary(function, x, y) => (function.is_test(), formula(function.cuda(), &[x, y])),
                 Op::Select(test, yes, no) => {
-                    (false, format!("v{} ? (double)v{} : (double)v{}", test.0, yes.0, no.0))
+                    (false, format!("v{} ? {}", test.0, formula("(double)A : (double)B", &[yes, no])))
                 }
             };
-            let _ =
-                writeln!(text, "    const {} v{node} = {value};", if is_flag { "bool" } else { "double" });
+            let _ = writeln!(text, "    const {} v{node} = {value};", if is_flag { "bool" } else { name });
+        }
+        if real.is_some() {
+            let own_values =
+                format!("INLINE Own own_values(const Arguments& a, Index i) {{ return {{{loads}}}; }}");
+            text = format!("struct Own {{ {members}}};\n{own_values}\n{text}");
         }
         let results =
             program.stores.iter().flat_map(|store| [store.value, store.when]).chain(program.outputs.clone());
-        let results: Vec<_> = results.map(|node| format!("(double)v{}", node.0)).collect();
+        let is_narrow = results.clone().map(|node| widths[node.0]).max() == Some(Width::Narrow);
+        let results: Vec<_> = results.map(|node| format!("(Result)v{}", node.0)).collect();
         let _ = writeln!(text, "    return {{{{{}}}}};\n}}", results.join(", "));
         text += "INLINE void commit(const Arguments& a, const Watch& watch, Index i, const Results& r) {\n";
         for (number, store) in program.stores.iter().enumerate() {
             let (value, when) = (2 * number, 2 * number + 1);
             let name = store.slot.map_or("double", |slot| with_element!(kind(slot).0, T => T::CUDA));
             let check = if store.checked {
-                format!(" && accepts<{name}>(watch, i, {number}, r.at[{value}])")
+                let element = program.ids.map_or("i".to_owned(), |ids| place(ids, "i"));
+                format!(
+                    " && (fits<{name}>(r.at[{value}]) || refuse(watch, {element}, {number}, r.at[{value}]))"
+                )
             } else {
                 String::new()
             };
@@ -114,6 +181,7 @@ impl Variant {
             .define("INDEX", if self.is_huge { "u64" } else { "u32" })
             .define("SLOTS", self.slots.len().max(1))
             .define("UNIFORMS", self.uniforms.max(1))
+            .define("RESULT", if is_narrow { "float" } else { "double" })
             .define("RESULTS", results.len().max(1))
             .define("ELEMENTS_PER_THREAD", elements_per_thread(program))
             .file("host/pass.cuh", include_str!("../../../kernels/host/pass.cuh"))
@@ -153,7 +221,7 @@ pub fn arguments(
     bytes
 }
 
-/// The launch and the misfit in the record that `accepts` leaves.
+/// The launch and the misfit in the record that `refuse` leaves.
 pub fn first_misfit(record: u64) -> Option<(usize, Misfit)> {
     let key = (record != 0).then_some(!record)? as usize;
     let flaw = [Flaw::NotANumber, Flaw::Infinite, Flaw::OutOfRange][(key & 3).min(2)];

@@ -15,6 +15,16 @@ macro_rules! functions {
                 }
             }
 
+            pub(crate) fn name(self) -> &'static str {
+                match self {
+                    $(Self::$name => stringify!($name)),*
+                }
+            }
+
+            pub(crate) fn named(name: &str) -> Option<Self> {
+                [$(Self::$name),*].into_iter().find(|function| function.name() == name)
+            }
+
             /// With `A` and `B` for its arguments.
             pub(crate) fn cuda(self) -> &'static str {
                 match self {

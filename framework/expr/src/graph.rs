@@ -21,6 +21,10 @@ pub enum Op {
     Load(usize, [i32; 3]),
     /// A slot's value at an element of its own support, or NaN if there is no such element.
     Gather(usize, Node),
+    /// In a program of two points, a slot's value at the other one.
+    Other(usize),
+    /// In such a program, one of the numbers in [`variable`](crate::pairs::variable).
+    Variable(usize),
     /// Uniform in [0, 1), from the launch's key, the draw's number, an id below 2⁴⁸ and a uniform salt.
     Random(u16, Node, Node),
     Unary(Unary, Node),
@@ -29,6 +33,14 @@ pub enum Op {
 }
 
 impl Op {
+    pub(crate) fn is_test(self) -> bool {
+        match self {
+            Self::Unary(function, _) => function.is_test(),
+            Self::Binary(function, ..) => function.is_test(),
+            _ => false,
+        }
+    }
+
     pub(crate) fn operands(&mut self) -> impl Iterator<Item = &mut Node> {
         match self {
             Self::Gather(_, a) | Self::Unary(_, a) => [Some(a), None, None],
@@ -48,7 +60,7 @@ pub struct Graph {
     nodes: HashMap<Op, Node>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Store {
     /// Without one it only checks that the value is finite.
     pub slot: Option<usize>,
@@ -62,6 +74,8 @@ pub struct Store {
 pub struct Program {
     pub(crate) ops: Vec<Op>,
     pub stores: Vec<Store>,
+    /// The slot of the ids by which a refused store names its element, in place of its number.
+    pub ids: Option<usize>,
     pub(crate) outputs: Vec<Node>,
     pub(crate) plan: crate::cpu::Plan,
 }
@@ -146,13 +160,31 @@ impl Graph {
         }
         roots.iter_mut().for_each(|root| **root = places[root.0]);
         let plan = crate::cpu::Plan::new(&ops, roots.iter().map(|root| **root));
-        Program { ops, stores, outputs, plan }
+        Program { ops, stores, ids: None, outputs, plan }
     }
 }
 
 impl Program {
     pub fn any(&self, test: impl Fn(Op) -> bool) -> bool {
         self.ops.iter().copied().any(test)
+    }
+
+    /// Whether it reads or writes a slot.
+    pub fn uses(&self, slot: usize) -> bool {
+        self.writes(slot)
+            || self.ids == Some(slot)
+            || self
+                .any(|op| matches!(op, Op::Load(own, _) | Op::Gather(own, _) | Op::Other(own) if own == slot))
+    }
+
+    /// Its outputs alone, with each operation replaced.
+    pub(crate) fn rewritten(&self, mut replace: impl FnMut(&mut Graph, Op) -> Node) -> Self {
+        let (mut graph, mut nodes) = (Graph::default(), Vec::<Node>::new());
+        for mut op in self.ops.iter().copied() {
+            op.operands().for_each(|operand| *operand = nodes[operand.0]);
+            nodes.push(replace(&mut graph, op));
+        }
+        graph.program(&[], &self.outputs.iter().map(|output| nodes[output.0]).collect::<Vec<_>>())
     }
 
     pub fn writes(&self, slot: usize) -> bool {

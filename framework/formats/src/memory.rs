@@ -8,7 +8,7 @@ use consort_sdk::{Error, Result, byte_size};
 /// Smaller requests are not worth asking the system about.
 pub const UNCHECKED_BYTES: u64 = 32 << 20;
 
-/// The bytes that this process can still take: free memory, or less under a control group's limit.
+/// The bytes that this process can still take: free memory, or less under a control group's limit or a `ulimit`.
 pub fn available() -> u64 {
     let free = entry(Path::new("/proc/meminfo"), "MemAvailable:").map_or(u64::MAX, |kib| kib * 1024);
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
@@ -19,7 +19,11 @@ pub fn available() -> u64 {
         // Cached files count as used, but give way.
         Some(limit.saturating_sub(entry(&group.join("memory.stat"), "anon ")?))
     });
-    headroom.fold(free, u64::min)
+    let left = [("Max address space", "VmSize:"), ("Max data size", "VmData:")].map(|(limit, used)| {
+        let limit = entry(Path::new("/proc/self/limits"), limit)?;
+        Some(limit.saturating_sub(1024 * entry(Path::new("/proc/self/status"), used)?))
+    });
+    headroom.chain(left.into_iter().flatten()).fold(free, u64::min)
 }
 
 fn entry(file: &Path, key: &str) -> Option<u64> {

@@ -2,10 +2,13 @@
 
 use std::path::PathBuf;
 
-use consort_formats::{Array, Data, Datum, Quantity, number};
+use consort_formats::{Array, Datum, Quantity, Table, number};
 use consort_sdk::manifest::{Kind, Parameter};
+pub use consort_sdk::unit_factor as factor;
 use consort_sdk::units::Unit;
-use consort_sdk::{ElementType, Error, Result, Value};
+use consort_sdk::{Error, Given, Param, Result, Value};
+
+use crate::given;
 
 /// Turns a path as a script wrote it into one that can be opened.
 pub type Resolver<'a> = &'a dyn Fn(&str) -> PathBuf;
@@ -105,12 +108,19 @@ fn convert(parameter: &Parameter, kind: &Kind, datum: &Datum, resolve: Resolver)
         }
         (Kind::Array, _) => numbers(parameter, &datum.array()?)?,
         (Kind::Record { members }, Datum::Map(entries)) => bind("setting", members, entries, resolve)?,
-        (Kind::Record { .. }, _) => return Err(datum.mismatch("a map")),
+        (Kind::Named { item }, Datum::Map(entries)) => {
+            let entry = |(name, datum): &(String, Datum)| match convert(parameter, item, datum, resolve) {
+                Ok(value) => Ok((name.clone(), value)),
+                Err(error) => Err(error.within(format!("`{name}`"))),
+            };
+            Value::Map(entries.iter().map(entry).collect::<Result<_>>()?)
+        }
+        (Kind::Record { .. } | Kind::Named { .. }, _) => return Err(datum.mismatch("a map")),
+        (Kind::Any, _) => given::given(datum).into_value(),
+        (Kind::AnyTable, _) => given::given(&Datum::Table(table(datum)?)).into_value(),
+        (Kind::PairFunction, _) => return Err(datum.mismatch("a closure of two points and their distance")),
         (Kind::Table { columns }, _) => {
-            let table = datum.table().map_err(|error| match datum {
-                Datum::Text(path) => error.help(format!("read it first: read(\"{path}\")")),
-                _ => error,
-            })?;
+            let table = table(datum)?;
             let present = columns.iter().filter_map(|column| {
                 Some((column.name.clone(), Datum::Array(table.column(&column.name).ok()?.clone())))
             });
@@ -124,30 +134,16 @@ fn convert(parameter: &Parameter, kind: &Kind, datum: &Datum, resolve: Resolver)
     })
 }
 
-/// The factor from `own` to `wanted`. A bare number (`example`, or a column) is refused with the fix.
-pub fn factor(own: &Unit, wanted: &Unit, example: Option<f64>) -> Result<f64> {
-    if own.dimension().name().is_some()
-        && own.dimension().name() == wanted.dimension().name()
-        && own.is_none() == wanted.is_none()
-    {
-        // They may still differ by kT, for which the error has its own advice.
-        return Ok(own.factor_to(wanted)?);
-    }
-    if let Some(factor) = own.factor_to(wanted).ok().filter(|_| !own.is_none()) {
-        return Ok(factor);
-    }
-    let error = Error::input(format!("expected {}, found {}", wanted.describe(), own.describe()));
-    let name = wanted.to_string().replace('Å', "angstrom").replace('µ', "u");
-    let suffix =
-        if name.chars().all(|c| c.is_ascii_alphabetic()) { name } else { format!("with_unit(\"{wanted}\")") };
-    Err(match example {
-        _ if wanted.is_none() => error.help("leave the unit out"),
-        Some(value) => {
-            error.help(format!("give it such a unit, as in {}.{suffix}", number::rounded(value, 7)))
+fn table(datum: &Datum) -> Result<Table> {
+    let table = match datum {
+        Datum::List(rows) if matches!(rows.first(), Some(Datum::List(_) | Datum::Array(_))) => {
+            datum.array().and_then(|positions| Datum::Array(positions).table())
         }
-        None => error.help(format!(
-            "give it such a unit, as in values.{suffix}, or in a CSV header, as in `name [{wanted}]`"
-        )),
+        _ => datum.table(),
+    };
+    table.map_err(|error| match datum {
+        Datum::Text(path) => error.help(format!("read it first: read(\"{path}\")")),
+        _ => error,
     })
 }
 
@@ -186,6 +182,8 @@ pub fn unbind(parameter: &Parameter, value: Value) -> Result<Datum> {
 fn datum(kind: &Kind, unit: &Unit, value: Value) -> Result<Datum> {
     Ok(match (kind, value) {
         (_, Value::Null) => Datum::Null,
+        (Kind::Any | Kind::AnyTable, value) => given::datum(Given::from_value(value)?)?,
+        (Kind::PairFunction, _) => Datum::Text("a closure".into()),
         (_, Value::Bool(flag)) => Datum::Bool(flag),
         (Kind::Number, Value::Integer(value)) => {
             Datum::Number(Quantity { value: value as f64, unit: unit.clone() })
@@ -193,15 +191,13 @@ fn datum(kind: &Kind, unit: &Unit, value: Value) -> Result<Datum> {
         (_, Value::Integer(value)) => Datum::Integer(value),
         (_, Value::Float(value)) => Datum::Number(Quantity { value, unit: unit.clone() }),
         (_, Value::Text(text)) => Datum::Text(text),
-        (_, Value::Array(array)) if !array.shape().is_empty() => {
-            let data = match array.element() {
-                ElementType::F32 => Data::F32(array.to_vec()),
-                ElementType::F64 => Data::F64(array.to_vec()),
-                ElementType::Bool => Data::Bool(array.bytes().iter().map(|&byte| byte != 0).collect()),
-                _ => Data::Integer(array.to_vec()),
-            };
-            Datum::Array(Array::new(data, array.shape()).with_unit(unit.clone()))
-        }
+        (_, Value::Array(array)) if !array.shape().is_empty() => Datum::Array(given::array(&array, unit)),
+        (Kind::Named { item }, Value::Map(entries)) => Datum::Map(
+            entries
+                .into_iter()
+                .map(|(name, value)| Ok((name, datum(item, unit, value)?)))
+                .collect::<Result<_>>()?,
+        ),
         (Kind::List { item, .. } | Kind::PerAxis { item }, Value::List(items)) => {
             let list =
                 Datum::List(items.into_iter().map(|value| datum(item, unit, value)).collect::<Result<_>>()?);

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use consort_abi::RawView;
 use consort_formats::Datum;
-use consort_sdk::manifest::{Command, EngineManifest, Parameter};
+use consort_sdk::manifest::{Command, EngineManifest, Kind, Parameter};
 use consort_sdk::{Contents, Error, Result, Time, Value};
 
 use crate::binding::{Resolver, bind, bind_one, unbind};
@@ -29,9 +29,16 @@ impl Instance {
         resolve: Resolver,
     ) -> Result<Self> {
         let manifest = engine.manifest();
-        let parameters = bind("parameter", &manifest.parameters, given, resolve)
+        let mut parameters = bind("parameter", &manifest.parameters, given, resolve)
             .map_err(|error| error.within(&manifest.name))?;
         let remote = runtime.timed(&manifest.name, || Remote::create(runtime, &engine, &parameters))?;
+        for table in manifest
+            .parameters
+            .iter()
+            .filter(|own| own.kind == Kind::AnyTable && own.optional && !own.changeable)
+        {
+            parameters.take(&table.name);
+        }
         if runtime.has_gpu() && !manifest.gpu {
             tracing::info!("{} has no GPU path, and runs on the CPU", manifest.name);
         }
@@ -54,16 +61,17 @@ impl Instance {
         let faulty = |error: Error| {
             Error::failed(format!("{} describes its contents wrongly: {}", self.name(), error.message))
         };
-        let Contents { supports, fields: own, stepping, settled } =
-            self.remote.contents()?.decode().map_err(faulty)?;
-        own.iter().try_for_each(check_field).map_err(faulty)?;
-        let mut fields = [self.manifest().fields.clone(), own].concat();
-        fields.retain(|field| supports.iter().any(|(name, _)| *name == field.support));
-        Ok(self
-            .contents
-            .borrow_mut()
-            .insert(Rc::new(Contents { supports, fields, stepping, settled }))
-            .clone())
+        let mut contents: Contents = self.remote.contents()?.decode().map_err(faulty)?;
+        contents.fields.iter().try_for_each(check_field).map_err(faulty)?;
+        let mut fields = self.manifest().fields.clone();
+        for own in contents.fields.drain(..) {
+            match fields.iter_mut().take(self.manifest().fields.len()).find(|field| field.name == own.name) {
+                Some(field) => *field = own,
+                None => fields.push(own),
+            }
+        }
+        fields.retain(|field| contents.supports.iter().any(|(name, _)| *name == field.support));
+        Ok(self.contents.borrow_mut().insert(Rc::new(Contents { fields, ..contents })).clone())
     }
 
     /// Brings a field up to date, wherever the engine keeps it.

@@ -6,6 +6,7 @@ pub mod checkpoint;
 pub mod couple;
 pub mod device;
 mod field;
+pub mod given;
 mod instance;
 mod member;
 pub mod monitor;

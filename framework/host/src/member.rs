@@ -14,6 +14,7 @@ use consort_sdk::{Contents, Element, Error, Grid, Param, Result, Stepping, Suppo
 use crate::binding::Resolver;
 use crate::field::three_axes;
 use crate::own::Own;
+use crate::pass::Neighbourhood;
 use crate::{FieldData, Instance, Runtime, monitor};
 
 pub struct Member {
@@ -35,6 +36,7 @@ pub struct Member {
     pub(crate) coupled: RefCell<Vec<(String, String)>>,
     /// The inputs that have been written so far.
     pub written: RefCell<BTreeSet<String>>,
+    pub(crate) neighbourhood: RefCell<Option<Neighbourhood>>,
 }
 
 /// An engine's contents, and the same with the script's own.
@@ -63,7 +65,7 @@ impl Member {
         if matches!(stepping, Stepping::Fixed(step) if step <= Time::ZERO) {
             return Err(Error::failed(format!("{name} declares a step that is not above zero")));
         }
-        let (own, contents, sound_at, edits, coupled, written) = Default::default();
+        let (own, contents, sound_at, edits, coupled, written, neighbourhood) = Default::default();
         let (born, time) = (Cell::new(clock.get()), Cell::new(clock.get()));
         Ok(Self {
             name,
@@ -79,6 +81,7 @@ impl Member {
             edits,
             coupled,
             written,
+            neighbourhood,
         })
     }
 
@@ -378,6 +381,12 @@ impl Elements {
             Support::Grid(grid) => Domain { counts: grid.counts, periodic: grid.periodic },
             other => Domain { counts: three_axes(&other.shape()), periodic: [false; 3] },
         })
+    }
+
+    /// Whether an engine keeps them in an order of its own, which changes.
+    pub fn is_reordered(&self) -> Result<bool> {
+        let has_ids = |support: &Support| matches!(support, Support::Points(points) if points.ids.is_some());
+        Ok(self.member.engine.is_some() && self.with_support(has_ids)?)
     }
 
     pub fn is(&self, other: &Self) -> bool {

@@ -6,7 +6,7 @@ use consort_abi::access;
 use consort_formats::{Array, Data};
 use consort_sdk::manifest::{Field, Values};
 use consort_sdk::units::Unit;
-use consort_sdk::{Contents, ElementType, Error, Param, Result, Support, Value};
+use consort_sdk::{Contents, ElementType, Error, Param, Points, Result, Support, Value};
 
 use crate::plugin::check_name;
 use crate::store::Storage;
@@ -92,7 +92,7 @@ impl Own {
 
     /// Gives its points another count. Their fields must then be filled.
     fn resize(&mut self, rows: usize) {
-        if let [(_, Support::Points { count, .. })] = &mut self.supports[..] {
+        if let [(_, Support::Points(Points { count, .. }))] = &mut self.supports[..] {
             *count = rows;
             self.fields.iter_mut().for_each(|own| own.shape = vec![rows]);
         }
@@ -120,7 +120,7 @@ impl Member {
         let unknown =
             || Error::unknown("support", &field.support, supports.clone().map(|(name, _)| name.as_str()));
         let (_, support) = supports.clone().find(|(name, _)| *name == field.support).ok_or_else(unknown)?;
-        if self.engine.is_some() && matches!(support, Support::Points { ids: Some(_), .. }) {
+        if self.engine.is_some() && matches!(support, Support::Points(Points { ids: Some(_), .. })) {
             return Err(Error::input(format!(
                 "{} reorders its points, so it must keep their fields itself",
                 self.name
@@ -166,7 +166,8 @@ impl Member {
         given: impl Fn(&Field) -> Result<Option<Array>>,
     ) -> Result<()> {
         let (contents, first_id) = (self.contents()?, self.own.borrow().next_id);
-        let ([(_, Support::Points { ids: Some(ids), .. })], None) = (&contents.supports[..], &self.engine)
+        let ([(_, Support::Points(Points { ids: Some(ids), .. }))], None) =
+            (&contents.supports[..], &self.engine)
         else {
             return Err(Error::input(format!("{} is not a set of points that the script made", self.name)));
         };

@@ -8,13 +8,14 @@ use std::rc::Rc;
 
 use consort_formats::Datum;
 use consort_host::Instance;
-use consort_sdk::manifest::{Command, Kind};
+use consort_sdk::manifest::{Command, Kind, Parameter};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Result, Stepping};
+use consort_sdk::{Error, Result, Stepping, Value};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, Call, any, data, known};
-use crate::convert::{describe, text, to_datum, to_dynamic};
+use crate::closure::{Closure, Hold};
+use crate::convert::{describe, items, text, to_datum, to_dynamic};
 use crate::fields::{Derivation, FieldHandle};
 use crate::regions::Region;
 use crate::selection::{Assigned, Filter, Selection};
@@ -66,8 +67,12 @@ const METHODS: [(&str, RangeInclusive<usize>, Method); 21] = [
         mapped(call, &selection, arguments)?.integral().map(to_dynamic)
     }),
     ("set", 2..=2, |call, _, _, arguments| set(call, arguments).map(Dynamic::from)),
-    ("table", 0..=0, |call, _, selection, _| {
-        call.session.once("table", || selection.table().map(Datum::Table)).map(to_dynamic)
+    ("table", 0..=1, |call, _, selection, arguments| {
+        let words = |given: &Datum| {
+            items(given).iter().map(|name| text(name).map(str::to_owned)).collect::<Result<Vec<_>>>()
+        };
+        let names = data(&arguments[1..])?.first().map(words).transpose()?;
+        call.session.once("table", || selection.table(names.as_deref()).map(Datum::Table)).map(to_dynamic)
     }),
     ("name", 0..=0, |_, _, selection, _| Ok(selection.member.name.clone().into())),
     ("time_step", 0..=0, |_, _, selection, _| {
@@ -246,12 +251,26 @@ fn set(call: &Call, arguments: &[&mut Dynamic]) -> Result<()> {
         return Err(Error::input(format!("`{name}` is a parameter of the whole engine, and not a field")));
     } else if let Some(series) = arguments[2].read_lock::<Series>() {
         return series.drive(call, &selection, name);
+    } else if parameter.kind == Kind::PairFunction && arguments[2].is_fnptr() {
+        return set_function(call, &selection, parameter, arguments[2]);
     }
     let value = to_datum(arguments[2])?;
     let configure = || member.configure(&engine.setting(parameter, &value, &|path| call.resolve(path))?);
     call.session.once("set", || configure().map(|()| Datum::Null))?;
     selection.simulation.upgrade().iter().for_each(|simulation| simulation.stop_driving(member, name));
     Ok(())
+}
+
+/// Compiles a closure of two of an engine's points, and gives it to the engine.
+fn set_function(call: &Call, selection: &Selection, parameter: &Parameter, given: &Dynamic) -> Result<()> {
+    let closure = Closure::new(call, given, Hold::AllWeakly, 3)?;
+    let configure = || {
+        let lowering = selection.lowering(&selection.elements(None)?, false)?;
+        let function = lowering.into_pair_function(&closure, &Unit::parse(&parameter.unit)?)?;
+        selection.member.configure(&Value::map([(parameter.name.as_str(), function)]))
+    };
+    let blame = |error: Error| error.within(format!("`{}`", parameter.name));
+    call.session.once("set", || configure().map(|()| Datum::Null).map_err(blame)).map(drop)
 }
 
 fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
@@ -263,13 +282,19 @@ fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
         .as_ref()
         .map(|name| text(name).map_err(|error| error.help("the third argument is the engine's name")))
         .transpose()?;
-    let (mut parameters, mut driven) = (Vec::new(), Vec::new());
+    let (mut parameters, mut driven, mut functions) = (Vec::new(), Vec::new(), Vec::new());
     if let Some(given) = arguments.get(2) {
         let wrong = |_| {
             Error::input(format!("expected a map of parameters, found {}", describe(given)))
                 .help("write them as #{ name: value, … }")
         };
         for (name, value) in given.as_map_ref().map_err(wrong)?.iter() {
+            let declared = engine.manifest().parameters.iter().find(|own| own.name == name.as_str());
+            if let Some(parameter) = declared.filter(|own| own.kind == Kind::PairFunction && value.is_fnptr())
+            {
+                functions.push((parameter.clone(), value.clone()));
+                continue;
+            }
             let series = value
                 .read_lock::<Series>()
                 .map(|series| series.on_calendar(simulation.calendar))
@@ -288,6 +313,7 @@ fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
     let kind = instance.name().to_owned();
     let member = simulation.core.add(&kind, name, Some(instance))?;
     let selection = Selection::whole(session, &simulation, member, None);
+    functions.iter().try_for_each(|(parameter, given)| set_function(call, &selection, parameter, given))?;
     driven.iter().try_for_each(|(name, series)| {
         series.drive(call, &selection, name).map_err(|error| error.parameter(name))
     })?;
@@ -297,8 +323,12 @@ fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
 /// Arguments come in their declared order. A last map that cannot be the next one names the rest.
 fn name_arguments(command: &Command, mut given: Vec<Datum>) -> Result<Vec<(String, Datum)>> {
     let place = given.len().checked_sub(1).and_then(|last| command.arguments.get(last));
-    let takes_map =
-        place.is_some_and(|argument| matches!(argument.kind, Kind::Record { .. } | Kind::Table { .. }));
+    let takes_map = place.is_some_and(|argument| {
+        matches!(
+            argument.kind,
+            Kind::Record { .. } | Kind::Table { .. } | Kind::AnyTable | Kind::Named { .. } | Kind::Any
+        )
+    });
     let named = match given.pop_if(|last| matches!(last, Datum::Map(_)) && !takes_map) {
         Some(Datum::Map(entries)) => entries,
         _ => Vec::new(),

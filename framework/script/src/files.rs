@@ -57,7 +57,7 @@ const READERS: [(&str, Reader); 21] = [
     ("map", Reader::Map(mrc::read)),
 ];
 
-const WRITERS: [(&str, Writer); 12] = [
+const WRITERS: [(&str, Writer); 14] = [
     ("csv", |path, datum, watcher| {
         csv::write(
             path,
@@ -69,6 +69,8 @@ const WRITERS: [(&str, Writer); 12] = [
     ("json", |path, datum, _| json::write(path, datum)),
     ("npy", |path, datum, _| npy::write(path, &datum.array()?)),
     ("txt", |path, datum, _| write_bytes(path, text(datum)?)),
+    ("nwk", |path, datum, _| write_bytes(path, text(datum)?)),
+    ("vtp", |path, datum, _| consort_output::record::write_points(path, &datum.table()?)),
     ("zarr", |path, datum, _| zarr::write(path, datum)),
     ("pqr", |path, datum, _| structure::write::pqr(path, &datum.table()?)),
     ("pdb", |path, datum, _| structure::write::pdb(path, &datum.table()?)),

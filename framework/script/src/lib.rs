@@ -16,6 +16,7 @@ mod maps;
 mod maths;
 mod molecules;
 mod own;
+mod packing;
 mod parameters;
 mod plots;
 mod quantities;

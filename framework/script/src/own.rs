@@ -8,13 +8,14 @@ use consort_host::time::Simulation;
 use consort_host::{Elements, Member, element_for};
 use consort_sdk::manifest::{Field, Values};
 use consort_sdk::units::Unit;
-use consort_sdk::{Centring, ElementType, Error, Grid, Result, Support};
+use consort_sdk::{Centring, ElementType, Error, Grid, Points, Result, Support};
 use rhai::Dynamic;
 
 use crate::arrays::{AXES, component_names};
 use crate::bindings::{Bindings, Call, any, data, known};
 use crate::convert::{choice, count, flag, items, options, text, to_datum, to_dynamic};
 use crate::fields::{Derivation, FieldHandle};
+use crate::lower::Term;
 use crate::selection::{Assigned, Selection};
 use crate::session::Session;
 use crate::time::SimulationHandle;
@@ -170,7 +171,7 @@ fn points(member: &Member, given: &[Datum]) -> Result<()> {
     let ids = Some("id".to_owned());
     member.add_support(
         "points",
-        Support::Points { count: 0, positions: "position".into(), ids, crs: None, part: None },
+        Support::Points(Points { count: 0, positions: "position".into(), ids, ..Points::default() }),
     );
     member.add_field(
         Field::output("id", "points", "", "Counted from 0, and never used twice").values(Values::Whole),
@@ -271,6 +272,14 @@ pub fn add_points(call: &Call, _: &str, selection: Selection, arguments: &[&mut 
 pub fn remove_points(selection: &Selection) -> Result<Dynamic> {
     let remove = || {
         let ones = selection.ones()?;
+        if selection.member.declaration("remove").is_ok_and(|field| field.action) {
+            let count = selection.may_use(&ones.formula).and_then(|()| ones.count())?;
+            let mut lowering = selection.lowering(ones.over(), true)?;
+            lowering.write(&selection.member, "remove", &Term::literal(true))?;
+            return selection
+                .perform(&lowering.into_operation()?, "remove")
+                .map(|()| Datum::Integer(count as i64));
+        }
         let all = 0..ones.over().support()?.shape()[0];
         let gone = selection
             .may_use(&ones.formula)

@@ -181,6 +181,33 @@ impl Region {
         numbers.iter().for_each(|number| number.to_bits().hash(hasher));
     }
 
+    /// The least and the most that each of x, y and z may be, in metres.
+    pub fn bounds(&self) -> [[f64; 2]; 3] {
+        const FREE: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+        let around = |points: &[&[f64]], margin: f64| {
+            [0, 1, 2].map(|k| {
+                let ends = points.iter().filter_map(|point| point.get(k)).map(|x| [x - margin, x + margin]);
+                ends.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or(FREE)
+            })
+        };
+        match &*self.0 {
+            Shape::Ball(centre, radius) => around(&[centre], *radius),
+            Shape::Box(low, high) => around(&[low, high], 0.0),
+            Shape::Cylinder(from, to, radius) => around(&[from, to], *radius),
+            Shape::Polygon(corners) => {
+                around(&corners.iter().map(|corner| &corner[..]).collect::<Vec<_>>(), 0.0)
+            }
+            Shape::HalfSpace(..) | Shape::Labelled(..) | Shape::Not(_) => [FREE; 3],
+            Shape::Join(join, a, b) => {
+                let (a, b) = (a.bounds(), b.bounds());
+                [0, 1, 2].map(|k| match join {
+                    And => [a[k][0].max(b[k][0]), a[k][1].min(b[k][1])],
+                    _ => [a[k][0].min(b[k][0]), a[k][1].max(b[k][1])],
+                })
+            }
+        }
+    }
+
     /// Whether a place lies in it.
     pub fn lower(&self, lowering: &mut Lowering, place: [Node; 3], unit: &Unit) -> Result<Node> {
         let (factor, formula) =

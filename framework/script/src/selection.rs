@@ -7,14 +7,14 @@ use consort_formats::{Array, Data, Datum, Table};
 use consort_host::pass::{Expression, Formula};
 use consort_host::{Elements, Member};
 use consort_sdk::manifest::Values;
-use consort_sdk::{Error, Result, Support};
+use consort_sdk::{Error, Points, Result, Support};
 use rhai::Dynamic;
 
 use crate::bindings::Call;
 use crate::closure::{Closure, Hold};
 use crate::convert::to_dynamic;
 use crate::fields::{Derivation, FieldHandle};
-use crate::lower::{Lowering, Term};
+use crate::lower::{GEOMETRY, Lowering, Term};
 use crate::regions::Region;
 use crate::session::Session;
 use crate::time::Sim;
@@ -85,9 +85,14 @@ impl Selection {
             (Some(name), ..) => return Elements::of(&member, name),
             (_, Some(support), _) => Some(support.clone()),
             (.., [(only, _)]) => Some(only.as_str().into()),
-            _ => names()
-                .find_map(|name| contents.fields.iter().find(|field| field.name == name))
-                .map(|field| field.support.as_str().into()),
+            _ => {
+                // Any element has a position, so that says least.
+                let (vague, telling): (Vec<_>, Vec<_>) =
+                    names().partition(|name| GEOMETRY.contains(&name.as_str()));
+                let field = |name: &String| contents.fields.iter().find(|field| field.name == *name);
+                let found = telling.iter().chain(&vague).find_map(field).map(|field| &field.support);
+                found.or(contents.usual.as_ref()).map(|support| support.as_str().into())
+            }
         };
         let supports =
             contents.supports.iter().map(|(name, _)| format!("\"{name}\"")).collect::<Vec<_>>().join(", ");
@@ -157,6 +162,9 @@ impl Selection {
             Assigned::Field(field) => {
                 return self.assign(name, &Assigned::Datum(Datum::Array(field.array()?)), label);
             }
+            Assigned::Datum(word @ Datum::Text(_)) if !member.declaration(name)?.labels.is_empty() => {
+                Term::literal(to_dynamic(word.clone()))
+            }
             Assigned::Datum(datum) => {
                 let (array, width) = (datum.array()?, member.declaration(name)?.components.len());
                 let is_real = member.declaration(name)?.values == Values::Real
@@ -174,6 +182,14 @@ impl Selection {
                             false,
                         )
                     }
+                    (true, true) => return member.set_field(name, &array),
+                    _ if elements.is_reordered()? => {
+                        let kept = self.spread(&elements, array)?;
+                        if self.filters.is_empty() {
+                            return member.set_field(name, &kept);
+                        }
+                        lowering.as_kept(&kept, 1)?
+                    }
                     (_, true) => return member.set_field(name, &array),
                     _ => lowering.array_at(&self.spread(&elements, array)?, [0; 3])?,
                 }
@@ -186,11 +202,15 @@ impl Selection {
     /// An array for every element, from one that has a row for each of those that are selected.
     fn spread(&self, elements: &Elements, values: Array) -> Result<Array> {
         let shape = elements.support()?.shape();
-        if values.shape().starts_with(&shape) {
+        let is_for_all = values.shape().starts_with(&shape);
+        if is_for_all && !elements.is_reordered()? {
             return Ok(values);
         }
-        let ones = self.lowering(elements, false)?.into_expression(&Term::literal(1i64))?;
-        let rows = self.may_use(&ones.formula).and_then(|()| ones.rows())?.unwrap_or_default();
+        let chosen =
+            Self { filters: if is_for_all { Vec::new() } else { self.filters.clone() }, ..self.clone() };
+        let ones = chosen.lowering(elements, false)?.into_expression(&Term::literal(1i64))?;
+        let rows = self.may_use(&ones.formula).and_then(|()| ones.rows())?;
+        let rows = rows.unwrap_or_else(|| (0..shape.iter().product()).collect());
         if rows.len() != values.rows() {
             return Err(Error::input(format!(
                 "{} elements are selected, and there are {} values",
@@ -205,8 +225,8 @@ impl Selection {
         if rows.is_empty() { Ok(nothing()) } else { values.take(&picks).reshape(&all) }
     }
 
-    /// A row for each selected element: its id and position, if it has them, and every field.
-    pub fn table(&self) -> Result<Table> {
+    /// A row for each selected element: its id and position, if it has them, and the named fields or the usual ones.
+    pub fn table(&self, names: Option<&[String]>) -> Result<Table> {
         let (ones, mut table) = (self.ones()?, Table::default());
         self.may_use(&ones.formula)?;
         let (support, contents) = (ones.over().support()?, self.member.contents()?);
@@ -214,7 +234,7 @@ impl Selection {
         let rows = ones.rows()?.unwrap_or_else(all);
         let column = |expression: &Expression| expression.array_of(Some(&rows), 1.0, expression.unit.clone());
         let own_names = match &support {
-            Support::Points { positions, ids, .. } => vec![Some(positions.clone()), ids.clone()],
+            Support::Points(Points { positions, ids, .. }) => vec![Some(positions.clone()), ids.clone()],
             Support::Mesh { corners, .. } => vec![Some(corners.clone())],
             _ => Vec::new(),
         };
@@ -226,12 +246,26 @@ impl Selection {
                 .enumerate()
                 .try_for_each(|(k, axis)| table.set(axis, positions.component(k)))?;
         }
-        for field in contents.fields.iter().filter(|field| {
-            *field.support == *ones.over().support && !own_names.contains(&Some(field.name.clone()))
-        }) {
+        let here: Vec<_> =
+            contents.fields.iter().filter(|field| *field.support == *ones.over().support).collect();
+        let named = |name: &String| {
+            let unknown = || Error::unknown("field", name, here.iter().map(|field| field.name.as_str()));
+            here.iter().copied().find(|field| field.name == *name).ok_or_else(unknown)
+        };
+        let usual =
+            here.iter().copied().filter(|field| !field.action && !contents.unlisted.contains(&field.name));
+        let fields: Vec<_> = names
+            .map_or_else(|| Ok(usual.collect()), |names| names.iter().map(named).collect::<Result<_>>())?;
+        for field in fields.into_iter().filter(|field| !own_names.contains(&Some(field.name.clone()))) {
             let expression = Expression::of_field(&self.member, &field.name)?;
             let values = self.may_use(&expression.formula).and_then(|()| column(&expression))?;
-            if field.components.is_empty() {
+            if !field.labels.is_empty() {
+                let labels = consort_host::given::labelled(
+                    &field.labels,
+                    values.numbers()?.iter().map(|&own| own as usize),
+                )?;
+                table.set(&field.name, labels)?;
+            } else if field.components.is_empty() {
                 table.set(&field.name, values)?;
             } else {
                 field.components.iter().enumerate().try_for_each(|(k, part)| {

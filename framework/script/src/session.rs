@@ -273,6 +273,7 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
         crate::molecules::register,
         crate::trajectories::register,
         crate::regions::register,
+        crate::packing::register,
         crate::fields::register,
         crate::engines::register,
         crate::own::register,

@@ -34,7 +34,40 @@ impl Host {
     }
 }
 
+impl<T> Buffer<T> {
+    pub fn bytes(&self) -> usize {
+        self.len * size_of::<T>()
+    }
+}
+
 impl<T: Pod> Buffer<T> {
+    /// Replaces it with zeros unless it has `len` values. One that has had to grow gets a quarter more.
+    pub fn make_room(&mut self, label: &str, len: usize) -> Result<()> {
+        if self.len < len {
+            *self = self
+                .host
+                .buffer(label, if self.len == 0 { len } else { len.max(self.len + self.len / 4) })?;
+        }
+        Ok(())
+    }
+
+    /// Its address on the GPU, for a kernel that is about to read it through a struct of arguments.
+    pub fn address_to_read(&self) -> Result<u64> {
+        self.on_device(access::READ)
+    }
+
+    /// The same for a kernel that changes it.
+    pub fn address_to_update(&mut self) -> Result<u64> {
+        self.on_device(access::UPDATE)
+    }
+
+    fn on_device(&self, access: u32) -> Result<u64> {
+        let (host, mut address) = (&self.host, 0);
+        // SAFETY: the context is valid, and the address outlives the call.
+        host.check(unsafe { host.table.buffer_device()(host.context, self.handle, access, &mut address) })?;
+        Ok(address)
+    }
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -60,14 +93,21 @@ impl<T: Pod> Buffer<T> {
 
     /// One value, without copying the rest from the GPU.
     pub fn peek(&self, index: usize) -> Result<T> {
-        let mut value = T::zeroed();
-        let (host, into) = (&self.host, bytemuck::bytes_of_mut(&mut value));
-        let offset = index.saturating_mul(into.len()) as u64;
+        let mut value = [T::zeroed()];
+        self.copy_out(index, &mut value).map(|()| value[0])
+    }
+
+    /// The same for the values from `first` on.
+    pub fn copy_out(&self, first: usize, values: &mut [T]) -> Result<()> {
+        if values.is_empty() {
+            return Ok(());
+        }
+        let (host, into) = (&self.host, bytemuck::cast_slice_mut::<T, u8>(values));
+        let offset = first.saturating_mul(size_of::<T>()) as u64;
         // SAFETY: `into` has room for the bytes asked for, and the host checks the offset.
         host.check(unsafe {
             host.table.buffer_peek()(host.context, self.handle, offset, into.as_mut_ptr(), into.len())
-        })?;
-        Ok(value)
+        })
     }
 
     fn on_host(&mut self, access: u32) -> Result<&mut [T]> {

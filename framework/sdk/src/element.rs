@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use consort_abi::element as code;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum ElementType {
     F32 = code::F32,

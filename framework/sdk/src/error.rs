@@ -112,3 +112,10 @@ pub fn byte_size(bytes: f64) -> String {
     let value = bytes / 1000f64.powi(step as i32);
     format!("{value:.*} {}", usize::from(step > 0 && value < 100.0), UNITS[step])
 }
+
+/// A number for messages, to seven significant digits.
+pub fn rounded(number: f64) -> String {
+    let number: f64 = format!("{number:.6e}").parse().unwrap_or(number);
+    let is_plain = number == 0.0 || !number.is_finite() || (1e-4..1e7).contains(&number.abs());
+    if is_plain { number.to_string() } else { format!("{number:e}") }
+}

@@ -36,6 +36,21 @@ impl Source {
     }
 }
 
+/// A kernel's argument in both precisions, so that one struct serves either and no thread converts it.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
+pub struct Both {
+    pub wide: f64,
+    narrow: f32,
+    padding: u32,
+}
+
+impl From<f64> for Both {
+    fn from(wide: f64) -> Self {
+        Self { wide, narrow: wide as f32, padding: 0 }
+    }
+}
+
 /// Compiled source.
 pub struct Module {
     host: Host,
@@ -85,7 +100,11 @@ pub struct Arg<'a>(RawArgument, std::marker::PhantomData<&'a ()>);
 impl<'a> Arg<'a> {
     /// A number, or a `repr(C)` struct, passed by value.
     pub fn value<T: Pod>(value: &'a T) -> Self {
-        let bytes = bytemuck::bytes_of(value);
+        Self::bytes(bytemuck::bytes_of(value))
+    }
+
+    /// A struct whose size is known only at run time.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
         let raw =
             RawArgument { buffer: Handle::default(), access: 0, data: bytes.as_ptr(), data_len: bytes.len() };
         Self(raw, std::marker::PhantomData)

@@ -26,7 +26,8 @@ fn environment(table: HostRef, context: Context) -> Result<Value> {
 }
 
 impl Host {
-    pub(crate) fn new(table: HostRef, context: Context) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn new(table: HostRef, context: Context) -> Result<Self> {
         let mut environment = environment(table, context)?;
         let (gpu, threads) = (environment.extract("gpu")?, environment.extract("threads")?);
         Ok(Self { table, context, gpu, threads, seed: environment.extract::<i64>("seed")? as u64 })
@@ -90,6 +91,13 @@ impl Host {
         String::from_value(ask(|reply| unsafe {
             self.table.read_text()(self.context, lend_str(&path.0), reply)
         })?)
+    }
+
+    /// A file's bytes, whatever its compression.
+    pub fn read_bytes(&self, path: &Path) -> Result<Vec<u8>> {
+        // SAFETY: the context is valid, and the path outlives the call.
+        let bytes = ask(|reply| unsafe { self.table.read_bytes()(self.context, lend_str(&path.0), reply) })?;
+        crate::Array::from_value(bytes).map(|bytes| bytes.to_vec())
     }
 
     /// Turns the status of a host function into its error.

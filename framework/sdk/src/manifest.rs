@@ -82,6 +82,18 @@ pub enum Kind {
     Table {
         columns: Vec<Parameter>,
     },
+    /// A map whose keys the script chooses.
+    Named {
+        item: Box<Kind>,
+    },
+    /// Whatever the script gives, with its units: see [`Given`](crate::Given).
+    Any,
+    /// A table with any columns, which cross in the same way. It may be large, so one that is optional
+    /// and not changeable is given to `create` alone.
+    AnyTable,
+    /// A closure of two of the engine's points and their distance, which crosses as a compiled program.
+    /// It names the instance's fields, so it must be changeable: it is first given after `create`.
+    PairFunction,
 }
 
 /// A parameter, an argument, a member of a record or a column of a table.
@@ -184,6 +196,11 @@ pub struct Field {
     pub output: bool,
     /// It takes amounts to add or withdraw, and then holds the amounts that the engine granted.
     pub requests: bool,
+    /// What the whole numbers 0, 1, … stand for, if they are kinds and not counts.
+    pub labels: Vec<String>,
+    /// A flag that a closure raises by calling it, as in `cell.divide()`. It reads as false. The host
+    /// tells the engine of it after all else that the pass wrote, so the engine may then add or remove elements.
+    pub action: bool,
 }
 
 impl Field {
@@ -199,6 +216,11 @@ impl Field {
     /// An extensive input through which any number of writers add to, or withdraw from, what the engine holds.
     pub fn requests(name: &str, support: &str, unit: &str, help: &str) -> Self {
         Self { requests: true, ..Self::input(name, support, unit, help).extensive() }
+    }
+
+    /// Something that a closure can ask of an element.
+    pub fn action(name: &str, support: &str, help: &str) -> Self {
+        Self { action: true, ..Self::input(name, support, "", help).values(Values::Flag) }
     }
 
     /// Both an input and an output.

@@ -78,7 +78,7 @@ impl CountingSort {
 
 /// Two passes, so that no task writes where another does. Each chunk of items is first grouped by
 /// range of bins; then each range collects its groups from the chunks in turn.
-fn on_cpu(host: &Host, keys: &[u32], grouped: &mut [u32], order: &mut [u32], starts: &mut [u32]) {
+pub(crate) fn on_cpu(host: &Host, keys: &[u32], grouped: &mut [u32], order: &mut [u32], starts: &mut [u32]) {
     let tasks = (keys.len() / 8192).clamp(1, 2 * host.threads());
     let chunk = keys.len().div_ceil(tasks).max(1);
     let shift = starts.len().div_ceil(tasks).next_power_of_two().ilog2();

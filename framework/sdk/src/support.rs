@@ -10,7 +10,12 @@ use crate::manifest::Field;
 #[serde(default)]
 pub struct Contents {
     pub supports: Vec<(String, Support)>,
+    /// One with the name of a manifest's field replaces that.
     pub fields: Vec<Field>,
+    /// The fields that a table has only if it is asked for them: those that are derived, or are all defaults.
+    pub unlisted: Vec<String>,
+    /// The support that is meant where nothing says which of several.
+    pub usual: Option<String>,
     pub stepping: Stepping,
     /// Neither steps nor writes to fields change any of this, so the host need not ask again after them.
     pub settled: bool,
@@ -55,20 +60,30 @@ pub enum Support {
         crs: Option<String>,
         part: Option<Part>,
     },
-    Points {
-        /// Points that this rank owns now.
-        count: usize,
-        /// The field of positions, which gives the length unit.
-        positions: String,
-        /// The field of stable ids, for an engine that reorders its points.
-        ids: Option<String>,
-        crs: Option<String>,
-        part: Option<Part>,
-    },
+    Points(Points),
     /// Named axes with no geometry: matrices, tables, replicates.
     Index {
         axes: Vec<(String, usize)>,
     },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Points {
+    /// Points that this rank owns now.
+    pub count: usize,
+    /// The field of positions, which gives the length unit.
+    pub positions: String,
+    /// The field of stable ids, for an engine that reorders its points. Giving a field never reorders them.
+    pub ids: Option<String>,
+    /// The field of diameters, for points that are drawn as balls.
+    pub diameters: Option<String>,
+    /// A field of `i32` from 0, and how many values it has. Points that differ in it are no neighbours.
+    pub groups: Option<(String, u32)>,
+    /// The length after which each axis repeats, or zero.
+    pub periods: [f64; 3],
+    pub crs: Option<String>,
+    pub part: Option<Part>,
 }
 
 /// Where one rank's share lies in the whole. A support without one is the whole.
@@ -136,7 +151,7 @@ impl Grid {
 impl Support {
     /// Points in a fixed order, whose positions are the field `positions`.
     pub fn points(count: usize, positions: &str) -> Self {
-        Self::Points { count, positions: positions.to_owned(), ids: None, crs: None, part: None }
+        Self::Points(Points { count, positions: positions.to_owned(), ..Points::default() })
     }
 
     pub fn index(axes: &[(&str, usize)]) -> Self {
@@ -147,7 +162,7 @@ impl Support {
     pub fn shape(&self) -> Vec<usize> {
         match self {
             Self::Grid(grid) => grid.counts.to_vec(),
-            Self::Mesh { count, .. } | Self::Points { count, .. } => vec![*count],
+            Self::Mesh { count, .. } | Self::Points(Points { count, .. }) => vec![*count],
             Self::Index { axes } => axes.iter().map(|&(_, count)| count).collect(),
         }
     }

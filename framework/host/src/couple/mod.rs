@@ -190,7 +190,7 @@ impl Coupling {
         if self.outside == Outside::Refuse {
             let complaint = Error::failed(format!("it lies outside the grid of {}", grid.member.name))
                 .help("give outside: \"nearest\" or \"skip\"");
-            formula.require(stencil.inside, when, complaint);
+            formula.require(stencil.inside, when, complaint)?;
         }
         let takes_part = if self.outside == Outside::Nearest {
             when
@@ -266,6 +266,9 @@ impl Simulation {
                     "only a field of one other engine that steps can be interpolated in time",
                 )
                 .parameter("interpolate"));
+            } else if source.over().is_reordered()? {
+                return Err(Error::input("points that an engine reorders cannot be interpolated in time")
+                    .parameter("interpolate"));
             } else if coupling.period.0 % substep.0 != 0 || self.now().0 % coupling.period.0 != 0 {
                 return Err(Error::input(format!(
                     "the period {} must be a multiple of the substep {substep}, and divide the present time",

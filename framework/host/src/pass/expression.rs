@@ -6,7 +6,7 @@ use consort_expr::{Binary, Node, Unary};
 use consort_formats::{Array, Data, Statistics};
 use consort_sdk::manifest::Values;
 use consort_sdk::units::Unit;
-use consort_sdk::{ElementType, Result, Support};
+use consort_sdk::{ElementType, Points, Result, Support};
 
 use super::{Formula, Pass, Reduction, Scratch, Source};
 use crate::{Elements, FieldData, Member};
@@ -177,7 +177,7 @@ impl Expression {
                 );
             }
         }
-        if let Support::Points { ids: Some(ids), .. } = self.over().support()?
+        if let Support::Points(Points { ids: Some(ids), .. }) = self.over().support()?
             && let Data::Integer(ids) = self.over().member.array(&ids)?.data()
             && !ids.is_sorted()
         {

@@ -7,6 +7,7 @@ use consort_expr::cuda::{MOST_SLOTS, MOST_UNIFORMS};
 use consort_expr::{Binary, Graph, Layout, Node, Op, Store, Unary};
 use consort_sdk::{ElementType, Error, Result, Stepping};
 
+use super::neighbours;
 use super::watch::Blame;
 use crate::store::Storage;
 use crate::{Elements, Member, Runtime};
@@ -54,6 +55,9 @@ pub struct Formula {
     pub(super) stores: Vec<Store>,
     /// By store.
     pub(super) blame: Vec<Blame>,
+    /// The slot of the ids that name refused stores, for elements whose numbers mean nothing.
+    pub(super) ids: Option<usize>,
+    pub(super) reductions: Vec<Rc<neighbours::Reduction>>,
 }
 
 impl Scratch {
@@ -156,8 +160,8 @@ impl Source {
 
 impl Formula {
     pub fn new(over: &Elements) -> Self {
-        let (graph, slots, uniforms, geometry, stores, blame) = Default::default();
-        Self { graph, over: over.clone(), slots, uniforms, geometry, stores, blame }
+        let (graph, slots, uniforms, geometry, stores, blame, reductions) = Default::default();
+        Self { graph, over: over.clone(), slots, uniforms, geometry, stores, blame, ids: None, reductions }
     }
 
     /// A number that is no part of the kernel's source, so that another needs no compiling. Half the
@@ -176,7 +180,7 @@ impl Formula {
         Ok(self.graph.add(Op::Uniform(self.uniforms.len() - 1)))
     }
 
-    fn slot(&mut self, source: &Source, is_far: bool) -> Result<usize> {
+    pub(super) fn slot(&mut self, source: &Source, is_far: bool) -> Result<usize> {
         if let Some(slot) = self.slots.iter().position(|(own, far)| own.is(source) && *far == is_far) {
             return Ok(slot);
         } else if self.slots.len() == MOST_SLOTS {
@@ -213,6 +217,16 @@ impl Formula {
         let (slot, checked) = (self.slot(source, false)?, matches!(source, Source::Field(..)));
         self.stores.push(Store { slot: Some(slot), value, when, checked });
         self.blame.push(Blame::Write(source.clone()));
+        if checked { self.name_by_ids() } else { Ok(()) }
+    }
+
+    fn name_by_ids(&mut self) -> Result<()> {
+        if self.ids.is_none()
+            && self.over.is_reordered()?
+            && let Some(ids) = self.points()?.ids
+        {
+            self.ids = Some(self.slot(&Source::Field(self.over.member.clone(), ids.into(), 0), false)?);
+        }
         Ok(())
     }
 
@@ -226,11 +240,11 @@ impl Formula {
         let (value, when) = (self.load(source, [0; 3])?, self.graph.flag(true));
         self.stores.push(Store { slot: None, value, when, checked: true });
         self.blame.push(Blame::State(source.clone()));
-        Ok(())
+        self.name_by_ids()
     }
 
     /// Fails the run unless a condition holds wherever `when` does.
-    pub fn require(&mut self, condition: Node, when: Node, complaint: Error) {
+    pub fn require(&mut self, condition: Node, when: Node, complaint: Error) -> Result<()> {
         let (fails, value) = (self.graph.unary(Unary::Not, condition), self.graph.constant(f64::NAN));
         self.stores.push(Store {
             slot: None,
@@ -239,6 +253,7 @@ impl Formula {
             checked: true,
         });
         self.blame.push(Blame::Complaint(complaint));
+        self.name_by_ids()
     }
 
     pub fn store_count(&self) -> usize {

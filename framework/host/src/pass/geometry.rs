@@ -4,7 +4,7 @@ use consort_expr::Binary::*;
 use consort_expr::{Graph, Node, Op, Unary};
 use consort_formats::vector::{cross, dot};
 use consort_sdk::units::Unit;
-use consort_sdk::{Centring, Error, Grid, Result, Support};
+use consort_sdk::{Centring, Error, Grid, Points, Result, Support};
 
 use super::{Formula, Source};
 use crate::Elements;
@@ -61,7 +61,7 @@ impl Formula {
     /// Each element's stable id, or else its number.
     pub fn id(&mut self) -> Result<Node> {
         match self.over.support()? {
-            Support::Points { ids: Some(ids), .. } => {
+            Support::Points(Points { ids: Some(ids), .. }) => {
                 Ok(self.load_field(&self.over.member.clone(), &ids)?[0])
             }
             _ => Ok(self.graph.add(Op::Element)),
@@ -98,7 +98,7 @@ impl Formula {
                 }
                 Ok((position, Unit::parse(&grid.unit)?))
             }
-            Support::Points { positions, .. } => {
+            Support::Points(Points { positions, .. }) => {
                 position
                     .iter_mut()
                     .zip(self.load_field(&over.member, &positions)?)

@@ -6,11 +6,12 @@ use std::rc::Rc;
 use consort_abi::{Handle, access};
 use consort_expr::cpu::{self, Column};
 use consort_expr::cuda::{self, Variant};
-use consort_expr::{Domain, Node, Op, Program};
+use consort_expr::{Domain, Layout, Node, Op, Program};
 use consort_sdk::random::derive_key;
 use consort_sdk::{ElementType, Error, Result};
 
 use super::formula::Located;
+use super::neighbours;
 use super::watch::Suspect;
 use super::{Formula, Reading, Scratch, Source};
 use crate::store::{Argument, Step};
@@ -34,6 +35,8 @@ pub struct Pass {
     uniforms: Vec<Reading>,
     /// The fields that it writes, each once.
     written: Vec<(Rc<Member>, Rc<str>)>,
+    /// The reductions over neighbours that must come first, in order.
+    pub(super) reductions: Vec<Rc<neighbours::Reduction>>,
     suits_gpu: bool,
     kernels: RefCell<Vec<(Variant, &'static str, Handle)>>,
 }
@@ -54,19 +57,19 @@ pub(super) struct Bound<'a> {
     pub domain: Domain,
     pub on_gpu: bool,
     located: Vec<Option<Located>>,
-    uniforms: Vec<f64>,
-    key: u64,
+    pub uniforms: Vec<f64>,
+    pub key: u64,
 }
 
 impl Formula {
     /// `label` says in messages what made its stores.
     pub fn pass(&self, label: &str, outputs: &[Node]) -> Pass {
-        let program = self.graph.program(&self.stores, outputs);
+        let mut program = self.graph.program(&self.stores, outputs);
+        program.ids = self.ids;
         let slot = |(number, (source, is_far)): (usize, &(Source, bool))| {
-            let (is_stored, is_loaded) =
-                (program.writes(number), program.any(|op| matches!(op, Op::Load(own, _) if own == number)));
-            let is_gathered = program.any(|op| matches!(op, Op::Gather(own, _) if own == number));
-            (is_stored || is_loaded || is_gathered).then(|| Slot {
+            let is_local = |op| matches!(op, Op::Load(own, _) | Op::Other(own) if own == number);
+            let (is_stored, is_loaded) = (program.writes(number), program.any(is_local));
+            program.uses(number).then(|| Slot {
                 source: source.clone(),
                 is_far: *is_far,
                 is_written: is_stored,
@@ -83,6 +86,22 @@ impl Formula {
                 written.push((member.clone(), name.clone()));
             }
         }
+        // An action may add or remove elements, so the engine hears of it last.
+        written.sort_by_key(|(member, name)| {
+            member.with_declaration(name, |field, _| field.action).unwrap_or(false)
+        });
+        let mut reductions: Vec<Rc<neighbours::Reduction>> = Vec::new();
+        let is_used = |reduction: &&Rc<neighbours::Reduction>| {
+            let mut sources = slots.iter().flatten().map(|slot| &slot.source);
+            sources
+                .any(|source| matches!(source, Source::Scratch(own, _) if Rc::ptr_eq(own, &reduction.totals)))
+        };
+        for reduction in self.reductions.iter().filter(is_used).flat_map(|own| own.needs.iter().chain([own]))
+        {
+            if !reductions.iter().any(|known| Rc::ptr_eq(known, reduction)) {
+                reductions.push(reduction.clone());
+            }
+        }
         let suspect =
             Rc::new(Suspect { label: label.to_owned(), over: self.over.clone(), stores: self.blame.clone() });
         let suits_gpu = self.members().iter().any(|member| member.suits_gpu());
@@ -92,6 +111,7 @@ impl Formula {
             slots,
             uniforms: self.uniforms.clone(),
             written,
+            reductions,
             suits_gpu,
             kernels: RefCell::default(),
         }
@@ -125,6 +145,7 @@ impl Pass {
     }
 
     pub(super) fn bind(&self) -> Result<Bound<'_>> {
+        self.reductions.iter().try_for_each(|reduction| reduction.run())?;
         let (over, uniforms) =
             (&self.suspect.over, self.uniforms.iter().map(|reading| reading()).collect::<Result<_>>()?);
         let (domain, key) =
@@ -241,6 +262,19 @@ impl Bound<'_> {
         }))
     }
 
+    /// Each slot's first value, brought up to date on the pass's device, and its layout.
+    pub fn addresses(&self) -> Result<Vec<Option<(u64, Layout)>>> {
+        let mut store = self.pass.runtime().store();
+        let mut address = |(Located { buffer, offset, layout }, access)| {
+            let start = match self.on_gpu {
+                true => store.on_device(buffer, access)?,
+                false => store.on_host(buffer, access)?.as_mut_ptr().expose_provenance() as u64,
+            };
+            Ok((start + (offset * layout.element.bytes()) as u64, layout))
+        };
+        self.accesses().map(|slot| slot.map(&mut address).transpose()).collect()
+    }
+
     /// Queues one of the [`SINKS`], whose own arguments are `extra`.
     pub fn launch(&self, sink: &'static str, blocks: usize, extra: Vec<Argument>) -> Result<()> {
         let (runtime, layouts) =
@@ -267,21 +301,11 @@ impl Bound<'_> {
                 kernel
             }
         };
-        let mut store = runtime.store();
-        let mut slots = Vec::with_capacity(self.located.len());
-        for slot in self.accesses() {
-            slots.push(match slot {
-                Some((Located { buffer, offset, layout }, access)) => Some((
-                    store.on_device(buffer, access)? + (offset * layout.element.bytes()) as u64,
-                    layout,
-                )),
-                None => None,
-            });
-        }
+        let slots = self.addresses()?;
         let own = Argument::Bytes(cuda::arguments(&self.domain, self.key, slots.into_iter(), &self.uniforms));
         let (blocks, arguments) =
             ([u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1], std::iter::once(own).chain(extra).collect());
-        store.submit(Step::Launch {
+        runtime.store().submit(Step::Launch {
             kernel,
             blocks,
             threads: [THREADS as u32, 1, 1],

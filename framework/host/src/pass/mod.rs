@@ -8,6 +8,7 @@ mod formula;
 mod frames;
 mod geometry;
 mod launch;
+mod neighbours;
 mod reduce;
 mod watch;
 
@@ -17,5 +18,6 @@ pub use formula::{Formula, Reading, Source};
 pub use frames::{Frames, Lease};
 pub use geometry::Stencil;
 pub use launch::Pass;
+pub(crate) use neighbours::Neighbourhood;
 pub use reduce::Reduction;
 pub(crate) use watch::Watch;

@@ -55,6 +55,7 @@ impl Suspect {
                     grid.unit
                 )
             }
+            _ if self.over.is_reordered().unwrap_or(false) => format!("the element with id {element}"),
             _ => format!("element {element}"),
         };
         let flaw = match flaw {

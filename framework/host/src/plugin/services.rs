@@ -16,7 +16,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use abi_stable::prefix_type::PrefixTypeTrait;
 use consort_abi::{Context, Handle, HostRef, HostTable, RawLaunch, RawStr, Reply, Status, Task, level};
 use consort_sdk::raw::{answer, read_str, slice, status_of};
-use consort_sdk::{Error, Result, Value};
+use consort_sdk::{Array, Error, Result, Value};
 use rayon::prelude::*;
 
 use crate::store::{Argument, HOST, Owner, Step};
@@ -62,6 +62,7 @@ pub fn table() -> HostRef {
             should_yield,
             parallel_for,
             read_text,
+            read_bytes,
             buffer_create,
             buffer_host,
             buffer_device,
@@ -180,6 +181,15 @@ unsafe extern "C" fn read_text(context: Context, path: RawStr, reply: Reply) -> 
                 Ok(Value::Text(runtime.open(Path::new(&*path))?.text()?.into_owned()))
             }),
         )
+    }
+}
+
+unsafe extern "C" fn read_bytes(context: Context, path: RawStr, reply: Reply) -> Status {
+    // SAFETY: see the module.
+    unsafe {
+        let path = read_str(path);
+        let input = attempt(context, |runtime| runtime.open(Path::new(&*path)));
+        answer(reply, input.map(|input| Value::Array(Array::new(&input.bytes, &[input.bytes.len()]))))
     }
 }
 

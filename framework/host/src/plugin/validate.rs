@@ -46,6 +46,12 @@ pub fn check_field(field: &Field) -> Result<()> {
 fn parameters(list: &[Parameter]) -> Result<()> {
     distinct(list.iter().map(|parameter| &parameter.name))?;
     list.iter().try_for_each(|parameter| {
+        if parameter.kind == Kind::PairFunction && !(parameter.changeable && parameter.optional) {
+            return Err(Error::input(format!(
+                "`{}` takes a closure, so it must be optional and changeable",
+                parameter.name
+            )));
+        }
         let unit = Unit::parse(&parameter.unit).map_err(Error::from);
         unit.and_then(|_| kind(&parameter.kind))
             .map_err(|error| error.within(format!("`{}`", parameter.name)))
@@ -54,7 +60,7 @@ fn parameters(list: &[Parameter]) -> Result<()> {
 
 fn kind(declared: &Kind) -> Result<()> {
     match declared {
-        Kind::List { item, .. } | Kind::PerAxis { item } => kind(item),
+        Kind::List { item, .. } | Kind::PerAxis { item } | Kind::Named { item } => kind(item),
         Kind::Table { columns } if columns.iter().any(|column| !matches!(column.kind, Kind::List { .. })) => {
             Err(Error::input("every column of a table must be a list"))
         }

@@ -21,6 +21,7 @@ pub(crate) use self::archive::Archive;
 pub(crate) use self::mesh::Mesh;
 pub(crate) use self::pvd::frames_in;
 pub(crate) use self::queue::Recorder;
+pub use self::vtk::write_points;
 use crate::packed;
 
 /// Where a frame's values lie.
@@ -91,6 +92,8 @@ impl Payload for Vec<u8> {
 pub struct Places {
     pub ids: Vec<i64>,
     pub positions: Vec<[f64; 3]>,
+    /// Empty unless the points are balls.
+    pub diameters: Vec<f64>,
 }
 
 pub struct Frame {

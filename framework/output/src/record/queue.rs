@@ -47,7 +47,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn cost(frame: &Frame) -> usize {
-    let places = frame.points.as_ref().map_or(0, |places| 32 * places.ids.len());
+    let places = frame.points.as_ref().map_or(0, |places| 40 * places.ids.len());
     frame.size.min(MOST_BYTES) + places + OVERHEAD
 }
 

@@ -75,7 +75,10 @@ impl Track {
 fn arrive<'a>(what: &Declaration, shape: &[usize], frame: &'a mut Frame) -> Result<Arrived<'a>> {
     let refuse = |flaw: String| Err(Error::failed(format!("a frame of `{}` {flaw}", what.title())));
     let (count, places) = match (&what.layout, &frame.points) {
-        (Layout::Points { .. }, Some(places)) if places.ids.len() == places.positions.len() => {
+        (Layout::Points { .. }, Some(places))
+            if places.ids.len() == places.positions.len()
+                && [0, places.ids.len()].contains(&places.diameters.len()) =>
+        {
             (places.ids.len(), Some(places))
         }
         (Layout::Points { .. }, _) => return refuse("lacks an id and a position for each point".into()),

@@ -1,13 +1,18 @@
 //! One frame as a VTK XML file, with its numbers appended raw.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
+use std::path::Path;
 
 use bytemuck::cast_slice;
-use consort_sdk::{Centring, ElementType, Grid};
+use consort_formats::file::write_whole;
+use consort_formats::{Array, Data, Table};
+use consort_sdk::{Centring, ElementType, Grid, Result};
 
 use super::values::Arrived;
 use super::{Declaration, Layout, Mesh, Places};
 use crate::report::escape;
+use crate::zarr::AXES;
 
 const TRIANGLE: u8 = 5;
 const QUADRILATERAL: u8 = 9;
@@ -152,18 +157,57 @@ fn x_fastest(out: &mut dyn Write, bytes: &[u8], [nx, ny, nz]: [usize; 3], size: 
 }
 
 fn points(out: &mut dyn Write, what: &Declaration, places: &Places, bytes: &[u8]) -> io::Result<()> {
-    let count = places.ids.len();
-    let (counting, mut blocks) = ((0..=count as i64).collect::<Vec<_>>(), Blocks::default());
+    let mut blocks = Blocks::default();
     let id = if what.name == "id" { "point_id" } else { "id" };
-    let ids = blocks.tag(id, ElementType::I64, "", cast_slice(&places.ids));
+    let mut others = blocks.tag(id, ElementType::I64, "", cast_slice(&places.ids));
+    if !places.diameters.is_empty() && what.name != "diameter" {
+        others += &blocks.tag("diameter", ElementType::F64, "", cast_slice(&places.diameters));
+    }
+    let data = blocks.values("Point", what, bytes, &others);
+    vertices(out, blocks, &data, &places.positions)
+}
+
+/// Points with a vertex each, so that they show without a filter.
+fn vertices(out: &mut dyn Write, blocks: Blocks, data: &str, positions: &[[f64; 3]]) -> io::Result<()> {
+    let count = positions.len();
+    let counting: Vec<_> = (0..=count as i64).collect();
+    let mut blocks = Blocks(blocks.0);
     let piece = format!(
-        "<Piece NumberOfPoints=\"{count}\" NumberOfVerts=\"{count}\">\n{}{}<Verts>\n{}{}</Verts>\n",
-        blocks.values("Point", what, bytes, &ids),
-        blocks.positions(&places.positions),
+        "<Piece NumberOfPoints=\"{count}\" NumberOfVerts=\"{count}\">\n{data}{}<Verts>\n{}{}</Verts>\n",
+        blocks.positions(positions),
         blocks.tag("connectivity", ElementType::I64, "", cast_slice(&counting[..count])),
         blocks.tag("offsets", ElementType::I64, "", cast_slice(&counting[1..])),
     );
     blocks.write(out, ("PolyData", ""), &piece, |out, bytes| out.write_all(bytes))
+}
+
+/// A table with `x`, `y` and perhaps `z` as a VTP file. Text becomes each word's place in alphabetical order.
+pub fn write_points(path: &Path, table: &Table) -> Result<()> {
+    let (unit, mut positions) = (&table.column("x")?.unit, vec![[0.0; 3]; table.rows()]);
+    for (k, axis) in AXES.into_iter().enumerate().filter(|&(k, axis)| k < 2 || table.position(axis).is_some())
+    {
+        let along = table.column(axis)?.to(unit)?;
+        positions.iter_mut().zip(&*along.numbers()?).for_each(|(position, &x)| position[k] = x);
+    }
+    let column = |(name, column): &(String, Array)| match column.data() {
+        Data::F32(values) => (name.clone(), ElementType::F32, cast_slice(values).to_vec()),
+        Data::F64(values) => (name.clone(), ElementType::F64, cast_slice(values).to_vec()),
+        Data::Integer(values) => (name.clone(), ElementType::I64, cast_slice(values).to_vec()),
+        Data::Bool(values) => (name.clone(), ElementType::Bool, cast_slice(values).to_vec()),
+        Data::Text(labels) => {
+            let words: Vec<_> = labels.iter().collect::<BTreeSet<_>>().into_iter().collect();
+            let places = labels.iter().map(|label| words.partition_point(|word| *word < label) as i32);
+            (name.clone(), ElementType::I32, places.flat_map(i32::to_le_bytes).collect())
+        }
+    };
+    let is_axis = |name: &str| AXES.iter().any(|axis| axis.eq_ignore_ascii_case(name));
+    let columns: Vec<_> = table.columns().iter().filter(|(name, _)| !is_axis(name)).map(column).collect();
+    let mut blocks = Blocks::default();
+    let tags: String =
+        columns.iter().map(|(name, element, bytes)| blocks.tag(name, *element, "", bytes)).collect();
+    write_whole(path, |file| {
+        vertices(file, blocks, &format!("<PointData>\n{tags}</PointData>\n"), &positions)
+    })
 }
 
 fn cells(out: &mut dyn Write, what: &Declaration, mesh: &Mesh, bytes: &[u8]) -> io::Result<()> {

@@ -17,6 +17,9 @@ use crate::zarr::AXES;
 const MOST_FRAMES: usize = 40;
 const MOST_PIXELS: f64 = 25_600.0;
 const MOST_POINTS: usize = 4000;
+const MOST_BALLS: usize = 12_000;
+/// A point is kept as x, y, z, its value and, for a ball, the radius of its section.
+const POINT: usize = 5;
 /// The most room that the picture takes on the page.
 const ROOM: [f64; 2] = [432.0, 340.0];
 
@@ -28,6 +31,8 @@ pub struct Film {
     /// The first point, from which positions are measured so that single precision serves.
     #[serde(with = "packed::numbers")]
     anchor: Vec<f64>,
+    /// For balls, the axis across which they are cut and where, as the first frame decides.
+    cut: Option<(usize, f32)>,
     /// The index of the value that each pixel shows.
     #[serde(skip)]
     pixels: Vec<Option<usize>>,
@@ -37,7 +42,7 @@ pub struct Film {
 struct Still {
     index: usize,
     seconds: f64,
-    /// Pixels from the top left or, for points, each one's x, y, z and value.
+    /// Pixels from the top left or, for points, [`POINT`] numbers each.
     #[serde(with = "packed::numbers")]
     values: Vec<f32>,
 }
@@ -155,8 +160,26 @@ impl Film {
             }
             let along =
                 |n: usize, k: usize| (places.positions[n][k] - self.anchor.get(k).unwrap_or(&0.0)) as f32;
-            let shown = (0..places.ids.len()).step_by(places.ids.len().div_ceil(MOST_POINTS).max(1));
-            shown.flat_map(|n| [along(n, 0), along(n, 1), along(n, 2), value(n)]).collect()
+            let count = places.ids.len();
+            if self.cut.is_none() && !places.diameters.is_empty() {
+                let ends = [0, 1, 2].map(|k| {
+                    (0..count).fold([f32::MAX, f32::MIN], |[low, high], n| {
+                        [low.min(along(n, k)), high.max(along(n, k))]
+                    })
+                });
+                let axis = facing(ends.map(|[low, high]| f64::from(high - low)))[2];
+                self.cut = Some((axis, ends[axis][0].midpoint(ends[axis][1])));
+            }
+            let section = |n: usize| match self.cut.zip(places.diameters.get(n)) {
+                Some(((axis, at), diameter)) => {
+                    ((*diameter as f32 / 2.0).powi(2) - (along(n, axis) - at).powi(2)).sqrt()
+                }
+                None => 0.0,
+            };
+            let shown: Vec<_> = (0..count).filter(|&n| !section(n).is_nan()).collect();
+            let most = if self.cut.is_some() { MOST_BALLS } else { MOST_POINTS };
+            let shown = shown.iter().step_by(shown.len().div_ceil(most).max(1));
+            shown.flat_map(|&n| [along(n, 0), along(n, 1), along(n, 2), value(n), section(n)]).collect()
         } else {
             if self.pixels.is_empty() {
                 self.pixels = match (&what.layout, mesh) {
@@ -172,22 +195,49 @@ impl Film {
         self.stills.push(Still { index, seconds: frame.seconds, values });
     }
 
-    fn points<'a>(&'a self, still: &'a Still) -> impl Iterator<Item = ([f64; 3], f32)> + Clone {
-        let place =
-            |point: &[f32; 4]| [0, 1, 2].map(|k| f64::from(point[k]) + self.anchor.get(k).unwrap_or(&0.0));
-        still.values.as_chunks().0.iter().map(move |point| (place(point), point[3]))
+    /// Each one's place, value and radius.
+    fn points<'a>(&'a self, still: &'a Still) -> impl Iterator<Item = ([f64; 3], f32, f64)> + Clone {
+        let place = |point: &[f32; POINT]| {
+            [0, 1, 2].map(|k| f64::from(point[k]) + self.anchor.get(k).unwrap_or(&0.0))
+        };
+        still.values.as_chunks().0.iter().map(move |point| (place(point), point[3], point[4].into()))
     }
 
-    /// Discs, with the nearest on top.
-    fn scatter(&self, still: &Still, view: &View, radius: f64) -> Vec<f32> {
+    fn view_of_points(&self, length: &Unit) -> View {
+        let points = self.stills.iter().flat_map(|still| self.points(still));
+        let Some((axis, at)) = self.cut else {
+            return View::of_places(points.map(|own| own.0), length, 0.04);
+        };
+        let corners = points.clone().flat_map(|(place, _, radius)| {
+            [-radius, radius].map(|by| [0, 1, 2].map(|k| if k == axis { 0.0 } else { place[k] + by }))
+        });
+        let (view, at) =
+            (View::of_places(corners, length, 0.02), f64::from(at) + self.anchor.get(axis).unwrap_or(&0.0));
+        let is_flat = points.clone().all(|(place, ..)| place[axis] == at);
+        let title = if is_flat {
+            String::new()
+        } else {
+            format!("cut at {} = {} {length}", AXES[axis], number::rounded(at, 4))
+        };
+        View { pixels: view.pixels.map(|count| 2 * count), title, ..view }
+    }
+
+    /// Discs, with the nearest on top. A ball has its own size, and a rim if there is room for one.
+    fn scatter(&self, still: &Still, view: &View, dot: f64) -> Vec<f32> {
         let mut pixels = vec![f32::NAN; view.pixels[0] * view.pixels[1]];
         let mut points: Vec<_> = self.points(still).collect();
         points.sort_by(|a, b| a.0[view.order[2]].total_cmp(&b.0[view.order[2]]));
-        for (place, value) in points {
-            let centre = view.project(place);
-            for (pixel, [x, y]) in view.within(centre.map(|at| at - radius), centre.map(|at| at + radius)) {
-                if (x - centre[0]).hypot(y - centre[1]) <= radius {
-                    pixels[pixel] = value;
+        for (place, value, radius) in points {
+            let own = |k: usize| (radius * view.pixels[k] as f64 / view.axes[k].length()).max(1.0);
+            let (centre, radii) =
+                (view.project(place), if self.cut.is_some() { [own(0), own(1)] } else { [dot; 2] });
+            let rim = if self.cut.is_some() && radii[0] > 3.5 { 1.0 - 1.0 / radii[0] } else { 1.0 };
+            for (pixel, [x, y]) in
+                view.within([0, 1].map(|k| centre[k] - radii[k]), [0, 1].map(|k| centre[k] + radii[k]))
+            {
+                let share = ((x - centre[0]) / radii[0]).hypot((y - centre[1]) / radii[1]);
+                if share <= 1.0 {
+                    pixels[pixel] = if share <= rim { value } else { f32::NAN };
                 }
             }
         }
@@ -199,14 +249,12 @@ impl Film {
         let points = self.stills.iter().flat_map(|still| self.points(still));
         let (view, dots) = match (&what.layout, mesh) {
             (Layout::Grid(grid), _) => (View::of_grid(grid), false),
-            (Layout::Points { length, .. }, _) => {
-                (View::of_places(points.clone().map(|at| at.0), length, 0.04), true)
-            }
+            (Layout::Points { length, .. }, _) => (self.view_of_points(length), true),
             (_, Some(mesh)) => (View::of_mesh(mesh), false),
             _ => return Ok(String::new()),
         };
         let scale = if dots {
-            Scale::fit_frames(points.map(|(_, value)| value.into()))
+            Scale::fit_frames(points.map(|(_, value, _)| value.into()))
         } else {
             Scale::fit_frames(self.stills.iter().flat_map(|still| &still.values).map(|&value| value.into()))
         };
@@ -216,7 +264,7 @@ impl Film {
             let share = ((f64::from(value) - scale.low) / (scale.high - scale.low)).clamp(0.0, 1.0);
             if value.is_nan() { 0 } else { (1.5 + 254.0 * share) as u8 }
         };
-        let most = self.stills.iter().map(|still| still.values.len() / 4).max().unwrap_or(0);
+        let most = self.stills.iter().map(|still| still.values.len() / POINT).max().unwrap_or(0);
         let radius = (100.0 / (most as f64).sqrt()).clamp(1.8, 5.0);
         let (unit, seconds) =
             ticks::time_unit(self.stills.iter().fold(0.0, |most, still| still.seconds.abs().max(most)));

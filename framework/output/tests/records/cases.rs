@@ -90,6 +90,7 @@ pub fn frame(what: &Declaration, numbers: usize, n: usize) -> Frame {
     let points = points.map(|ids| Places {
         positions: ids.clone().map(|id| [id as f64, n as f64, -1.0]).collect(),
         ids: ids.collect(),
+        diameters: Vec::new(),
     });
     let mut bytes = Vec::new();
     for i in 0..numbers * points.as_ref().map_or(1, |points| points.ids.len()) {

@@ -85,6 +85,7 @@ pub fn sample(path: &Path) {
         let places = Places {
             ids: (0..5 * i64::from(n)).collect(),
             positions: (0..5 * n).map(|i| spiral(i.into())).collect(),
+            diameters: Vec::new(),
         };
         let frames = [
             of(seconds, 4800, &|i| 290.0 + 60.0 * warmth(i) * (1.0 - t / 2.0)),

@@ -13,7 +13,7 @@ use consort_sdk::{Error, Result, Support};
 use super::{Lowering, Number, Term};
 use crate::arrays::{AXES, component_names};
 
-const GEOMETRY: [&str; 9] = ["position", "x", "y", "z", "id", "index", "spacing", "volume", "area"];
+pub const GEOMETRY: [&str; 9] = ["position", "x", "y", "z", "id", "index", "spacing", "volume", "area"];
 
 /// A field that the closure has set: each component's value, and for which elements.
 pub(super) struct Written {
@@ -28,13 +28,7 @@ impl Written {
     }
 }
 
-fn is_reordered(elements: &Elements) -> Result<bool> {
-    elements.with_support(|support| {
-        elements.member.engine.is_some() && matches!(support, Support::Points { ids: Some(_), .. })
-    })
-}
-
-fn named(items: Vec<Term>, names: &[impl ToString]) -> Term {
+pub(super) fn named(items: Vec<Term>, names: &[impl ToString]) -> Term {
     Term::Vector(items, names.iter().map(ToString::to_string).collect())
 }
 
@@ -47,8 +41,8 @@ impl Lowering {
         if over.coincides_with(elements)?
             || (as_many
                 && !(Rc::ptr_eq(&over.member, &elements.member)
-                    || is_reordered(over)?
-                    || is_reordered(elements)?))
+                    || over.is_reordered()?
+                    || elements.is_reordered()?))
         {
             return Ok(());
         }
@@ -85,11 +79,12 @@ impl Lowering {
         self.as_field(member, name, nodes)
     }
 
-    fn as_field(&mut self, member: &Member, name: &str, nodes: Vec<Node>) -> Result<Term> {
+    pub(super) fn as_field(&mut self, member: &Member, name: &str, nodes: Vec<Node>) -> Result<Term> {
         let field = member.declaration(name)?;
         let unit = Unit::parse(&field.unit)?;
         let term = |node| match field.values {
             Values::Flag => Term::Flag(node),
+            _ if !field.labels.is_empty() => Term::Label(node, field.labels[..].into()),
             kind => Term::Number(Number { node, unit: unit.clone(), is_whole: kind == Values::Whole }),
         };
         let mut terms: Vec<_> = nodes.into_iter().map(term).collect();
@@ -115,7 +110,8 @@ impl Lowering {
         let field = member.settable(name)?;
         self.check_aligned(&Elements::of(member, name)?)?;
         let (width, unit) = (field.components.len().max(1), Unit::parse(&field.unit)?);
-        let items = match self.resolve(value)? {
+        let value = if field.labels.is_empty() { value.clone() } else { value.among(&field.labels)? };
+        let items = match self.resolve(&value)? {
             Term::Vector(items, _) if items.len() == field.components.len() => items,
             single => vec![single; width],
         };
@@ -230,8 +226,8 @@ impl Lowering {
                 array.shape()
             )));
         }
-        let (over, element) = (self.formula.over.clone(), self.formula.graph.add(Op::Element));
-        if is_reordered(&over)? {
+        let over = self.formula.over.clone();
+        if over.is_reordered()? {
             return Err(Error::input(format!(
                 "{} reorders its points, so no array lines up with them",
                 over.member.name
@@ -248,7 +244,13 @@ impl Lowering {
         self.formula.live(move || {
             if over.with_support(Support::shape)? == before { Ok(0.0) } else { Err(changed.clone()) }
         })?;
-        self.slice(array, shape.len(), element)
+        self.as_kept(array, shape.len())
+    }
+
+    /// The same for an array whose first `axes` are the elements as they lie now, in a pass that runs at once.
+    pub fn as_kept(&mut self, array: &Array, axes: usize) -> Result<Term> {
+        let element = self.formula.graph.add(Op::Element);
+        self.slice(array, axes, element)
     }
 
     /// The formula, with a store for each field that was set.

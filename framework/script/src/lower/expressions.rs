@@ -119,6 +119,7 @@ impl Lowering {
         match value {
             Term::Clash(error) => Err(error.clone()),
             Term::Element(elements, offset) => self.of_element(elements, *offset, name),
+            Term::Other => self.of_other(name),
             Term::State(simulation, path) => {
                 Ok(Term::State(simulation.clone(), [&path[..], &[Datum::Text(name.to_owned())]].concat()))
             }

@@ -104,7 +104,11 @@ impl Lowering {
     }
 
     /// A function and what it has captured.
-    fn callable(&mut self, term: &Term, more: usize) -> Result<(std::rc::Rc<Function>, Vec<Term>)> {
+    pub(super) fn callable(
+        &mut self,
+        term: &Term,
+        more: usize,
+    ) -> Result<(std::rc::Rc<Function>, Vec<Term>)> {
         match (term, term.as_known::<FnPtr>()) {
             (Term::Function(function, captures), _) => Ok((function.clone(), captures.clone())),
             (_, Some(pointer)) => {
@@ -119,6 +123,24 @@ impl Lowering {
     }
 
     pub(super) fn function(&mut self, name: &str, arguments: Vec<Term>) -> Result<Term> {
+        match &arguments[..] {
+            [Term::Neighbours(radius, tests), given @ ..] => {
+                return self.on_neighbours(name, *radius, tests, given);
+            }
+            [Term::Element(..), radius] if matches!(name, "neighbours" | "neighbors") => {
+                return self.neighbours(radius);
+            }
+            [Term::Element(elements, _), given @ ..]
+                if elements.member.declaration(name).is_ok_and(|own| own.action) =>
+            {
+                if !given.is_empty() {
+                    return Err(Error::input(format!("`{name}` takes no arguments"))
+                        .help("set the fields that steer it first"));
+                }
+                return self.write(&elements.member, name, &Term::literal(true)).map(|()| Term::nothing());
+            }
+            _ => {}
+        }
         let is_compiled = COMPILED.contains(&name)
             || OPERATORS.iter().any(|(own, _)| *own == name)
             || FUNCTIONS.iter().any(|(own, ..)| *own == name);
@@ -324,15 +346,21 @@ impl Lowering {
                 Err(unsupported(&format!("`{name}`")))
             }
             _ => {
-                let own = self.session.sources.functions.borrow();
+                let (own, contents) =
+                    (self.session.sources.functions.borrow(), self.formula.over.member.contents()?);
+                let actions = contents.fields.iter().filter(|field| field.action).map(|field| &field.name);
                 let known = COMPILED.into_iter().chain(FUNCTIONS.map(|(name, ..)| name)).chain([
                     "random",
                     "normal",
                     "neighbour",
+                    "neighbours",
                     "min",
                     "max",
                 ]);
-                let near = consort_sdk::units::closest(name, known.chain(own.iter().map(String::as_str)));
+                let near = consort_sdk::units::closest(
+                    name,
+                    known.chain(own.iter().chain(actions).map(String::as_str)),
+                );
                 Err(near.map_or_else(
                     || unsupported(&format!("`{name}`")),
                     |near| Error::unknown("function", name, [near]),
@@ -356,6 +384,10 @@ impl Lowering {
             }
             (_, Term::Vector(items, _)) => {
                 items.iter().map(|item| self.compare("==", one, item)).collect::<Result<Vec<_>>>()?
+            }
+            (_, Term::Known(list)) if list.value.is_array() && matches!(one, Term::Label(..)) => {
+                let words = list.value.clone_cast::<rhai::Array>().into_iter();
+                words.map(|word| self.compare("==", one, &Term::known(word, false))).collect::<Result<_>>()?
             }
             (_, other) => return Err(other.mismatch("a region, a range or a short list")),
         };

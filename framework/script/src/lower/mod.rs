@@ -6,6 +6,7 @@
 mod elements;
 mod expressions;
 mod functions;
+mod neighbours;
 mod numbers;
 mod statements;
 mod term;
@@ -25,7 +26,9 @@ use crate::closure::Closure;
 use crate::session::Session;
 use crate::syntax::Function;
 use crate::time::Sim;
+pub use elements::GEOMETRY;
 use elements::Written;
+use neighbours::Pairing;
 pub use term::{Number, Term};
 
 /// More would take the GPU's compiler minutes.
@@ -53,6 +56,7 @@ pub struct Lowering {
     turns: usize,
     /// Whether the left side of `+=` or the like is being read. Requests then start from zero.
     is_updating: bool,
+    pairing: Option<Pairing>,
 }
 
 struct Open {
@@ -106,6 +110,7 @@ impl Lowering {
             time,
             turns,
             is_updating: false,
+            pairing: None,
             live: HashMap::new(),
         }
     }
@@ -120,6 +125,10 @@ impl Lowering {
         let mut arguments = vec![argument];
         arguments.extend((closure.arity() > 1).then(|| self.time()).transpose()?);
         arguments.truncate(closure.arity());
+        self.apply_to(closure, arguments)
+    }
+
+    fn apply_to(&mut self, closure: &Rc<Closure>, arguments: Vec<Term>) -> Result<Term> {
         let captures = closure.pointer.curry().iter().map(Term::captured).collect();
         self.closures.push(Open { closure: closure.clone(), salt: None, draws: 0 });
         let result = self.inline(&closure.function, captures, arguments, None);
@@ -137,8 +146,12 @@ impl Lowering {
         let may_write = std::mem::take(&mut self.may_write);
         let result = self.apply(closure, argument);
         self.may_write = may_write;
+        then(self, result?).inspect_err(|_| self.blame_result(closure))
+    }
+
+    fn blame_result(&self, closure: &Closure) {
         let position = closure.function.body.last().map_or(Position::NONE, rhai::Stmt::position);
-        then(self, result?).inspect_err(|_| self.session.blame(&closure.function.file, position))
+        self.session.blame(&closure.function.file, position);
     }
 
     fn inline(
@@ -191,7 +204,12 @@ impl Lowering {
         let salt = open.closure.salt;
         open.draws += 1;
         let salt = open.salt.map_or_else(|| self.formula.live(move || Ok(salt)), Ok)?;
-        self.formula.random(*open.salt.insert(salt), open.draws)
+        let (salt, draw) = (*open.salt.insert(salt), open.draws);
+        let own = self.formula.random(salt, draw)?;
+        if self.pairing != Some(Pairing::Reduction) {
+            return Ok(own);
+        }
+        self.pair_id(own).map(|pair| self.formula.graph.add(consort_expr::Op::Random(draw, pair, salt)))
     }
 
     fn frame(&mut self) -> &mut Frame {

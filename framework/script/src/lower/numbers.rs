@@ -78,7 +78,13 @@ impl Lowering {
                 .find(|side| matches!(side, Term::Clash(_)));
             return clash.map_or(Ok(Term::literal(symbol == "!=")), |clash| Err(clash.mismatch("a value")));
         }
-        let (a, b, factor) = match (self.resolve(left)?, self.resolve(right)?) {
+        let (left, right) = match (left, right) {
+            (Term::Label(_, labels), _) | (_, Term::Label(_, labels)) => {
+                (left.among(labels)?, right.among(labels)?)
+            }
+            _ => (left.clone(), right.clone()),
+        };
+        let (a, b, factor) = match (self.resolve(&left)?, self.resolve(&right)?) {
             (Term::Flag(a), Term::Flag(b)) => (a, b, 1.0),
             (a, b) => {
                 let (a, b) = (self.number(&a)?, self.number(&b)?);

@@ -108,8 +108,7 @@ impl Lowering {
                 "a closure can throw or assert in at most {MOST_CHECKS} places, with its loops unrolled"
             )));
         }
-        self.formula.require(condition, self.active, complaint);
-        Ok(())
+        self.formula.require(condition, self.active, complaint)
     }
 
     /// Makes no element active, and gives those that were.
@@ -248,6 +247,10 @@ impl Lowering {
         let field = match (whole, whole.as_known::<FieldHandle>(), &key) {
             (Term::Element(elements, offset), ..) => {
                 Some((elements.member.clone(), key.datum("a field's name")?.to_string(), *offset))
+            }
+            (Term::Other, ..) => {
+                return Err(Error::input("an element cannot set its neighbour's fields")
+                    .help("let each element read from its neighbours"));
             }
             (_, Some(field), Term::Element(_, offset)) => {
                 Some((field.of.member.clone(), field.settable_name()?, *offset))

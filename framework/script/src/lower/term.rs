@@ -25,6 +25,12 @@ pub enum Term {
     Known(Rc<Known>),
     Number(Number),
     Flag(Node),
+    /// A whole number that stands for one of some words.
+    Label(Node, Rc<[String]>),
+    /// The points within a radius that pass some tests.
+    Neighbours(Node, Vec<Term>),
+    /// The second of two points.
+    Other,
     /// Its items, and their names if they have some.
     Vector(Vec<Term>, Rc<[String]>),
     Record(Vec<(String, Term)>),
@@ -98,6 +104,14 @@ impl Term {
         }
     }
 
+    /// The number of the label that it names, if it is text.
+    pub fn among(&self, labels: &[String]) -> Result<Self> {
+        let Some(word) = self.as_known::<rhai::ImmutableString>() else { return Ok(self.clone()) };
+        let place = labels.iter().position(|label| *label == *word);
+        let unknown = || Error::unknown("label", &word, labels.iter().map(String::as_str));
+        place.map(|place| Self::literal(place as i64)).ok_or_else(unknown)
+    }
+
     pub fn nothing() -> Self {
         Self::literal(())
     }
@@ -146,7 +160,11 @@ impl Term {
             Self::Vector(items, _) => {
                 (format!("a vector of {}", items.len()), Some("take a component such as .x, or its .norm()"))
             }
-            Self::Element(..) => ("an element".to_owned(), Some("name one of its fields")),
+            Self::Label(..) => ("a label".to_owned(), None),
+            Self::Neighbours(..) => {
+                ("neighbours".to_owned(), Some("reduce them, as with .count() or .mean(|other| …)"))
+            }
+            Self::Element(..) | Self::Other => ("an element".to_owned(), Some("name one of its fields")),
             Self::Record(_) | Self::Row(..) | Self::State(..) => ("a map".to_owned(), None),
             Self::Function(..) => ("a function".to_owned(), None),
             Self::Slice(..) => ("an array".to_owned(), None),
@@ -159,6 +177,7 @@ impl Lowering {
     /// A number, a flag or a vector of them, if the term can be one; otherwise itself.
     pub fn resolve(&mut self, term: &Term) -> Result<Term> {
         Ok(match term {
+            Term::Label(node, _) => Term::Number(Number::whole(*node)),
             Term::Known(known) => match plain(&known.value) {
                 Some(datum @ (Datum::Integer(_) | Datum::Number(_) | Datum::Bool(_))) => {
                     let array = datum.array()?;
@@ -264,7 +283,7 @@ impl Lowering {
     /// Three lengths in one unit; a missing z is zero.
     pub fn place(&mut self, term: &Term) -> Result<([Node; 3], Unit)> {
         let term = match term {
-            Term::Element(..) => self.property(term, "position")?,
+            Term::Element(..) | Term::Other => self.property(term, "position")?,
             other => self.resolve(other)?,
         };
         let Term::Vector(items, _) = &term else { return Err(term.mismatch("a position")) };

@@ -18,6 +18,7 @@ use crate::closure::{Closure, Hold};
 use crate::convert::{describe, flag, options, to_datum};
 use crate::fields::Derivation;
 use crate::selection::Selection;
+use crate::syntax::Function;
 
 /// A closure that sets fields, and the elements that it is for.
 #[derive(Clone)]
@@ -55,7 +56,11 @@ impl OperationHandle {
         let elements = self.selection.elements(Some(&Derivation::Map(self.closure.clone(), None)))?;
         let mut lowering = self.selection.lowering(&elements, true)?;
         lowering.apply(&self.closure, lowering.element())?;
-        if !self.closure.functions().iter().any(|function| function.has_effect) {
+        let is_action = |name: &str| elements.member.declaration(name).is_ok_and(|field| field.action);
+        let acts = |function: &Rc<Function>| {
+            function.has_effect || function.calls.iter().any(|(_, name)| is_action(name))
+        };
+        if !self.closure.functions().iter().any(acts) {
             return Err(Error::input("this closure sets nothing")
                 .help("assign to a field, as in element.name += …; for a value of each element, use `map`"));
         }

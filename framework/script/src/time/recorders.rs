@@ -13,7 +13,7 @@ use consort_output::RunFolder;
 use consort_output::record::{Declaration, Formats, Frame, Layout, Payload, Places, Recording};
 use consort_sdk::bytemuck::cast_slice;
 use consort_sdk::units::Unit;
-use consort_sdk::{ElementType, Error, Param, Result, Support, Time, Value};
+use consort_sdk::{ElementType, Error, Param, Points, Result, Support, Time, Value};
 use rhai::Dynamic;
 
 use super::actions::Callback;
@@ -155,7 +155,7 @@ impl Recorder {
             (Subject::Probes(.., labels), _) => Layout::Labelled(labels.clone()),
             (_, Support::Grid(grid)) => Layout::Grid(grid),
             (_, Support::Index { axes }) => Layout::Index(axes),
-            (_, Support::Points { ids, .. }) => Layout::Points {
+            (_, Support::Points(Points { ids, .. })) => Layout::Points {
                 length: expression.positions()?.unit,
                 ragged: ids.is_some() || expression.is_filtered(),
             },
@@ -177,7 +177,7 @@ impl Recorder {
         let prepared = self.prepared.borrow();
         let (expression, staging, aimed) = prepared.as_ref().expect("a task is prepared before it is done");
         let is_points = matches!(self.subject, Subject::Field(_))
-            && expression.over().with_support(|support| matches!(support, Support::Points { .. }))?;
+            && expression.over().with_support(|support| matches!(support, Support::Points(_)))?;
         staging.iter().try_for_each(Pass::run)?;
         if aimed.get().is_none() {
             // Only reals have a NaN for the elements that are left out.
@@ -227,8 +227,15 @@ impl Recorder {
             bytes_of(&column(expression)?, element)?,
             column(&expression.ids()?)?.numbers()?.iter().map(|&id| id as i64).collect(),
         );
-        let (size, places) =
-            (bytes.len(), Places { ids, positions: triples(&column(&expression.positions()?)?)? });
+        let positions = column(&expression.positions()?)?;
+        let diameters = match expression.formula.points()?.diameters {
+            Some(name) => {
+                let own = column(&Expression::of_field(&expression.over().member, &name)?)?;
+                own.to(&positions.unit)?.numbers()?.into_owned()
+            }
+            None => Vec::new(),
+        };
+        let (size, places) = (bytes.len(), Places { ids, positions: triples(&positions)?, diameters });
         Ok((opened.recording, Box::new(bytes), size, Some(places)))
     }
 
