@@ -8,12 +8,13 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Each is the package `consort-NAME`.
-const PLUGINS: [&str; 2] = ["heat", "msm"];
-const SOURCES: [&str; 8] = [
+const PLUGINS: [&str; 3] = ["cells", "heat", "msm"];
+const SOURCES: [&str; 9] = [
     "plugins",
     "kernels",
     "scripts",
     "framework/abi",
+    "framework/expr",
     "framework/sdk",
     "framework/units",
     "Cargo.toml",

@@ -1,0 +1,212 @@
+//! Deaths and divisions. Only the list of those cells visits the CPU.
+
+use consort_expr::{Op, Val};
+use consort_sdk::Result;
+use consort_sdk::random::derive_key;
+
+use crate::columns::{Inherit, MOST_IDS};
+use crate::engine::Cells;
+use crate::params::Bound;
+use crate::population::Cell;
+
+/// A higher one beats a lower.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Divide = 1,
+    Die,
+    Necrose,
+    Remove,
+    Escape,
+}
+
+impl Fate {
+    pub fn when<'a>(self, condition: Val<'a>) -> Val<'a> {
+        condition.choose(self as u8 as f64, 0.0)
+    }
+
+    fn is<'a>(self, cell: Cell<'a>) -> Val<'a> {
+        cell.get("next fate").equals(self as u8 as f64)
+    }
+}
+
+impl Cells {
+    /// Brings cells that were placed from outside within the bounds. Those past an absorbing face go at the next step.
+    pub fn confine(&mut self) -> Result<()> {
+        let space = self.all.space;
+        self.all.changes.placed();
+        self.may_have_escaped = space.has(Bound::Absorbing);
+        if !(space.has(Bound::Closed) || space.has(Bound::Torus) || space.dimensions == 2) {
+            return Ok(());
+        }
+        let sheet = self.all.sheet(0);
+        self.all.on(&sheet).set_place(self.all.on(&sheet).place(), 1.0);
+        sheet.run()
+    }
+
+    pub fn remove_escaped(&mut self) -> Result<()> {
+        self.all.keep(&["next fate"])?;
+        let (all, sheet) = (&self.all, self.all.sheet(0));
+        let beyond = |axis: usize| {
+            let (at, [low, high]) = (all.on(&sheet).place()[axis], all.space.ends(axis, all.origin));
+            at.below(all.on(&sheet).number("position", low))
+                | at.above(all.on(&sheet).number("position", high))
+        };
+        let absorbing = (0..3).filter(|&axis| all.space.bounds[axis] == Bound::Absorbing);
+        let has_left = absorbing.map(beyond).fold(sheet.constant(0.0), |any, own| any | own);
+        all.on(&sheet).set("next fate", Fate::Escape.when(has_left), 1.0);
+        sheet.run()?;
+        self.may_have_escaped = false;
+        self.meet_fates()
+    }
+
+    /// Does what each cell's `next fate` says. The dead neither divide nor die again.
+    pub fn meet_fates(&mut self) -> Result<()> {
+        let sheet = self.all.sheet(0);
+        let cell = self.all.on(&sheet);
+        let (fate, is_dead) = (cell.get("next fate"), cell.get("dead"));
+        let counts = fate.above(is_dead.choose(Fate::Necrose as u8 as f64, 0.0));
+        let rows = sheet.select(counts, &[cell.get("id"), 2.0 * fate + is_dead])?;
+        let mut chosen: Vec<_> =
+            rows.as_chunks().0.iter().map(|&[slot, id, code]| (id as i64, slot as u32, code as u8)).collect();
+        drop(rows);
+        chosen.sort_unstable();
+        let fate_of = |code: u8| {
+            [Fate::Divide, Fate::Die, Fate::Necrose, Fate::Remove, Fate::Escape][usize::from(code / 2) - 1]
+        };
+        let (mothers, others): (Vec<_>, Vec<_>) =
+            chosen.into_iter().partition(|own| fate_of(own.2) == Fate::Divide);
+        let lingers =
+            |code: u8| self.params.clearance.is_some() && matches!(fate_of(code), Fate::Die | Fate::Necrose);
+        let mut leaving: Vec<_> = others.iter().filter(|own| !lingers(own.2)).map(|own| own.1).collect();
+        let (minutes, has_corpses) = (self.now.seconds() / 60.0, leaving.len() < others.len());
+
+        // Whatever can fail comes first.
+        let stilled = self.stilled_by_death();
+        if has_corpses {
+            self.all
+                .keep(&stilled.iter().map(String::as_str).chain(["dead", "necrotic"]).collect::<Vec<_>>())?;
+        }
+        if !mothers.is_empty() {
+            self.divide(&mothers)?;
+        }
+        if has_corpses {
+            let sheet = self.all.sheet(0);
+            let cell = self.all.on(&sheet);
+            let dies = (Fate::Die.is(cell) | Fate::Necrose.is(cell)) & !cell.get("dead");
+            cell.set("dead", 1.0, dies);
+            cell.set("necrotic", Fate::Necrose.is(cell), dies);
+            stilled.iter().for_each(|name| cell.set(name, 0.0, dies));
+            sheet.run()?;
+            self.all.changes.placed();
+        }
+        for &(id, _, code) in others.iter().filter(|own| own.2 % 2 == 0) {
+            self.lineage.end(id, fate_of(code), minutes);
+        }
+        if leaving.is_empty() {
+            return Ok(());
+        }
+        // The last cells fill the holes.
+        leaving.sort_unstable();
+        let count = self.all.count - leaving.len();
+        let (holes, tail) = leaving.split_at(leaving.partition_point(|&slot| (slot as usize) < count));
+        let last: Vec<_> =
+            (count as u32..self.all.count as u32).filter(|slot| tail.binary_search(slot).is_err()).collect();
+        self.all.copy_cells(&last, holes, count)
+    }
+
+    /// The columns in use that death sets to zero.
+    fn stilled_by_death(&self) -> Vec<String> {
+        let rates = self
+            .substances
+            .each
+            .iter()
+            .flat_map(|own| ["secretion", "uptake", "export"].map(|rate| own.column(rate)));
+        rates.chain(["speed", "bond tag"].map(String::from)).filter(|name| self.all.has(name)).collect()
+    }
+
+    /// `mothers` are in the order of their ids, which their daughters' follow.
+    fn divide(&mut self, mothers: &[(i64, u32, u8)]) -> Result<()> {
+        let (all, first_id, minutes) = (&mut self.all, self.lineage.next_id, self.now.seconds() / 60.0);
+        let (count, is_own) = (all.count, |column: &&crate::columns::Column| column.inherit != Inherit::Copy);
+        if first_id + mothers.len() as i64 > MOST_IDS {
+            return Err(consort_sdk::Error::failed("the ids have run out at 2^40"));
+        }
+        let split =
+            all.columns.iter().filter(|column| column.inherit == Inherit::Split && all.has(column.name()));
+        let split: Vec<_> = split.map(|column| column.name().to_owned()).collect();
+        all.keep(
+            &split
+                .iter()
+                .map(String::as_str)
+                .chain(["parent", "generation", "born", "role"])
+                .collect::<Vec<_>>(),
+        )?;
+        let key = derive_key(self.key, first_id as u128 | 1 << 127);
+        {
+            let sheet = all.sheet(key);
+            let cell = all.on(&sheet);
+            let (ratio, diameter) = (ratio_of(cell), cell.get("diameter"));
+            let smaller = diameter * (ratio.min(1.0) / (1.0 + ratio)).cbrt();
+            let divides = Fate::Divide.is(cell) & !cell.get("dead");
+            cell.check("diameter", divides.choose(smaller, diameter), &[])
+                .map_err(|error| error.help("it divides without growing"))?;
+        }
+        all.reserve(mothers.len(), self.params.max_cells)?;
+        let (slots, new): (Vec<_>, Vec<_>) =
+            mothers.iter().zip(count as u32..).map(|(own, new)| (own.1, new)).unzip();
+        all.copy_cells(&slots, &new, count + mothers.len())?;
+
+        // A daughter still has her mother's id here, and so the same draws.
+        let sheet = all.sheet(key);
+        let (cell, slot) = (all.on(&sheet), sheet.add(Op::Element));
+        let (divides, is_daughter) =
+            (Fate::Divide.is(cell) & !cell.get("dead"), slot.at_least(sheet.number(count as f64)));
+        let (ratio, diameter) = (ratio_of(cell), cell.get("diameter"));
+        let share = is_daughter.choose(ratio, 1.0) / (1.0 + ratio);
+        let shift =
+            is_daughter.choose(1.0, -ratio) / (1.0 + ratio) * diameter * sheet.number(self.params.separation);
+        let ((given, has_axis), drawn) =
+            (cell.direction(cell.vector("division_axis"), 0.0), cell.random_direction(2));
+        cell.set_place(
+            [0, 1, 2].map(|k| cell.place()[k] + shift * has_axis.choose(given[k], drawn[k])),
+            divides,
+        );
+        cell.set_diameter(diameter * share.cbrt(), divides);
+        cell.set("generation", cell.get("generation") + 1.0, divides);
+        cell.set("role", 1.0 + is_daughter, divides);
+        cell.set("id", slot + sheet.number(first_id as f64 - count as f64), is_daughter);
+        cell.set("parent", cell.get("id"), is_daughter);
+        cell.set("born", sheet.number(minutes), is_daughter);
+        for column in all.columns.iter().filter(is_own).filter(|column| column.values.is_some()) {
+            for part in 0..column.width() {
+                let value = match column.inherit {
+                    Inherit::Split if column.field.values == consort_sdk::manifest::Values::Whole => {
+                        let (whole, mothers) = (
+                            cell.part(column.name(), part),
+                            (cell.part(column.name(), part) / (1.0 + ratio) + 0.5).floor(),
+                        );
+                        is_daughter.choose(whole - mothers, mothers)
+                    }
+                    Inherit::Split => cell.part(column.name(), part) * share,
+                    _ => (0..all.column("type").field.labels.len())
+                        .filter_map(|kind| {
+                            Some((kind as f64, self.types.default_for(column.name(), kind)?[part]))
+                        })
+                        .fold(cell.number(column.name(), column.default[part]), |others, (kind, own)| {
+                            cell.get("type").equals(kind).choose(sheet.number(own), others)
+                        }),
+                };
+                cell.set_part(column.name(), part, value, divides);
+            }
+        }
+        sheet.run()?;
+        mothers.iter().zip(first_id..).for_each(|(mother, id)| self.lineage.begin(id, mother.0, minutes));
+        self.may_have_escaped = all.space.has(Bound::Absorbing);
+        Ok(())
+    }
+}
+
+fn ratio_of(cell: Cell<'_>) -> Val<'_> {
+    let given = cell.get("division_ratio");
+    given.above(0.0).choose(given, 0.9 + 0.2 * cell.get("id").random(1))
+}
