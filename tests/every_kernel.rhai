@@ -13,3 +13,11 @@ let block = sim.add("heat", #{ counts: 2, spacing: 1.m, diffusivity: 1.with_unit
 sim.couple(sim.points([#{ x: 1.m, y: 1.m, gift: 1.J }]).gift, block.energy);
 sim.run(1.s);
 block.temperature.histogram(2);
+
+let sim = simulation();
+let dish = sim.add("cells", #{
+    cells: [#{ x: 5.um, y: 5.um, z: 5.um }, #{ x: 9.um, y: 5.um, z: 5.um }], low: 0.um, high: 40.um,
+    substances: #{ oxygen: #{ diffusivity: 1.with_unit("um^2/min") } },
+});
+sim.run(0.01.min);
+dish.sum(|cell| cell.neighbours(20.um).count());

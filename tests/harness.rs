@@ -51,6 +51,8 @@ pub enum Need {
     Nvrtc,
     Data,
     Python,
+    /// Leave to take minutes.
+    Time,
 }
 
 impl Need {
@@ -62,6 +64,7 @@ impl Need {
             Self::Nvrtc => (DOCTOR.contains("libnvrtc.so"), "no NVRTC"),
             Self::Data => (var_os("CONSORT_TEST_DATA").is_some(), "CONSORT_TEST_DATA is not set"),
             Self::Python => (var_os("CONSORT_TEST_PYTHON").is_some(), "CONSORT_TEST_PYTHON is not set"),
+            Self::Time => (var_os("CONSORT_TEST_LONG").is_some(), "CONSORT_TEST_LONG is not set"),
         };
         (!met).then_some(reason)
     }
@@ -76,7 +79,8 @@ pub fn trial(name: impl Into<String>, needs: &[Need], test: impl FnOnce(Sandbox)
                 var_os("CI").is_none()
                     || needs
                         .iter()
-                        .all(|need| matches!(need, Need::Gpu | Need::Data) || need.lack().is_none()),
+                        .all(|need| matches!(need, Need::Gpu | Need::Data | Need::Time)
+                            || need.lack().is_none()),
                 "{reason}"
             );
             return Ok(Completion::ignored_with(format!("skipped: {reason}")));
@@ -201,4 +205,21 @@ impl Ran {
         }
         self
     }
+}
+
+/// A number in a run's summary.
+pub fn reported(sandbox: &Sandbox, folder: &str, name: &str) -> f64 {
+    serde_json::from_str::<serde_json::Value>(&sandbox.read(&format!("{folder}/summary.json"))).unwrap()[name]
+        ["value"]
+        .as_f64()
+        .unwrap()
+}
+
+pub fn column(sandbox: &Sandbox, file: &str, place: usize) -> Vec<f64> {
+    sandbox
+        .read(file)
+        .lines()
+        .skip(1)
+        .map(|line| line.split(',').nth(place).unwrap().parse().unwrap())
+        .collect()
 }

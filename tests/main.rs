@@ -1,15 +1,16 @@
 //! Tests of the whole product. A test that lacks a GPU, the real data or a tool is skipped, with the reason.
 
 mod boundary;
+mod cells;
 mod commands;
 mod compiled;
 mod diagnosis;
 mod harness;
 mod messages;
+mod msm;
 mod outputs;
 mod restart;
 mod scripts;
-mod workflows;
 
 use libtest_mimic::Arguments;
 
@@ -20,7 +21,8 @@ fn main() {
         commands::trials,
         boundary::trials,
         outputs::trials,
-        workflows::trials,
+        msm::trials,
+        cells::trials,
         compiled::trials,
         diagnosis::trials,
         restart::trials,

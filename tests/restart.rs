@@ -12,7 +12,11 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::scripts::files;
 
 /// Settings that make a workflow's example quick.
-const SMALL: [(&str, &str); 4] = [
+const SMALL: [(&str, &str); 8] = [
+    ("cells/chemotaxis", "--set end=45min --set seekers=20"),
+    ("cells/relax", "--set steps=20"),
+    ("cells/sorting", "--set end=2h --set radius=50"),
+    ("cells/spheroid", "--set end=3.25day --set seeded=[2500] --set diameter=50 --set depth=120"),
     ("heat/plate", "--set cells=24 --set end=20"),
     ("msm/potential", "--set spacing=2"),
     ("msm/trajectory", "--set spacing=2 --set padding=0"),

@@ -1,9 +1,8 @@
-//! The ready-made workflows, on their examples and on files whose answers are known.
+//! msm's workflows, on their examples and on files whose answers are known.
 
 use libtest_mimic::Trial;
-use serde_json::Value;
 
-use crate::harness::{Sandbox, named_trials};
+use crate::harness::{Sandbox, column, named_trials, reported};
 
 pub fn trials() -> Vec<Trial> {
     named_trials![
@@ -15,21 +14,6 @@ pub fn trials() -> Vec<Trial> {
         ions_neutralise_or_say_that_there_is_no_room,
         mismatched_inputs_are_named,
     ]
-}
-
-fn reported(sandbox: &Sandbox, folder: &str, name: &str) -> f64 {
-    serde_json::from_str::<Value>(&sandbox.read(&format!("{folder}/summary.json"))).unwrap()[name]["value"]
-        .as_f64()
-        .unwrap()
-}
-
-fn column(sandbox: &Sandbox, file: &str, place: usize) -> Vec<f64> {
-    sandbox
-        .read(file)
-        .lines()
-        .skip(1)
-        .map(|line| line.split(',').nth(place).unwrap().parse().unwrap())
-        .collect()
 }
 
 /// A map's first value.
