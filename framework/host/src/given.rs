@@ -46,7 +46,7 @@ fn of_array(array: &Array) -> Given {
             return Given::Labels { words, rows, flaw };
         }
     };
-    Given::Numbers { values, unit: array.unit.clone(), flaw }
+    Given::Numbers { values, unit: array.unit.clone(), flaw, grid: array.grid.as_deref().cloned().map(Box::new) }
 }
 
 /// An engine's array as a script's.
@@ -81,7 +81,11 @@ pub fn datum(given: Given) -> Result<Datum> {
         Given::Numbers { values, .. } if values.shape().is_empty() => {
             return Err(Error::failed("an array has no axes"));
         }
-        Given::Numbers { values, unit, .. } => Datum::Array(array(&values, &unit)),
+        Given::Numbers { values, unit, grid, .. } => {
+            let mut own = array(&values, &unit);
+            own.grid = grid.filter(|grid| own.shape().starts_with(&grid.counts)).map(Into::into);
+            Datum::Array(own)
+        }
         Given::Labels { words, rows, .. } => {
             Datum::Array(labelled(&words, rows.into_iter().map(|row| row as usize))?)
         }

@@ -35,7 +35,7 @@ impl Instance {
         for table in manifest
             .parameters
             .iter()
-            .filter(|own| own.kind == Kind::AnyTable && own.optional && !own.changeable)
+            .filter(|own| matches!(own.kind, Kind::Any | Kind::AnyTable) && own.optional && !own.changeable)
         {
             parameters.take(&table.name);
         }

@@ -2,7 +2,7 @@
 
 use crate::manifest::Kind;
 use crate::units::Unit;
-use crate::{Array, Error, Param, Result, Value};
+use crate::{Array, Error, Grid, Param, Result, Value};
 
 /// A value as the script gave it, with its units. The engine checks it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,6 +18,8 @@ pub enum Given {
         values: Array,
         unit: Unit,
         flaw: Option<String>,
+        /// Where the values lie, for a map.
+        grid: Option<Box<Grid>>,
     },
     /// A column of text: its distinct words, and each row's place among them.
     Labels {
@@ -39,6 +41,17 @@ pub struct AnyTable(pub Vec<(String, Given)>);
 pub struct Named<T>(pub Vec<(String, T)>);
 
 impl Given {
+    /// Numbers that are no map.
+    pub fn array(values: Array, unit: Unit) -> Self {
+        Self::Numbers { values, unit, flaw: None, grid: None }
+    }
+
+    /// The value of one of a map's keys, unless that is nothing.
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        let Self::Map(entries) = self else { return None };
+        entries.iter().find(|own| own.0 == key && own.1 != Self::Nothing).map(|own| &own.1)
+    }
+
     /// What it is, for messages.
     pub fn describe(&self) -> String {
         match self {
@@ -155,6 +168,7 @@ impl Param for Given {
                 values: value.extract("numbers")?,
                 unit: unit(&mut value)?,
                 flaw: value.extract("flaw")?,
+                grid: value.take("grid").decode()?,
             },
             "words" => Self::Labels {
                 words: value.extract("words")?,
@@ -175,9 +189,10 @@ impl Param for Given {
             Self::Whole(whole) => Value::Integer(whole),
             Self::Text(text) => Value::Text(text),
             Self::Number(number, unit) => Value::map([("number", Value::Float(number)), spell(unit)]),
-            Self::Numbers { values, unit, flaw } => {
-                Value::map([("numbers", Value::Array(values)), spell(unit), ("flaw", flaw.into_value())])
-            }
+            Self::Numbers { values, unit, flaw, grid } => Value::map([
+                ("numbers", Value::Array(values)), spell(unit), ("flaw", flaw.into_value()),
+                ("grid", Value::encode(&grid).expect("a grid is plain data")),
+            ]),
             Self::Labels { words, rows, flaw } => Value::map([
                 ("words", words.into_value()),
                 ("rows", Value::Array(Array::new(&rows, &[rows.len()]))),

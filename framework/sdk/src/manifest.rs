@@ -86,10 +86,10 @@ pub enum Kind {
     Named {
         item: Box<Kind>,
     },
-    /// Whatever the script gives, with its units: see [`Given`](crate::Given).
+    /// Whatever the script gives, with its units: see [`Given`](crate::Given). It may be large, so one that
+    /// is optional and not changeable is given to `create` alone.
     Any,
-    /// A table with any columns, which cross in the same way. It may be large, so one that is optional
-    /// and not changeable is given to `create` alone.
+    /// A table with any columns, which cross in the same way.
     AnyTable,
     /// A closure of two of the engine's points and their distance, which crosses as a compiled program.
     /// It names the instance's fields, so it must be changeable: it is first given after `create`.

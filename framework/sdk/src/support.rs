@@ -116,6 +116,9 @@ pub struct Grid {
     #[serde(default)]
     pub periodic: [bool; 3],
     pub crs: Option<String>,
+    /// The number that stands for NaN in the file that it came from, which files on this grid use too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub nodata: Option<f64>,
     pub part: Option<Part>,
 }
 
@@ -124,8 +127,8 @@ impl Grid {
     pub fn regular(origin: [f64; 3], spacing: [f64; 3], counts: [usize; 3], unit: &str) -> Self {
         let steps =
             std::array::from_fn(|axis| std::array::from_fn(|k| if k == axis { spacing[axis] } else { 0.0 }));
-        let (centring, periodic) = Default::default();
-        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, crs: None, part: None }
+        let (centring, periodic, crs, nodata, part) = Default::default();
+        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, crs, nodata, part }
     }
 
     /// The spacing along x, y and z, unless the grid is skewed or turned.

@@ -50,7 +50,7 @@ impl Lineage {
 
     pub fn table(&self) -> Result<AnyTable> {
         let (lives, minutes) = (self.lives(), Unit::parse("min")?);
-        let numbers = |values: Array, unit: &Unit| Given::Numbers { values, unit: unit.clone(), flaw: None };
+        let numbers = |values: Array, unit: &Unit| Given::array(values, unit.clone());
         let whole = |values: Vec<i64>| numbers(Array::new(&values, &[values.len()]), &Unit::default());
         let times = |values: Vec<f64>| numbers(Array::new(&values, &[values.len()]), &minutes);
         let rows = lives.iter().map(|life| life.3.map_or(0, |(fate, _)| fate as u32 - 1)).collect();

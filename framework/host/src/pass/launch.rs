@@ -140,8 +140,8 @@ impl Pass {
         } else if let Some(misfit) = bound.on_cpu(|pass| pass.store())? {
             refused = Err(self.suspect.explain(misfit, self.suspect.moment()));
         }
-        let absorbed = self.written.iter().try_for_each(|(member, name)| member.absorb(name));
-        refused.and(absorbed)
+        // All that was written must reach its engine, even after a refusal.
+        self.written.iter().map(|(member, name)| member.absorb(name)).fold(refused, Result::and)
     }
 
     pub(super) fn bind(&self) -> Result<Bound<'_>> {

@@ -127,7 +127,7 @@ impl Snapshot<'_> {
             let turned: Vec<_> =
                 (0..levels.len()).map(|n| levels[(n % nz * ny + n / nz % ny) * nx + n / nz / ny]).collect();
             let initial =
-                Given::Numbers { values: Array::new(&turned, &counts), unit: Unit::default(), flaw: None };
+                Given::array(Array::new(&turned, &counts), Unit::default());
             let [diffusivity, decay] =
                 ["diffusion_coefficient", "decay_rate"].map(|tag| match self.numbers(variable, tag)?[0] {
                     rate if rate >= 0.0 => Ok(rate),
