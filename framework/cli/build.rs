@@ -9,12 +9,13 @@ use std::{env, fs};
 
 /// Each is the package `consort-NAME`.
 const PLUGINS: [&str; 3] = ["cells", "heat", "msm"];
-const SOURCES: [&str; 9] = [
+const SOURCES: [&str; 10] = [
     "plugins",
     "kernels",
     "scripts",
     "framework/abi",
     "framework/expr",
+    "framework/geo",
     "framework/sdk",
     "framework/units",
     "Cargo.toml",
