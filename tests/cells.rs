@@ -13,6 +13,7 @@ pub fn trials() -> Vec<Trial> {
         relax_moves_a_files_pair_as_biodynamo_does,
         threads_do_not_change_the_bits,
         a_lack_of_memory_leaves_the_cells,
+        likely_mistakes_are_warned_of,
     ];
     for (device, gpu) in [("cpu", None), ("cuda", Some(Need::Gpu))] {
         let cases: [(&str, OnDevice, _); 3] = [
@@ -118,4 +119,27 @@ fn spheroids_have_the_measured_radii(sandbox: Sandbox, device: &str) {
         println!("{seeded}: {error} {core}");
         assert!(error < 0.15 && (core - fraction).abs() < 0.15);
     }
+}
+
+fn likely_mistakes_are_warned_of(sandbox: Sandbox) {
+    sandbox.write(
+        "rules.csv",
+        "default,pressure,decreases,migration speed,0,1,4,0\ndefault,time,increases,apoptosis,1,1,1,0",
+    );
+    let script = r#"let sim = simulation();
+        sim.add("cells", #{
+            cells: [#{ x: 1.um, y: 1.um, diamter: 9.um, death_rate: 1 / 1.h }], physicell_rules: "rules.csv", stiffness: 1 / 1.s,
+            cycle: [#{ from: "G1", to: "S", duration: 1.h }, #{ from: "s", to: "G1", duration: 1.h }],
+            low: 0.um, high: 40.um, substances: #{ oxygen: #{ diffusivity: 1.with_unit("um^2/s"), initial: 38.mmHg } },
+            defaults: #{ oxygen_uptake: 10 / 1.min }, diffusion_step: 0.1.min,
+        });
+        sim.run(0.1.min);"#;
+    sandbox.script(script, "--device cpu").succeeds(&[
+        "did you mean `diameter`",
+        "`speed` of `default` starts from 0, from which a rule cannot go",
+        "`death_rate` of `default` starts from 0, and not from the cells' own",
+        "`stiffness` does nothing",
+        "leads to the phase `s`",
+        "shorten `diffusion_step`",
+    ]);
 }

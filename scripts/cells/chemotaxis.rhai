@@ -9,7 +9,7 @@ let lump = fill(ball([120, 80].um, 60.um), 16.um);
 let crowd = (random([2, seekers]) - 0.5) * side;
 let sim = simulation();
 let dish = sim.add("cells", #{
-    cells: lump, dimensions: 2, law: "physicell", bounds: "closed", low: -side / 2, high: side / 2,
+    cells: lump, dimensions: 2, law: "physicell", bounds: "closed", low: -side / 2, high: side / 2, diffusion_step: 0.1.min,
     substances: #{ signal: #{ diffusivity: 1000.with_unit("um^2/min"), decay: 0.02 / 1.min, initial: 0.nM } },
     types: [
         #{ name: "tumour", signal_secretion: 5 / 1.min, signal_saturation: 100.nM, movable: false },

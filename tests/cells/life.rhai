@@ -123,3 +123,45 @@ let axes = (crowd.position[3000..6000] - crowd.position[0..3000]) / 1.25.um;
 h::near(norm(axes), 1, 1e-12);
 h::near((axes ** 2).along(0, "mean"), 1 / 3, 3 * sqrt(4 / 45 / 3000));
 h::near(axes.along(0, "mean"), 0, 3 * sqrt(1 / 3 / 3000));
+
+// A closure's own write beats the new type's default, in either order and whether or not the field has limits.
+let mixed = h::make(reference, still + #{
+    cells: zeros([4, 3]).with_unit("um"), columns: #{ mark: 0.0 }, types: ["a", #{ name: "b", speed: h::speed(1), mark: 5 }],
+});
+mixed.each(|cell| { if cell.id == 0 { cell.mark = 2; } if cell.id < 3 { cell.type = "b"; } if cell.id == 1 { cell.speed = h::speed(3); } });
+h::same(mixed.mark, [2, 5, 5, 0]);
+h::same(mixed.speed / h::speed(1), [1, 3, 1, 0]);
+
+// A mass that is not given follows the volume, whatever other cells have.
+for precision in ["f32", "f64"] {
+    let beads = h::make(reference, #{ cells: three, types: ["a", #{ name: "bead", mass: 5 }], precision: precision });
+    beads.each(|cell| { cell.diameter = 20.um; if cell.id == 2 { cell.mass = 7; } else if cell.id == 5 { cell.type = "bead"; } });
+    beads.diameter = 30.um;
+    h::close(beads.mass, [7, 5, 4500 * PI()], 1e-6);
+}
+
+// Any number of fields can be split, and one birth after another takes no more memory than the cells need.
+let columns = #{};
+for n in 0..70 { columns[`own_${n}`] = #{ start: 8.0, division: "split" }; }
+let wide = h::make(reference, still + #{ cells: three.select(["x", "y"]), columns: columns, defaults: #{ division_ratio: 1 } });
+for name in columns.keys() { wide[name] = 8.0; }
+wide.each(|cell| cell.divide());
+h::same([wide.own_69.max(), wide.id.max()], [4, 5]);
+let row = h::make(reference, #{ law: "physicell" });
+let before = memory_use();
+for n in 0..40 { row.add([#{ x: (20 * n).um, y: 0.um }]); row.relax(1); }
+assert(memory_use().peak_host + memory_use().peak_device < before.peak_host + before.peak_device + 1e6);
+
+// A law that reads the phase wakes cells that stood still.
+let sim = simulation();
+let waking = h::add(sim, reference, #{
+    cells: h::balls([[0, 0, 0, 10], [6, 0, 0, 10]]), law: "custom", cutoff: 50.um, step: 1.min, cycle: [#{ from: "a", to: "b", duration: 3.min }],
+    force_law: |a, b, r| if a.phase == "b" { 1.um / 1.min } else { 0.um / 1.min },
+});
+sim.run(6.min);
+h::same(waking.position.x, [-4, 10].um);
+
+// Cells that arrive dead, or born later than now, have a sound lineage.
+let loaded = h::make(reference, still + #{ cells: three.with_column("dead", [true, false, false]).with_column("born", [0, 4, 10].min) });
+h::same(loaded.born, [-6, 0, -10].min);
+h::same(loaded.lineage().fate, ["alive", "alive", "died"]);

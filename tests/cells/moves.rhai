@@ -120,3 +120,8 @@ sim.run(1.01.min);
 assert(none.position.x[0] < 0.um);
 h::same([none.remove(), none.count()], [2, 0]);
 sim.run(2.min);
+
+// A cell on the edge of being a giant is one or the other.
+let sizes = concat(table(stack([arange(100) * 30, zeros(100), zeros(100)]).with_unit("um")).with_column("diameter", 10.um + zeros(100).um),
+    table([#{ x: 0.um, y: 500.um, z: 0.um, diameter: 50.um }, #{ x: 0.um, y: 11.um, z: 0.um, diameter: 13.0000001.um }]));
+h::close(h::make(reference, #{ cells: sizes, law: "spring" }).force.y[0], h::speed(-1.0000001), 1e-12);

@@ -58,3 +58,8 @@ h::refused("the torus is too thin", || tissue.relax(1));
 let wild = make.call(#{ law: "custom", cutoff: 20.um, step: 1.min, force_law: |a, b, r| if r < 9.um || a.id == 4 { 1.um / 1.min } else { sqrt(-r / 1.um) * 1.um / 1.min } });
 h::refused("the force on cell 9", || wild.relax(5));
 h::same(wild.position.x, [-2, 8].um);
+
+// A closure's other writes stand, and are held to the bounds.
+let boxed = make.call(#{ bounds: "closed", low: -10.um, high: 10.um });
+h::refused("`mass` must be above zero", || { boxed.each(|cell| { cell.mass = -1; cell.position.y = 500.um; cell.divide(); }); });
+h::same(boxed.position.y, [10, 10].um);

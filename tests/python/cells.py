@@ -39,7 +39,7 @@ for name, columns in (("cells", CELLS), ("levels", VOXELS)):
     header = np.array([0, len(columns[0]), len(columns), 0, len(name)], "<u4")
     Path(f"{name}.mat").write_bytes(header.tobytes() + name.encode() + np.array(columns, "<f8").tobytes())
 Path("s.rhai").write_text("""
-let cells = simulation().add("cells", #{ physicell_snapshot: "snapshot.xml" });
+let cells = simulation().add("cells", #{ physicell_snapshot: "snapshot.xml", substances: #{ growth_factor: #{ boundary: 1 } } });
 assert((cells.table().type == ["stem", "T cell"]).all());
 write("cells.vtp", cells.table(["diameter", "GFP", "growth_factor_uptake", "local_growth_factor", "growth_factor_gradient"]));
 """)

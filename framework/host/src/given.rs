@@ -46,7 +46,12 @@ fn of_array(array: &Array) -> Given {
             return Given::Labels { words, rows, flaw };
         }
     };
-    Given::Numbers { values, unit: array.unit.clone(), flaw, grid: array.grid.as_deref().cloned().map(Box::new) }
+    Given::Numbers {
+        values,
+        unit: array.unit.clone(),
+        flaw,
+        grid: array.grid.as_deref().cloned().map(Box::new),
+    }
 }
 
 /// An engine's array as a script's.

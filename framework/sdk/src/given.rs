@@ -190,7 +190,9 @@ impl Param for Given {
             Self::Text(text) => Value::Text(text),
             Self::Number(number, unit) => Value::map([("number", Value::Float(number)), spell(unit)]),
             Self::Numbers { values, unit, flaw, grid } => Value::map([
-                ("numbers", Value::Array(values)), spell(unit), ("flaw", flaw.into_value()),
+                ("numbers", Value::Array(values)),
+                spell(unit),
+                ("flaw", flaw.into_value()),
                 ("grid", Value::encode(&grid).expect("a grid is plain data")),
             ]),
             Self::Labels { words, rows, flaw } => Value::map([

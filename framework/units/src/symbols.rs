@@ -39,6 +39,7 @@ const ROWS: &[Row] = &[
     (&["N"], D::FORCE, 1.0, 0, "fpnumk"),
     (&["Pa"], D::PRESSURE, 1.0, 0, "mkMG"),
     (&["bar"], D::PRESSURE, 1.0, 5, ""),
+    (&["mmHg"], D::PRESSURE, 133_322_387_415.0, -9, ""),
     (&["J"], D::ENERGY, 1.0, 0, "mk"),
     (&["cal"], D::ENERGY, CALORIE, 0, "k"),
     (&["eV"], D::ENERGY, E, 0, "mk"),

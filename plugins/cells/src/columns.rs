@@ -260,7 +260,13 @@ pub fn built_in(real: ElementType) -> Vec<Column> {
         new("necrotic", "", Bool, "It died by necrosis").read_only(),
         of("displacement", "µm", "The last step's move, with `keep_displacement`").vector().read_only(),
         new("force", "µm/min", F64, "From the other cells and the bonds, now").vector().computed(),
-        new("pressure", "", F64, "PhysiCell's measure of crowding; about 1 in a resting tissue").computed(),
+        new(
+            "pressure",
+            "",
+            F64,
+            "PhysiCell's measure of crowding; about 1 in a resting tissue, and 0.5 in a layer",
+        )
+        .computed(),
         new("contacts", "", I32, "The cells within the law's reach").computed(),
         action("divide", "cell.divide() makes a daughter after the pass"),
         action("die", "cell.die() kills it after the pass, and beats division"),
@@ -272,10 +278,6 @@ pub fn built_in(real: ElementType) -> Vec<Column> {
         of("own drift", "", "").vector().kept(Keeping::Scratch),
         of("own jump", "", "").vector().kept(Keeping::Scratch),
     ]
-}
-
-pub fn volume_of(diameter: f64) -> f64 {
-    std::f64::consts::FRAC_PI_6 * diameter.powi(3)
 }
 
 pub fn diameter_of(volume: f64) -> f64 {

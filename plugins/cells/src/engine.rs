@@ -86,7 +86,9 @@ impl Cells {
     /// Takes from one to `most` steps of the mechanics, and gives how many.
     fn step_mechanics(&mut self, drives: Drives, most: usize) -> Result<usize> {
         let is_driven = drives != Drives::default();
-        let has_forces = self.mechanics.setting.law != Law::None || !self.bonds.links.is_empty();
+        let has_forces = self.mechanics.setting.law != Law::None
+            || !self.bonds.links.is_empty()
+            || self.all.is_kept("last move");
         if self.may_have_escaped {
             self.remove_escaped()?;
         }
@@ -143,8 +145,14 @@ impl Cells {
 
     fn relax(&mut self, steps: usize) -> Result<()> {
         let (host, mut done) = (self.all.host.clone(), 0);
+        // A command that is stopped is done again from its start. A short one just finishes.
+        let mut start = (steps > 1000).then(|| self.state()).transpose()?;
         while done < steps {
-            host.check_cancelled().or_else(|error| if done == 0 { Err(error) } else { Ok(()) })?;
+            if let Err(stop) = host.check_cancelled()
+                && let Some(start) = start.take()
+            {
+                return self.restore(start).and(Err(stop));
+            }
             done += self.step_mechanics(Drives::default(), steps - done)?;
         }
         if self.may_have_escaped { self.remove_escaped() } else { Ok(()) }
@@ -195,7 +203,6 @@ impl Engine for Cells {
     }
 
     fn configure(&mut self, params: CellsParams) -> Result<()> {
-        self.settle()?;
         self.shown.forget();
         self.reconfigure(params)
     }
@@ -241,7 +248,6 @@ impl Engine for Cells {
     }
 
     fn advance(&mut self, until: Time) -> Result<Time> {
-        self.settle()?;
         let mut stepped = Ok(());
         while self.now < until && stepped.is_ok() {
             stepped = self.step(until);
@@ -261,7 +267,6 @@ impl Engine for Cells {
     }
 
     fn command(&mut self, name: &str, arguments: Value) -> Result<Value> {
-        self.settle()?;
         self.shown.forget();
         Ok(match name {
             "add" => {
@@ -281,12 +286,10 @@ impl Engine for Cells {
     }
 
     fn save(&mut self) -> Result<Value> {
-        self.settle()?;
         self.state()
     }
 
     fn load(&mut self, state: Value) -> Result<()> {
-        self.settle()?;
         self.shown.forget();
         self.restore(state)
     }

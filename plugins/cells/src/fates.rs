@@ -127,7 +127,7 @@ impl Cells {
     /// `mothers` are in the order of their ids, which their daughters' follow.
     fn divide(&mut self, mothers: &[(i64, u32, u8)]) -> Result<()> {
         let (all, first_id, minutes) = (&mut self.all, self.lineage.next_id, self.now.seconds() / 60.0);
-        let (count, is_own) = (all.count, |column: &&crate::columns::Column| column.inherit != Inherit::Copy);
+        let count = all.count;
         if first_id + mothers.len() as i64 > MOST_IDS {
             return Err(consort_sdk::Error::failed("the ids have run out at 2^40"));
         }
@@ -156,13 +156,40 @@ impl Cells {
             mothers.iter().zip(count as u32..).map(|(own, new)| (own.1, new)).unzip();
         all.copy_cells(&slots, &new, count + mothers.len())?;
 
-        // A daughter still has her mother's id here, and so the same draws.
+        self.part(key, count, first_id).inspect_err(|_| self.all.count = count)?;
+        mothers.iter().zip(first_id..).for_each(|(mother, id)| self.lineage.begin(id, mother.0, minutes));
+        self.may_have_escaped = self.all.space.has(Bound::Absorbing);
+        Ok(())
+    }
+
+    /// Makes the mothers and their copies, which lie from the slot `count` on, two cells each. A copy has her
+    /// mother's id until the last sheet, and so the same draws.
+    fn part(&self, key: u64, count: usize, first_id: i64) -> Result<()> {
+        let all = &self.all;
+        for column in all.columns.iter().filter(|own| own.inherit != Inherit::Copy && own.values.is_some()) {
+            let (sheet, name) = (all.sheet(key), column.name());
+            let cell = all.on(&sheet);
+            let [divides, is_daughter, ratio, share] = roles(cell, count);
+            for part in 0..column.width() {
+                let value = match column.inherit {
+                    Inherit::Split if column.field.values == consort_sdk::manifest::Values::Whole => {
+                        let mothers = (cell.part(name, part) / (1.0 + ratio) + 0.5).floor();
+                        is_daughter.choose(cell.part(name, part) - mothers, mothers)
+                    }
+                    Inherit::Split => cell.part(name, part) * share,
+                    _ => (0..all.column("type").field.labels.len())
+                        .filter_map(|kind| Some((kind as f64, self.types.default_for(name, kind)?[part])))
+                        .fold(cell.number(name, column.default[part]), |others, (kind, own)| {
+                            cell.get("type").equals(kind).choose(sheet.number(own), others)
+                        }),
+                };
+                cell.set_part(name, part, value, divides);
+            }
+            sheet.run()?;
+        }
         let sheet = all.sheet(key);
-        let (cell, slot) = (all.on(&sheet), sheet.add(Op::Element));
-        let (divides, is_daughter) =
-            (Fate::Divide.is(cell) & !cell.get("dead"), slot.at_least(sheet.number(count as f64)));
-        let (ratio, diameter) = (ratio_of(cell), cell.get("diameter"));
-        let share = is_daughter.choose(ratio, 1.0) / (1.0 + ratio);
+        let cell = all.on(&sheet);
+        let ([divides, is_daughter, ratio, share], diameter) = (roles(cell, count), cell.get("diameter"));
         let shift =
             is_daughter.choose(1.0, -ratio) / (1.0 + ratio) * diameter * sheet.number(self.params.separation);
         let ((given, has_axis), drawn) =
@@ -174,36 +201,23 @@ impl Cells {
         cell.set_diameter(diameter * share.cbrt(), divides);
         cell.set("generation", cell.get("generation") + 1.0, divides);
         cell.set("role", 1.0 + is_daughter, divides);
-        cell.set("id", slot + sheet.number(first_id as f64 - count as f64), is_daughter);
+        cell.set("id", sheet.add(Op::Element) + sheet.number(first_id as f64 - count as f64), is_daughter);
         cell.set("parent", cell.get("id"), is_daughter);
-        cell.set("born", sheet.number(minutes), is_daughter);
-        for column in all.columns.iter().filter(is_own).filter(|column| column.values.is_some()) {
-            for part in 0..column.width() {
-                let value = match column.inherit {
-                    Inherit::Split if column.field.values == consort_sdk::manifest::Values::Whole => {
-                        let (whole, mothers) = (
-                            cell.part(column.name(), part),
-                            (cell.part(column.name(), part) / (1.0 + ratio) + 0.5).floor(),
-                        );
-                        is_daughter.choose(whole - mothers, mothers)
-                    }
-                    Inherit::Split => cell.part(column.name(), part) * share,
-                    _ => (0..all.column("type").field.labels.len())
-                        .filter_map(|kind| {
-                            Some((kind as f64, self.types.default_for(column.name(), kind)?[part]))
-                        })
-                        .fold(cell.number(column.name(), column.default[part]), |others, (kind, own)| {
-                            cell.get("type").equals(kind).choose(sheet.number(own), others)
-                        }),
-                };
-                cell.set_part(column.name(), part, value, divides);
-            }
-        }
-        sheet.run()?;
-        mothers.iter().zip(first_id..).for_each(|(mother, id)| self.lineage.begin(id, mother.0, minutes));
-        self.may_have_escaped = all.space.has(Bound::Absorbing);
-        Ok(())
+        cell.set("born", sheet.number(self.now.seconds() / 60.0), is_daughter);
+        sheet.run()
     }
+}
+
+/// Whether a cell takes part in a division, whether as the daughter, the ratio, and its share of the volume.
+fn roles(cell: Cell<'_>, count: usize) -> [Val<'_>; 4] {
+    let (is_daughter, ratio) =
+        (cell.sheet.add(Op::Element).at_least(cell.sheet.number(count as f64)), ratio_of(cell));
+    [
+        Fate::Divide.is(cell) & !cell.get("dead"),
+        is_daughter,
+        ratio,
+        is_daughter.choose(ratio, 1.0) / (1.0 + ratio),
+    ]
 }
 
 fn ratio_of(cell: Cell<'_>) -> Val<'_> {

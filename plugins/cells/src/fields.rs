@@ -23,15 +23,14 @@ pub struct Shown {
     observed: Buffer<u8>,
     /// The copies that are up to date. The observations go by the empty name.
     current: BTreeSet<String>,
-    /// The sizes and the actions that a pass may have written. One pass's are taken together.
+    /// The copies that a pass may have written. Some of them depend on each other, and are taken together.
     lent: BTreeSet<String>,
-    is_retyping: bool,
 }
 
 impl Shown {
     pub fn new(host: &Host) -> Result<Self> {
-        let (copies, current, lent, is_retyping) = Default::default();
-        Ok(Self { copies, observed: host.buffer("", 0)?, current, lent, is_retyping })
+        let (copies, current, lent) = Default::default();
+        Ok(Self { copies, observed: host.buffer("", 0)?, current, lent })
     }
 
     pub fn forget(&mut self) {
@@ -53,6 +52,7 @@ impl Cells {
     fn lies_open(&self, column: &Column) -> bool {
         match column.keeping {
             Keeping::Packed => column.name() == "position" && self.all.origin == [0.0; 3],
+            _ if self.types.columns().any(|name| name == column.name()) => false,
             _ => column.values.is_some() && (column.limit == Limit::Any || !column.field.input),
         }
     }
@@ -83,13 +83,7 @@ impl Cells {
         }
     }
 
-    /// Finishes what a pass began. It never reorders the cells.
-    pub fn settle(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.shown.is_retyping) { self.types.apply(&mut self.all) } else { Ok(()) }
-    }
-
     pub fn show(&mut self, name: &str) -> Result<View> {
-        self.settle()?;
         if let Some(view) = self.substances.view(name).filter(|_| self.all.find(name).is_none()) {
             return Ok(view);
         }
@@ -129,11 +123,22 @@ impl Cells {
             return Ok(());
         };
         self.all.changes.edited();
-        let taken = match name {
-            _ if SIZES.contains(&name) => self.resize(),
+        // The type, the mass and the size each change what the next is compared with.
+        let is_typed = self.types.columns().any(|own| own == name);
+        let is_size = SIZES.contains(&name);
+        let earlier = [
+            ("type", name == "type" || is_typed || (is_size && self.types.columns().next().is_some())),
+            ("mass", name == "mass" || (is_size && self.all.density.is_some())),
+        ];
+        let mut taken = earlier.into_iter().try_for_each(|(own, is_due)| {
+            if is_due && self.shown.lent.remove(own) { self.replace(own) } else { Ok(()) }
+        });
+        taken = taken.and_then(|()| match name {
+            "type" | "mass" => Ok(()),
+            _ if is_size => self.resize(),
             _ if self.all.columns[place].field.action => self.act(),
             _ => self.replace(name),
-        };
+        });
         taken.inspect_err(|_| self.shown.forget())
     }
 
@@ -143,20 +148,28 @@ impl Cells {
             if column.limit != Limit::Any {
                 self.all.on(&sheet).check(name, sheet.load(self.copy(name, 0)), &[])?;
             }
-            if name == "type" && self.types.columns().next().is_some() {
-                self.shown.is_retyping = self.types.remember(&mut self.all).map(|()| true)?;
+            let retypes = name == "type" && self.types.columns().next().is_some();
+            if retypes {
+                self.types.remember(&mut self.all)?;
             } else if name != "position" {
                 self.all.keep(&[name])?;
             }
             let (all, sheet) = (&self.all, self.all.sheet(0));
-            let given = |part: usize| sheet.load(self.copy(name, part));
+            let (cell, given) = (all.on(&sheet), |part: usize| sheet.load(self.copy(name, part)));
             match name {
                 "position" => (0..3)
                     .for_each(|k| sheet.store(all.packed(k), given(k) - sheet.number(all.origin[k]), 1.0)),
-                _ => (0..all.column(name).width())
-                    .for_each(|part| all.on(&sheet).set_part(name, part, given(part), 1.0)),
+                "mass" => cell.set(name, given(0), !cell.shows(name, 0, given(0))),
+                _ => {
+                    (0..all.column(name).width()).for_each(|part| cell.set_part(name, part, given(part), 1.0))
+                }
             }
             sheet.run()?;
+            if retypes {
+                let pending: Vec<_> =
+                    self.shown.lent.iter().map(|name| (name.as_str(), &self.shown.copies[name])).collect();
+                self.types.apply(&mut self.all, &pending)?;
+            }
         }
         match name {
             "position" => self.confine()?,
@@ -198,7 +211,6 @@ impl Cells {
         if asked.is_empty() {
             return Ok(());
         }
-        self.settle()?;
         self.all.keep(&["next fate"])?;
         let sheet = self.all.sheet(0);
         let fates = asked.into_iter().map(|(name, fate)| fate.when(sheet.load(self.copy(name, 0))));

@@ -2,8 +2,9 @@
 
 use consort_sdk::{AnyTable, ElementType, Error, Given, Result, rounded};
 
-use crate::columns::{Column, Keeping, MOST_IDS, diameter_of, volume_of};
+use crate::columns::{Column, Keeping, MOST_IDS, diameter_of};
 use crate::engine::Cells;
+use crate::fates::Fate;
 use crate::population::Population;
 use crate::rows::bytes_of;
 use crate::space::AXES;
@@ -157,6 +158,16 @@ impl Cells {
         if new.get("born", 0).is_none() && minutes > 0.0 {
             new.values.push(("born".into(), 0, vec![minutes; new.count]));
         }
+        for (_, _, born) in new.values.iter_mut().filter(|own| own.0 == "born") {
+            let ahead = born.iter().copied().fold(minutes, f64::max) - minutes;
+            if ahead > 0.0 {
+                all.host.warn(&format!(
+                    "cells: births lie in the future, so all are moved back by {} min",
+                    rounded(ahead)
+                ));
+                born.iter_mut().for_each(|born| *born -= ahead);
+            }
+        }
         let named = new.values.iter().map(|own| own.0.as_str()).chain(self.types.columns());
         let named: Vec<_> = named.filter(|name| all.column(name).keeping == Keeping::Field).collect();
         all.keep(&named)?;
@@ -171,8 +182,7 @@ impl Cells {
             let by_type: Vec<_> = (0..all.column("type").field.labels.len())
                 .map(|kind| types.default_for(name, kind))
                 .collect();
-            let fallback =
-                if name == "mass" && all.density.is_some() { f64::NAN } else { column.default[part] };
+            let fallback = if name == "mass" && all.density.is_some() { 0.0 } else { column.default[part] };
             move |row: usize| match given.map(|given| given[row]).filter(|value| !value.is_nan()) {
                 Some(value) => value,
                 None => by_type[kinds.map_or(usual, |kinds| kinds[row]) as usize]
@@ -186,17 +196,18 @@ impl Cells {
         let mut points = all.host.buffer_from("new cells", &bytes_of(all.real, points))?;
         for (place, column) in all.columns.iter().enumerate().filter(|(_, column)| column.values.is_some()) {
             let parts: Vec<_> = (0..column.width()).map(|part| filled(column.name(), part)).collect();
-            let value = |(row, part): (usize, usize)| match (parts[part](row), all.density) {
-                (mass, Some(density)) if mass.is_nan() => density * volume_of(packed[3](row)),
-                (value, _) => value,
-            };
+            let value = |(row, part): (usize, usize)| parts[part](row);
             let values =
                 (0..new.count).flat_map(|row| (0..parts.len()).map(move |part| (row, part))).map(value);
             staged.push((place, all.host.buffer_from("new cells", &bytes_of(column.element, values))?));
         }
         let founders: Vec<_> = {
-            let [id, parent, born] = ["id", "parent", "born"].map(|name| filled(name, 0));
-            (0..new.count).map(|row| (id(row) as i64, parent(row) as i64, born(row))).collect()
+            let [id, parent, born, dead, necrotic] =
+                ["id", "parent", "born", "dead", "necrotic"].map(|name| filled(name, 0));
+            let fate = |row| {
+                (dead(row) != 0.0).then(|| if necrotic(row) != 0.0 { Fate::Necrose } else { Fate::Die })
+            };
+            (0..new.count).map(|row| (id(row) as i64, parent(row) as i64, born(row), fate(row))).collect()
         };
         drop(packed);
         let row = all.point_bytes();
@@ -208,7 +219,10 @@ impl Cells {
                 .try_for_each(|column| all.mover.append(&mut values, column, new.count, first, row))?;
         }
         all.copy_cells(&[], &[], first + new.count)?;
-        founders.into_iter().for_each(|(id, parent, born)| self.lineage.begin(id, parent, born));
+        for (id, parent, born, fate) in founders {
+            self.lineage.begin(id, parent, born);
+            fate.into_iter().for_each(|fate| self.lineage.end(id, fate, minutes));
+        }
         self.has_tractor |= new.values.iter().any(|own| own.0 == "tractor");
         self.confine()
     }

@@ -122,7 +122,7 @@ pub struct CellsParams {
     /// In two, cells stay at z = 0
     #[param(default = 3, min = 2, max = 3)]
     pub dimensions: usize,
-    /// What each axis does at `low` and `high`
+    /// What the axes do at `low` and `high`: one word for all, or three
     #[param(default = PerAxis([Bound::Open; 3]))]
     pub bounds: PerAxis<Bound>,
     /// The box's lowest corner, for bounds and substances: one length, or one for each axis
@@ -138,7 +138,7 @@ pub struct CellsParams {
     /// The ways from phase to phase. Cells start in the first that is named
     pub cycle: Option<Vec<Transition>>,
     /// The distance between a mother and her daughter, as a share of her diameter
-    #[param(default = 0.125, min = 0.0, changeable)]
+    #[param(default = 0.125, min = 0.0, max = 1e3, changeable)]
     pub separation: f64,
     /// The rate at which dead cells shrink. Without it a cell goes as it dies
     #[param(unit = "1/min", min = 0.0, changeable)]
@@ -156,7 +156,7 @@ pub struct CellsParams {
     /// A voxel's edge, or one for each axis; 20 µm by default
     #[param(unit = "µm", above = 0.0)]
     pub spacing: Option<Array>,
-    /// The period of exchange and diffusion; `step` by default
+    /// The period of exchange and diffusion; `step` if that is given, and else 0.01 min
     #[param(unit = "s", min = 1e-18)]
     pub diffusion_step: Option<Time>,
     /// `explicit` takes as many substeps as it needs to be stable
@@ -207,12 +207,12 @@ pub struct Transition {
 
 #[derive(Params, Clone)]
 pub struct SubstanceParams {
-    /// D
+    /// D, which only a snapshot's substance may leave out
     #[param(unit = "µm^2/min", min = 0.0)]
-    pub diffusivity: f64,
-    /// λ
-    #[param(unit = "1/min", default = 0.0, min = 0.0)]
-    pub decay: f64,
+    pub diffusivity: Option<f64>,
+    /// λ; a snapshot's own, and else 0
+    #[param(unit = "1/min", min = 0.0)]
+    pub decay: Option<f64>,
     /// The first level, or a map of them. Its unit is the substance's; a bare 0 by default
     pub initial: Given,
     /// The level at which every face is held, unless it is periodic. Without one, nothing flows through

@@ -22,7 +22,7 @@ pub struct Population {
     /// Zero, unless single precision would lose too much that way.
     pub origin: [f64; 3],
     pub columns: Vec<Column>,
-    /// The mass of a volume, if masses follow from that.
+    /// The mass of a volume, if that stands for the masses that are not given. Those are kept as zero.
     pub density: Option<f64>,
     pub changes: Changes,
     pub runner: Runner,
@@ -164,7 +164,8 @@ impl Population {
             let (column, rows) = (self.column(name), self.points.len() / self.point_bytes() - 1);
             let values = self.mover.buffer(&format!("the cells' `{name}`"), rows * column.row_bytes())?;
             let sheet = self.sheet(0);
-            for part in (0..column.width()).filter(|&part| column.default[part] != 0.0) {
+            let follows_volume = name == "mass" && self.density.is_some();
+            for part in (0..column.width()).filter(|&part| column.default[part] != 0.0 && !follows_volume) {
                 sheet.store(
                     values.strided(column.element, part, column.width()),
                     self.on(&sheet).part(name, part),
@@ -264,6 +265,10 @@ impl<'a> Cell<'a> {
     pub fn part(self, name: &str, part: usize) -> Val<'a> {
         let (Self { all, sheet }, column) = (self, self.all.column(name));
         match (name, all.strided(name, part), all.density) {
+            ("mass", given, Some(density)) => {
+                let given = given.map_or(sheet.constant(0.0), |own| sheet.load(own));
+                given.above(0.0).choose(given, self.get("volume") * sheet.number(density))
+            }
             (_, Some(values), _) => sheet.load(values),
             ("position", ..) if all.origin == [0.0; 3] => self.place()[part],
             ("position", ..) => self.place()[part] + sheet.number(all.origin[part]),
@@ -272,7 +277,6 @@ impl<'a> Cell<'a> {
                 let diameter = self.get("diameter");
                 FRAC_PI_6 * diameter * diameter * diameter
             }
-            ("mass", _, Some(density)) => self.get("volume") * sheet.number(density),
             _ if column.keeping == Keeping::Derived => panic!("`{name}` is not computed from one cell"),
             _ => self.number(name, column.default[part]),
         }
@@ -290,6 +294,12 @@ impl<'a> Cell<'a> {
 
     pub fn get(self, name: &str) -> Val<'a> {
         self.part(name, 0)
+    }
+
+    /// Whether a value is the one that a script was shown.
+    pub fn shows(self, name: &str, part: usize, value: Val<'a>) -> Val<'a> {
+        let (own, is_rounded) = (self.part(name, part), name == "mass" && self.all.real == ElementType::F32);
+        if is_rounded { (value - own).abs().at_most(own * 2f64.powi(-24)) } else { value.equals(own) }
     }
 
     pub fn vector(self, name: &str) -> [Val<'a>; 3] {

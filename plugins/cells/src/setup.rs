@@ -10,7 +10,7 @@ use crate::fields::Shown;
 use crate::intake::{Arrivals, heading};
 use crate::lineage::Lineage;
 use crate::mechanics::{Mechanics, Setting};
-use crate::params::{CellsParams, Law, Method, Precision};
+use crate::params::{CellsParams, Law, Method, Precision, SubstanceParams};
 use crate::physicell::{self, Hill, Import};
 use crate::population::Population;
 use crate::space::Space;
@@ -76,6 +76,15 @@ pub fn create(host: &Host, mut params: CellsParams) -> Result<Cells> {
     }
     for (header, given) in &table.0 {
         if heading(&all, header).is_none() {
+            let built_in = all.columns[..built_in]
+                .iter()
+                .map(Column::name)
+                .filter(|own| own.len() > 5 && header.len() > 5);
+            if let Some(near) = consort_sdk::units::closest(header, built_in.chain(["radius"])) {
+                host.warn(&format!(
+                    "cells: the column `{header}` becomes a field of your own; did you mean `{near}`?"
+                ));
+            }
             add_column(&mut all, &taken, users(header, given)).map_err(named("cells"))?;
         }
     }
@@ -107,6 +116,8 @@ pub fn create(host: &Host, mut params: CellsParams) -> Result<Cells> {
         None => Arrivals::from_table(&all, &table).map_err(named("cells")),
     }?;
     drop(table);
+    hill.warn_of_bases(&all, &types, &arrivals);
+    warn_of_unused(&all, &params, law, &types);
     let mut cells = Cells {
         periods,
         now: Time::ZERO,
@@ -138,8 +149,14 @@ impl Cells {
             let added =
                 || Error::input(format!("the substance `{name}` cannot be added once the engine is made"));
             let place = self.substances.each.iter().position(|own| own.name == *name).ok_or_else(added)?;
+            let Transport { diffusivity, decay, .. } = transports[place];
+            let given = SubstanceParams {
+                diffusivity: given.diffusivity.or(Some(diffusivity)),
+                decay: given.decay.or(Some(decay)),
+                ..given.clone()
+            };
             transports[place] =
-                Transport::new(given, &self.substances.each[place].unit, &self.substances.voxels)?;
+                Transport::new(&given, &self.substances.each[place].unit, &self.substances.voxels)?;
         }
         if params.affinity.is_none() && params.physicell_snapshot.is_some() {
             params.affinity = self.params.affinity.clone();
@@ -166,11 +183,43 @@ impl Cells {
     }
 }
 
+/// It is easy to set a law's constants and forget to choose the law.
+fn warn_of_unused(all: &Population, params: &CellsParams, law: Law, types: &Types) {
+    let is_set = |name: &str| {
+        types.columns().chain(params.defaults.0.iter().map(|own| own.0.as_str())).any(|own| own == name)
+    };
+    let of_physicell =
+        ["repulsion", "adhesion", "adhesion_range"].map(|name| (name, is_set(name), Law::Physicell));
+    let others =
+        [("stiffness", params.stiffness != 2.0, Law::Spring), ("modulus", params.modulus != 1.0, Law::Hertz)];
+    for (name, _, own) in
+        of_physicell.into_iter().chain(others).filter(|own| own.1 && own.2 != law && law != Law::Custom)
+    {
+        all.host.warn(&format!(
+            "cells: `{name}` does nothing without law: \"{}\"",
+            format!("{own:?}").to_lowercase()
+        ));
+    }
+    let ways = params.cycle.as_deref().unwrap_or_default();
+    for way in ways
+        .iter()
+        .filter(|way| way.from != ways[0].from && ways.iter().all(|own| own.to.as_ref() != Some(&way.from)))
+    {
+        if !is_set("phase") {
+            all.host.warn(&format!("cells: nothing in the `cycle` leads to the phase `{}`", way.from));
+        }
+    }
+}
+
 fn periods(params: &CellsParams, law: Law) -> Result<Periods> {
     let mechanics =
         params.step.map_or_else(|| Time::from_seconds(if law == Law::Physicell { 6.0 } else { 0.6 }), Ok)?;
-    let (life, diffusion) =
-        (params.life_step.unwrap_or(mechanics), params.diffusion_step.unwrap_or(mechanics));
+    let usual = if params.step.is_some() || params.substances.0.is_empty() {
+        mechanics
+    } else {
+        Time::from_seconds(0.6)?
+    };
+    let (life, diffusion) = (params.life_step.unwrap_or(mechanics), params.diffusion_step.unwrap_or(usual));
     let tick = mechanics.min(life).min(diffusion);
     match [("step", mechanics), ("life_step", life), ("diffusion_step", diffusion)]
         .into_iter()
@@ -216,11 +265,11 @@ fn check_name(all: &Population, taken: &[String], name: &str) -> Result<()> {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'))
     {
         Err(Error::input(format!("`{name}` cannot name a field: use letters, digits and underscores"))
-            .help("a table's column can be renamed: table.rename(old, new)"))
-    } else if heading(all, name).is_some()
-        || taken.iter().any(|own| own == name)
-        || matches!(name, "neighbours" | "index" | "area")
-    {
+            .help(format!("call it `{}`", physicell::word(name))))
+    } else if matches!(name, "neighbours" | "index" | "area") {
+        Err(Error::input(format!("`{name}` has a meaning of its own in closures"))
+            .help(format!("call it `own_{name}`")))
+    } else if heading(all, name).is_some() || taken.iter().any(|own| own == name) {
         Err(Error::input(format!("the engine has a `{name}` already"))
             .help("choose another name; a default goes in `defaults`"))
     } else {

@@ -1,7 +1,7 @@
 //! Cell types, and the defaults that each gives.
 
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Given, Result};
+use consort_sdk::{Buffer, Error, Given, Result};
 
 use crate::columns::{Keeping, diameter_of};
 use crate::population::Population;
@@ -89,17 +89,17 @@ impl Types {
         sheet.run()
     }
 
-    /// Gives each cell whose type has changed since then the defaults of its new one, but for its size.
-    pub fn apply(&self, all: &mut Population) -> Result<()> {
+    /// Gives each living cell whose type has changed since then the defaults of its new one, but for its size.
+    /// `pending` has the copies that a pass may have written too, which get them where it has not.
+    pub fn apply(&self, all: &mut Population, pending: &[(&str, &Buffer<u8>)]) -> Result<()> {
         for (name, values) in self.0.iter().filter(|(name, _)| name != "diameter") {
             all.keep(&[name])?;
             let sheet = all.sheet(0);
-            let (cell, column) = (all.on(&sheet), all.column(name));
+            let (cell, column, density) =
+                (all.on(&sheet), all.column(name), all.density.filter(|_| name == "mass"));
+            let changes = !cell.get("type").equals(cell.get("former type")) & !cell.get("dead");
             for part in 0..column.width() {
-                let usual = match all.density.filter(|_| name == "mass") {
-                    Some(density) => cell.get("volume") * sheet.number(density),
-                    None => sheet.number(column.default[part]),
-                };
+                let usual = sheet.number(density.map_or(column.default[part], |_| 0.0));
                 let own = values
                     .iter()
                     .enumerate()
@@ -107,7 +107,14 @@ impl Types {
                 let value = own.fold(usual, |others, (kind, value)| {
                     cell.get("type").equals(kind).choose(sheet.number(value), others)
                 });
-                cell.set_part(name, part, value, !cell.get("type").equals(cell.get("former type")));
+                for (_, copy) in pending.iter().filter(|own| own.0 == name) {
+                    let copy = copy.strided(column.element, part, column.width());
+                    let shown = density.map_or(value, |own| {
+                        value.above(0.0).choose(value, cell.get("volume") * sheet.number(own))
+                    });
+                    sheet.store(copy, shown, changes & cell.shows(name, part, sheet.load(copy)));
+                }
+                cell.set_part(name, part, value, changes);
             }
             sheet.run()?;
         }

@@ -204,7 +204,11 @@ impl Recorder {
                 .name()
                 .map(|name| source.of.member.declaration(name))
                 .transpose()?
-                .map(|field| field.help)
+                .map(|field| {
+                    let labels: Vec<_> =
+                        field.labels.iter().enumerate().map(|(n, label)| format!("{n}: {label}")).collect();
+                    if labels.is_empty() { field.help } else { labels.join(", ") }
+                })
                 .unwrap_or_default();
             Ok((self.layout(expression)?, element, expression.components.clone(), help))
         })?;

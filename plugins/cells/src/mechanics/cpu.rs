@@ -208,10 +208,8 @@ impl Cpu {
 
         self.spare.make_room("the cells' next positions", (count + 1) * size_of::<[T; 4]>())?;
         let has_history = all.is_kept("last move") && observed.is_none();
-        self.spare_moves.make_room(
-            "the cells' last moves",
-            all.column("last move").values.as_ref().map_or(0, Buffer::len),
-        )?;
+        self.spare_moves
+            .make_room("the cells' last moves", if has_history { count * size_of::<[T; 3]>() } else { 0 })?;
         let kept: &[[T; 4]] = rows(self.held.read()?, count);
         let (points, next) =
             if is_copy { (rows(self.spare.read()?, count), None) } else { (kept, Some(&mut self.spare)) };

@@ -24,6 +24,12 @@ impl CustomLaw {
         own.bind(all).map(|_| own)
     }
 
+    /// Whether it reads a field that the engine's own steps change without a word to the mechanics.
+    pub fn reads_what_drifts(&self) -> bool {
+        let drifts = |name: &str| name.starts_with("phase") || name.ends_with("_content");
+        self.function.inputs.iter().any(|input| matches!(input, Input::Field { name, .. } if drifts(name)))
+    }
+
     pub fn bind(&self, all: &Population) -> Result<Bound> {
         let (sheet, PairFunction { program, inputs, uniforms }) = (all.sheet(0), &self.function);
         let unusable = |name: &str| {
@@ -40,7 +46,11 @@ impl CustomLaw {
             Ok(match (name.as_str(), all.strided(name, *component), all.density) {
                 ("diameter", ..) => diameter,
                 ("volume", ..) => volume,
-                ("mass", None, Some(density)) => volume * sheet.number(density),
+                ("mass", given, Some(density)) => {
+                    let load = |own| if side == 0 { sheet.load(own) } else { sheet.other(own) };
+                    let given = given.map_or(sheet.constant(0.0), load);
+                    given.above(0.0).choose(given, volume * sheet.number(density))
+                }
                 _ if column.keeping != Keeping::Field || name == "displacement" => {
                     return Err(unusable(name));
                 }

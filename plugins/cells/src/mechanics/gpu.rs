@@ -189,7 +189,7 @@ impl Gpu {
         let (warps, mut step) = (count.div_ceil(32), Step::zeroed());
         let values = ["repulsion", "adhesion", "adhesion_range", "mass", "adherence"]
             .map(|name| (name, job.source(name)));
-        let all = &mut *job.all;
+        let (real, all) = (job.all.real, &mut *job.all);
         let read = |name: &str| all.column(name).values.as_ref().map_or(Ok(0), Buffer::address_to_read);
         for (own, (name, uniform)) in step.values.iter_mut().zip(values) {
             *own = Values {
@@ -224,7 +224,7 @@ impl Gpu {
         if !observes {
             all.points.address_to_update()?;
             if let Some(moves) = &mut all.column_mut("last move").values {
-                self.spare_moves.make_room("the cells' last moves", moves.len())?;
+                self.spare_moves.make_room("the cells' last moves", 3 * count * real.bytes())?;
                 step.last_moves = [moves.address_to_update()?, self.spare_moves.address_to_update()?];
             }
             step.displacement =

@@ -99,6 +99,11 @@ impl Setting {
             return Err(
                 Error::input("only the `custom` law takes one").help("add law: \"custom\", and a `cutoff`")
             );
+        } else if cutoff == Cutoff::LargestDiameter && all.replicates > 1 {
+            return Err(named("cutoff")(
+                Error::input("the largest diameter would tie the replicates together")
+                    .help("give a distance"),
+            ));
         } else if let Some(given) = &params.affinity {
             if law != Law::Physicell || given.shape() != [types; 2] {
                 return Err(named("affinity")(Error::input(format!(
@@ -181,7 +186,7 @@ fn device(all: &Population) -> Result<Box<dyn Device>> {
 
 fn fault(id: u64) -> Error {
     Error::failed(format!("the force on cell {id}, or its move, is NaN or beyond all bounds"))
-        .help("look at the force law, at bonds that are stretched far, and at the step; the cells are as they were before it")
+        .help("no cell has made that move. A law may give at most what moves a cell 1000 cutoffs in a step, so limit a steep one with min(…); a bond may stretch by 1000 diameters")
 }
 
 impl Mechanics {
@@ -235,7 +240,10 @@ impl Mechanics {
         let survey = self.survey(all)?;
         let physics = Physics::new(all, params, &self.setting, &survey, bonds.stiffest)?;
         let (skips, may_skip) = (
-            params.skip_static && !has_history && drives == Drives::default(),
+            params.skip_static
+                && !has_history
+                && !self.setting.custom.as_ref().is_some_and(CustomLaw::reads_what_drifts)
+                && drives == Drives::default(),
             self.stepped_at.take() == Some(all.changes.any),
         );
         let mut job = Job {

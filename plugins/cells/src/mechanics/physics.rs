@@ -223,12 +223,25 @@ impl Reach {
                 sheet.select(is_sampled, &[diameter])?.chunks(2).map(|row| row[1]).collect();
             sample.sort_by(f64::total_cmp);
             let usual = sample.get(sample.len() * 31 / 32).copied().unwrap_or(survey.largest);
-            let threshold = f64::from((1.3 * usual) as f32);
-            let is_giant = diameter.above(sheet.number(threshold));
-            let found = if stands_out(usual) { sheet.select(is_giant, &[])?.len() } else { 0 };
-            if (1..=MOST_GIANTS).contains(&found) {
-                (giant, giants, regular) =
-                    (threshold, found, sheet.largest(&[is_giant.choose(0.0, diameter)])?[0]);
+            let mut threshold = f64::from((1.3 * usual) as f32);
+            let rows = if stands_out(usual) {
+                sheet.select(diameter.above(sheet.number(threshold)), &[diameter])?
+            } else {
+                Vec::new()
+            };
+            let mut sizes: Vec<_> = rows.chunks(2).map(|row| row[1]).collect();
+            sizes.sort_by(|a, b| b.total_cmp(a));
+            // Only so many can be giants, and each must be one in single precision too.
+            while let Some(size) =
+                sizes.last().filter(|&&size| sizes.len() > MOST_GIANTS || size as f32 <= threshold as f32)
+            {
+                threshold = threshold.max((*size as f32).next_up().into());
+                sizes.pop();
+            }
+            if !sizes.is_empty() {
+                let largest =
+                    sheet.largest(&[diameter.above(sheet.number(threshold)).choose(0.0, diameter)])?;
+                (giant, giants, regular) = (threshold, sizes.len(), largest[0]);
             }
         }
         let reach = physics.reach(regular, regular);

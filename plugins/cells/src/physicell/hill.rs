@@ -13,9 +13,11 @@ use consort_sdk::{Buffer, ElementType, Error, Result};
 use super::names;
 use super::rules::Rule;
 use crate::engine::{Cells, minutes};
+use crate::intake::Arrivals;
 use crate::life::happens;
 use crate::population::{Cell, Population};
 use crate::substances::Substances;
+use crate::types::Types;
 
 /// Draws for changes of type are numbered from here.
 const FIRST_DRAW: u16 = 100;
@@ -134,6 +136,39 @@ impl Hill {
             all.host.warn(&format!("cells: the rules with these parts are left out:\n  {list}"));
         }
         Ok(own)
+    }
+
+    /// Rules start from a type's default, which PhysiCell's settings file gives and a script may forget.
+    pub fn warn_of_bases(&self, all: &Population, types: &Types, given: &Arrivals) {
+        let mut doubts = Vec::new();
+        for (behaviour, by_kind) in &self.terms {
+            let Behaviour::Column(name) = behaviour else { continue };
+            for (&kind, terms) in by_kind {
+                let (own, label) = (types.default_for(name, kind), &all.column("type").field.labels[kind]);
+                let base = own.unwrap_or(all.column(name).default)[0];
+                let top = terms.iter().rfind(|term| term.increases).map_or(base, |term| term.saturation);
+                let acts =
+                    |term: &Term| if term.increases { term.saturation > base } else { term.saturation < top };
+                let differs = |values: &[f64]| values.iter().any(|&value| value != base && !value.is_nan());
+                let doubt = match terms.iter().all(acts) {
+                    false => "from which a rule cannot go the way that it says",
+                    true if own.is_none() && given.get(name, 0).is_some_and(differs) => {
+                        "and not from the cells' own values"
+                    }
+                    true => continue,
+                };
+                doubts.push(format!(
+                    "`{name}` of `{label}` starts from {}, {doubt}",
+                    consort_sdk::rounded(base)
+                ));
+            }
+        }
+        if !doubts.is_empty() {
+            all.host.warn(&format!(
+                "cells: give the rules their base values in `types`:\n  {}",
+                doubts.join("\n  ")
+            ));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -271,6 +306,6 @@ impl Cells {
         if columns.iter().any(|name| name == "adhesion_range") {
             self.all.changes.placed();
         }
-        if retypes { self.types.apply(&mut self.all) } else { Ok(()) }
+        if retypes { self.types.apply(&mut self.all, &[]) } else { Ok(()) }
     }
 }

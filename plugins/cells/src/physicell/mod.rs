@@ -10,6 +10,7 @@ use consort_sdk::units::Unit;
 use consort_sdk::{Error, Given, Host, Path, Result};
 
 pub use self::hill::Hill;
+pub use self::names::word;
 use self::rules::Rule;
 pub use self::rules::read_rules;
 use crate::columns::Column;

@@ -115,6 +115,10 @@ impl Snapshot<'_> {
             || matrix.values.len() != matrix.rows * nx * ny * nz
         {
             return Err(self.error(domain, "the grid and the substances do not fit the matrix of levels"));
+        } else if params.dimensions == 2 && nz > 1 {
+            return Err(
+                self.error(domain, format!("this snapshot has {nz} layers of voxels, and `dimensions` is 2"))
+            );
         }
         params.low.get_or_insert_with(|| Array::new(&corners[..3], &[3]));
         params.high.get_or_insert_with(|| Array::new(&corners[3..], &[3]));
@@ -126,20 +130,24 @@ impl Snapshot<'_> {
                 (names::word(variable.attribute("name").unwrap_or_default()), matrix.row(row));
             let turned: Vec<_> =
                 (0..levels.len()).map(|n| levels[(n % nz * ny + n / nz % ny) * nx + n / nz / ny]).collect();
-            let initial =
-                Given::array(Array::new(&turned, &counts), Unit::default());
+            let initial = Given::array(Array::new(&turned, &counts), Unit::default());
             let [diffusivity, decay] =
                 ["diffusion_coefficient", "decay_rate"].map(|tag| match self.numbers(variable, tag)?[0] {
                     rate if rate >= 0.0 => Ok(rate),
                     _ => Err(self.error(variable, format!("<{tag}> is negative"))),
                 });
             match params.substances.0.iter_mut().find(|own| own.0 == name) {
-                Some((_, given)) if given.initial == Given::Nothing => given.initial = initial,
-                Some(_) => {}
+                Some((_, given)) => {
+                    (given.diffusivity, given.decay) =
+                        (given.diffusivity.or(Some(diffusivity?)), given.decay.or(Some(decay?)));
+                    if given.initial == Given::Nothing {
+                        given.initial = initial;
+                    }
+                }
                 None => {
                     let own = SubstanceParams {
-                        diffusivity: diffusivity?,
-                        decay: decay?,
+                        diffusivity: Some(diffusivity?),
+                        decay: Some(decay?),
                         initial,
                         boundary: Given::Nothing,
                         faces: Named(Vec::new()),

@@ -22,12 +22,18 @@ pub struct Exchange {
     rows: Buffer<f64>,
     sums: [Term; 3],
     summed_at: Option<u64>,
+    has_warned: bool,
 }
 
 impl Exchange {
     pub fn new(host: &Host) -> Result<Self> {
         let sums = || host.buffer("", 0).map(|own| (None, own));
-        Ok(Self { rows: host.buffer("", 0)?, sums: [sums()?, sums()?, sums()?], summed_at: None })
+        Ok(Self {
+            rows: host.buffer("", 0)?,
+            sums: [sums()?, sums()?, sums()?],
+            summed_at: None,
+            has_warned: false,
+        })
     }
 
     fn deposit(&mut self, all: &Population, term: usize, bound: f64, voxels: usize) -> Result<()> {
@@ -103,6 +109,9 @@ impl Substance {
                 sheet.store(own.rows.strided(ElementType::F64, part, ROW), value, 1.0);
             }
             let bounds = sheet.largest(&terms)?;
+            if bounds[1] > 0.2 && !std::mem::replace(&mut own.has_warned, true) {
+                all.host.warn(&format!("cells: one cell turns over much of its voxel's `{}` in a step, which biases the levels; shorten `diffusion_step`", self.name));
+            }
             bounds
                 .into_iter()
                 .enumerate()

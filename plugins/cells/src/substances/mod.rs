@@ -34,8 +34,8 @@ pub struct Voxels {
 /// What may change of a substance.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Transport {
-    diffusivity: f64,
-    decay: f64,
+    pub diffusivity: f64,
+    pub decay: f64,
     /// The level at which each face is held, if it is.
     faces: [[Option<f64>; 2]; 3],
 }
@@ -170,7 +170,8 @@ impl Transport {
             let &(_, face) = named.iter().find(|own| own.0 == *name).ok_or_else(unknown)?;
             faces[face / 2][face % 2] = level(given).map_err(|error| error.within(format!("`{name}`")))?;
         }
-        Ok(Self { diffusivity: params.diffusivity, decay: params.decay, faces })
+        let diffusivity = params.diffusivity.ok_or_else(|| Error::input("its `diffusivity` is missing"))?;
+        Ok(Self { diffusivity, decay: params.decay.unwrap_or(0.0), faces })
     }
 }
 
