@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use consort_formats::beside::{Open, prj_for};
 use consort_formats::cell::Cell;
 use consort_formats::file::{Input, format_of, sha256, write_bytes};
+use consort_formats::mesh::{gmsh, sms};
+use consort_formats::raster::{asc, tiff};
 use consort_formats::structure::{self, cif, pdb, prmtop, psf};
 use consort_formats::trajectory::Trajectory;
-use consort_formats::{Array, Datum, Table, csv, cube, dx, json, mrc, npy, pqr};
+use consort_formats::{Array, Datum, Table, csv, cube, dx, geojson, json, mrc, npy, peka2d, pqr};
 use consort_host::{Runtime, monitor};
 use consort_output::{RunFolder, zarr};
 use consort_sdk::units::Unit;
@@ -23,12 +26,14 @@ enum Reader {
     /// The atoms, and the cell.
     Structure(fn(&Input) -> Result<Table>, fn(&Input) -> Result<Option<Cell>>),
     Map(fn(&Input) -> Result<Array>),
+    /// A file that others beside it belong to.
+    Several(fn(&Input, Open) -> Result<Datum>),
     Frames(fn(&Path) -> Result<Trajectory>),
 }
 
 type Writer = fn(&Path, &Datum, consort_formats::text::Watcher) -> Result<()>;
 
-const READERS: [(&str, Reader); 21] = [
+const READERS: [(&str, Reader); 28] = [
     ("csv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
     ("tsv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
     ("json", Reader::Data(|runtime, path| json::read(&runtime.open(path)?))),
@@ -55,9 +60,16 @@ const READERS: [(&str, Reader); 21] = [
     ("mrc", Reader::Map(mrc::read)),
     ("ccp4", Reader::Map(mrc::read)),
     ("map", Reader::Map(mrc::read)),
+    ("tif", Reader::Map(tiff::read)),
+    ("tiff", Reader::Map(tiff::read)),
+    ("asc", Reader::Several(|input, open| asc::read(input, open).map(Datum::Array))),
+    ("msh", Reader::Several(gmsh::read)),
+    ("2dm", Reader::Several(sms::read)),
+    ("geojson", Reader::Data(|runtime, path| geojson::read(&runtime.open(path)?))),
+    ("dat", Reader::Several(peka2d::read)),
 ];
 
-const WRITERS: [(&str, Writer); 14] = [
+const WRITERS: [(&str, Writer); 18] = [
     ("csv", |path, datum, watcher| {
         csv::write(
             path,
@@ -78,6 +90,10 @@ const WRITERS: [(&str, Writer); 14] = [
     ("mrc", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
     ("ccp4", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
     ("map", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
+    ("tif", |path, datum, watcher| tiff::write(path, &datum.array()?, watcher)),
+    ("tiff", |path, datum, watcher| tiff::write(path, &datum.array()?, watcher)),
+    ("asc", |path, datum, watcher| asc::write(path, &datum.array()?, watcher)),
+    ("2dm", sms::write),
 ];
 
 pub fn register(bindings: &mut Bindings) {
@@ -109,7 +125,10 @@ pub fn register(bindings: &mut Bindings) {
         let write = || {
             let datum = to_datum(arguments[1])?;
             let write = |folder: &mut RunFolder| {
-                folder.write(name, |path| writer(path, &datum, &|done| monitor::watch(&task, done)))
+                folder.write(name, |path| writer(path, &datum, &|done| monitor::watch(&task, done)))?;
+                prj_for(Path::new(name), &datum)?.map_or(Ok(()), |(name, text)| {
+                    folder.write(&name.to_string_lossy(), |path| write_bytes(path, &text))
+                })
             };
             in_folder(call, "writing", write).inspect_err(|_| monitor::progress(&task, 1.0))
         };
@@ -199,6 +218,7 @@ fn read(call: &Call, arguments: &[Datum]) -> Result<Dynamic> {
             }
             Reader::Structure(read, _) => Datum::Table(read(&runtime.open(&path)?)?),
             Reader::Map(read) => Datum::Array(read(&runtime.open(&path)?)?),
+            Reader::Several(read) => read(&runtime.open(&path)?, &|path| runtime.open(path))?,
             Reader::Data(read) => read(runtime, &path)?,
         };
         assume_units(datum, &units).map(to_dynamic).map_err(|error| error.within(path.display()))
