@@ -183,6 +183,8 @@ inline bool __any_sync(unsigned mask, bool flag) { return __ballot_sync(mask, fl
 
 template <class T> T atomicAdd(T* place, T value) { return std::exchange(*place, *place + value); }
 template <class T> T atomicMax(T* place, T value) { return std::exchange(*place, max(*place, value)); }
+template <class T> T atomicExch(T* place, T value) { return std::exchange(*place, value); }
+inline void __threadfence() {}
 template <class T> T __ldg(const T* place) { return *place; }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
@@ -196,6 +198,7 @@ inline float __fdividef(float a, float b) { return a / b; }
 inline long long __float2ll_rn(float x) { return llrintf(x); }
 inline long long __double2ll_rn(double x) { return llrint(x); }
 inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 inline unsigned __funnelshift_l(unsigned low, unsigned high, int by) { return high << by | low >> (32 - by); }
 inline int __dp4a(int a, int b, int sum) {
     for (int byte = 0; byte < 32; byte += 8) sum += (signed char)(a >> byte) * (signed char)(b >> byte);
@@ -204,6 +207,8 @@ inline int __dp4a(int a, int b, int sum) {
 inline int __clz(unsigned bits) { return bits ? __builtin_clz(bits) : 32; }
 inline long long __double_as_longlong(double x) { return __builtin_bit_cast(long long, x); }
 inline double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
+using std::cbrt;
+using std::copysign;
 using std::exp;
 using std::fabs;
 using std::floor;

@@ -89,8 +89,13 @@ impl Instance {
         self.contents.borrow_mut().take_if(|contents| !contents.settled);
     }
 
+    /// A field of the same name comes first.
     pub fn declared_parameter(&self, name: &str) -> Option<&Parameter> {
-        self.manifest().parameters.iter().find(|parameter| parameter.name == name)
+        let EngineManifest { parameters, fields, .. } = self.manifest();
+        parameters
+            .iter()
+            .find(|parameter| parameter.name == name)
+            .filter(|_| fields.iter().all(|field| field.name != name))
     }
 
     pub fn parameter(&self, parameter: &Parameter) -> Result<Datum> {

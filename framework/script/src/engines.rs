@@ -10,7 +10,7 @@ use consort_formats::Datum;
 use consort_host::Instance;
 use consort_sdk::manifest::{Command, Kind, Parameter};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Result, Stepping, Value};
+use consort_sdk::{Error, Result, Stepping, Time, Value};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, Call, any, data, known};
@@ -261,6 +261,24 @@ fn set(call: &Call, arguments: &[&mut Dynamic]) -> Result<()> {
     Ok(())
 }
 
+/// A value with its series and regions as plain maps, for an engine that follows them itself.
+fn as_data(value: &Dynamic, calendar: Option<Time>, depth: usize) -> Result<Dynamic> {
+    let inner = |item: &Dynamic| as_data(item, calendar, depth + 1);
+    Ok(if let Some(series) = value.read_lock::<Series>() {
+        to_dynamic(series.on_calendar(calendar)?.as_data())
+    } else if let Some(region) = value.read_lock::<Region>() {
+        to_dynamic(region.as_data()?)
+    } else if let Some(items) = value.as_array_ref().ok().filter(|_| depth < 8) {
+        Dynamic::from_array(items.iter().map(inner).collect::<Result<_>>()?)
+    } else if let Some(entries) = value.as_map_ref().ok().filter(|_| depth < 8) {
+        Dynamic::from_map(
+            entries.iter().map(|(key, item)| Ok((key.clone(), inner(item)?))).collect::<Result<_>>()?,
+        )
+    } else {
+        value.clone()
+    })
+}
+
 /// Compiles a closure of two of an engine's points, and gives it to the engine.
 fn set_function(call: &Call, selection: &Selection, parameter: &Parameter, given: &Dynamic) -> Result<()> {
     let closure = Closure::new(call, given, Hold::AllWeakly, 3)?;
@@ -293,6 +311,16 @@ fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
             if let Some(parameter) = declared.filter(|own| own.kind == Kind::PairFunction && value.is_fnptr())
             {
                 functions.push((parameter.clone(), value.clone()));
+                continue;
+            }
+            if declared.is_some_and(|own| !own.changeable && (own.kind == Kind::Any || !value.is::<Series>()))
+            {
+                parameters.push((
+                    name.to_string(),
+                    to_datum(
+                        &as_data(value, simulation.calendar, 0).map_err(|error| error.parameter(name))?,
+                    )?,
+                ));
                 continue;
             }
             let series = value

@@ -33,7 +33,8 @@ enum Reader {
 
 type Writer = fn(&Path, &Datum, consort_formats::text::Watcher) -> Result<()>;
 
-const READERS: [(&str, Reader); 28] = [
+const READERS: [(&str, Reader); 29] = [
+    ("txt", Reader::Data(|runtime, path| Ok(Datum::Text(runtime.open(path)?.text()?.into_owned())))),
     ("csv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
     ("tsv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
     ("json", Reader::Data(|runtime, path| json::read(&runtime.open(path)?))),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use consort_expr::Binary::*;
 use consort_expr::{Graph, Node, Unary};
-use consort_formats::{Array, Datum};
+use consort_formats::{Array, Data, Datum};
 use consort_host::Elements;
 use consort_sdk::units::Unit;
 use consort_sdk::{Centring, Error, Grid, Result, Support};
@@ -179,6 +179,43 @@ impl Region {
             }
         };
         numbers.iter().for_each(|number| number.to_bits().hash(hasher));
+    }
+
+    /// A map of its `shape` and that shape's own values.
+    pub fn as_data(&self) -> Result<Datum> {
+        let (metre, plain) = (Unit::parse("m")?, |values: &[f64]| Array::column(Data::F64(values.to_vec())));
+        let lengths = |values: &[f64]| Datum::Array(plain(values).with_unit(metre.clone()));
+        let parts = |regions: &[&Region]| {
+            regions
+                .iter()
+                .map(|own| own.as_data())
+                .collect::<Result<_>>()
+                .map(|own| vec![("of", Datum::List(own))])
+        };
+        let (shape, entries) = match &*self.0 {
+            Shape::Ball(centre, radius) => {
+                ("ball", vec![("centre", lengths(centre)), ("radius", lengths(&[*radius]))])
+            }
+            Shape::Box(low, high) => ("box", vec![("low", lengths(low)), ("high", lengths(high))]),
+            Shape::Cylinder(from, to, radius) => (
+                "cylinder",
+                vec![("from", lengths(from)), ("to", lengths(to)), ("radius", lengths(&[*radius]))],
+            ),
+            Shape::HalfSpace(point, normal) => {
+                ("half_space", vec![("point", lengths(point)), ("normal", Datum::Array(plain(normal)))])
+            }
+            Shape::Polygon(corners) => {
+                ("polygon", vec![("corners", Datum::List(corners.iter().map(|own| lengths(own)).collect()))])
+            }
+            Shape::Labelled(map, labels) => (
+                "labelled",
+                vec![("map", Datum::Array(map.clone())), ("labels", Datum::Array(plain(labels)))],
+            ),
+            Shape::Not(region) => ("not", parts(&[region])?),
+            Shape::Join(join, a, b) => (if *join == And { "all" } else { "any" }, parts(&[a, b])?),
+        };
+        let all = [("shape", Datum::Text(shape.into()))].into_iter().chain(entries);
+        Ok(Datum::Map(all.map(|(key, own)| (key.to_owned(), own)).collect()))
     }
 
     /// The least and the most that each of x, y and z may be, in metres.

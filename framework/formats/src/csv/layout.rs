@@ -73,6 +73,10 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
     if header.comment {
         header.cells = header.cells.iter().map(|cell| cell.trim_start().trim_start_matches('#')).collect();
     }
+    // A header may be lined up with spaces over rows that have tabs.
+    if separator == b'\t' && header.width() == 1 && rows.first().is_some_and(|row| row.width() > 1) {
+        header.cells = header.cell(0).split("  ").filter(|name| !name.trim().is_empty()).collect();
+    }
     let columns = header.width();
     if let Some(row) = rows.iter().find(|row| row.comment && row.width() == columns && row.numbers() > 0) {
         tracing::warn!(

@@ -17,14 +17,9 @@ pub fn manifest(value: Value) -> Result<Manifest> {
     distinct(manifest.engines.iter().map(|engine| &engine.name))?;
     for engine in &manifest.engines {
         let check = || {
-            // A script reaches both as `engine.name`.
-            distinct(
-                engine
-                    .parameters
-                    .iter()
-                    .map(|item| &item.name)
-                    .chain(engine.fields.iter().map(|item| &item.name)),
-            )?;
+            // A script reaches both as `engine.name`. A fixed parameter may give its namesake's first values.
+            let changeable = engine.parameters.iter().filter(|item| item.changeable).map(|item| &item.name);
+            distinct(changeable.chain(engine.fields.iter().map(|item| &item.name)))?;
             distinct(engine.commands.iter().map(|command| &command.name))?;
             parameters(&engine.parameters)?;
             engine.fields.iter().try_for_each(check_field)?;

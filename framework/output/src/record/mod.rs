@@ -23,6 +23,7 @@ pub(crate) use self::pvd::frames_in;
 pub(crate) use self::queue::Recorder;
 pub use self::vtk::write_points;
 use crate::packed;
+pub use crate::report::relief::Relief;
 
 /// Where a frame's values lie.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -74,6 +75,9 @@ pub struct Declaration {
     /// The instant of t = 0, such as "2026-01-01T00:00:00Z".
     pub calendar: Option<String>,
     pub formats: Formats,
+    /// The ground that its film is drawn over.
+    #[serde(default)]
+    pub relief: Option<Relief>,
 }
 
 /// A frame's values, which may still be on their way from a device. It is dropped once they are written.

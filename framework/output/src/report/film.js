@@ -1,6 +1,6 @@
 for (const film of document.querySelectorAll(".film")) {
   const frames = JSON.parse(film.querySelector("script").textContent);
-  const [image, button, slider, label] = ["image", "button", "input", "output"].map((tag) => film.querySelector(tag));
+  const [image, button, slider, label] = ["image:not(.relief)", "button", "input", "output"].map((tag) => film.querySelector(tag));
   let timer = null;
   const show = () => {
     const [time, picture] = frames[slider.value];

@@ -8,14 +8,17 @@ use serde::{Deserialize, Serialize};
 use super::chart::edges;
 use super::colour::Scale;
 use super::slices::{self, Axis};
-use super::{escape, labelled, size_of, ticks};
+use super::{escape, labelled, relief, size_of, ticks};
 use crate::packed;
 use crate::record::values::Arrived;
 use crate::record::{Declaration, Layout, Mesh, calendar};
 use crate::zarr::AXES;
 
 const MOST_FRAMES: usize = 40;
-const MOST_PIXELS: f64 = 25_600.0;
+/// Without a relief, and over one, whose rivers are thin.
+const MOST_PIXELS: [f64; 2] = [25_600.0, 160_000.0];
+/// Over a relief, values up to this share of the scale show the ground.
+const CLEAR: f64 = 0.005;
 const MOST_POINTS: usize = 4000;
 const MOST_BALLS: usize = 12_000;
 /// A point is kept as x, y, z, its value and, for a ball, the radius of its section.
@@ -58,10 +61,10 @@ struct View {
 
 impl View {
     /// The middle plane across the axis with the fewest values.
-    fn of_grid(grid: &Grid) -> Self {
+    fn of_grid(grid: &Grid, most: f64) -> Self {
         let order @ [across, up, cut] = facing(grid.counts.map(|count| count as f64));
         let counts = [across, up].map(|k| grid.counts[k] as f64);
-        let shrink = (MOST_PIXELS / (counts[0] * counts[1])).sqrt().min(1.0);
+        let shrink = (most / (counts[0] * counts[1])).sqrt().min(1.0);
         Self {
             order,
             axes: [across, up].map(|k| slices::axis(grid, k)),
@@ -80,9 +83,9 @@ impl View {
         Self { order, pixels: page_size(&axes).map(|side| side as usize), axes, title }
     }
 
-    fn of_mesh(mesh: &Mesh) -> Self {
+    fn of_mesh(mesh: &Mesh, most: f64) -> Self {
         let view = Self::of_places(mesh.nodes.iter().copied(), &mesh.length, 0.0);
-        let shrink = (MOST_PIXELS / (view.pixels[0] * view.pixels[1]) as f64).sqrt().min(1.0);
+        let shrink = (most / (view.pixels[0] * view.pixels[1]) as f64).sqrt().min(2.0);
         Self { pixels: view.pixels.map(|count| (count as f64 * shrink) as usize), ..view }
     }
 
@@ -118,8 +121,12 @@ fn page_size(axes: &[Axis; 2]) -> [f64; 2] {
     [0, 1].map(|k| (scale * axes[k].length()).max(48.0).min(ROOM[k]))
 }
 
-fn grid_pixels(grid: &Grid) -> Vec<Option<usize>> {
-    let View { order: [across, up, cut], pixels: [width, height], .. } = View::of_grid(grid);
+fn most_pixels(what: &Declaration) -> f64 {
+    MOST_PIXELS[usize::from(what.relief.is_some())]
+}
+
+fn grid_pixels(grid: &Grid, most: f64) -> Vec<Option<usize>> {
+    let View { order: [across, up, cut], pixels: [width, height], .. } = View::of_grid(grid, most);
     let pixel = |pixel: usize| {
         let mut node = [0; 3];
         node[across] = (2 * (pixel % width) + 1) * grid.counts[across] / (2 * width);
@@ -130,8 +137,8 @@ fn grid_pixels(grid: &Grid) -> Vec<Option<usize>> {
     (0..width * height).map(pixel).collect()
 }
 
-fn mesh_pixels(mesh: &Mesh) -> Vec<Option<usize>> {
-    let view = View::of_mesh(mesh);
+fn mesh_pixels(mesh: &Mesh, most: f64) -> Vec<Option<usize>> {
+    let view = View::of_mesh(mesh, most);
     let mut pixels = vec![None; view.pixels[0] * view.pixels[1]];
     for (number, cell) in mesh.cells().enumerate() {
         for fan in 1..cell.len() - 1 {
@@ -183,8 +190,8 @@ impl Film {
         } else {
             if self.pixels.is_empty() {
                 self.pixels = match (&what.layout, mesh) {
-                    (Layout::Grid(grid), _) => grid_pixels(grid),
-                    (_, Some(mesh)) => mesh_pixels(mesh),
+                    (Layout::Grid(grid), _) => grid_pixels(grid, most_pixels(what)),
+                    (_, Some(mesh)) => mesh_pixels(mesh, most_pixels(what)),
                     _ => return,
                 };
             }
@@ -248,9 +255,9 @@ impl Film {
     pub fn draw(&self, what: &Declaration, mesh: Option<&Mesh>) -> Result<String> {
         let points = self.stills.iter().flat_map(|still| self.points(still));
         let (view, dots) = match (&what.layout, mesh) {
-            (Layout::Grid(grid), _) => (View::of_grid(grid), false),
+            (Layout::Grid(grid), _) => (View::of_grid(grid, most_pixels(what)), false),
             (Layout::Points { length, .. }, _) => (self.view_of_points(length), true),
-            (_, Some(mesh)) => (View::of_mesh(mesh), false),
+            (_, Some(mesh)) => (View::of_mesh(mesh, most_pixels(what)), false),
             _ => return Ok(String::new()),
         };
         let scale = if dots {
@@ -258,11 +265,23 @@ impl Film {
         } else {
             Scale::fit_frames(self.stills.iter().flat_map(|still| &still.values).map(|&value| value.into()))
         };
-        let palette: Vec<_> =
-            (0..256).flat_map(|level| scale.shade(f64::from(level.max(1) - 1) / 254.0)).collect();
+        let is_water = what.relief.is_some() && !dots;
+        let shade = |share: f64| if is_water { relief::water(share) } else { scale.shade(share) };
+        let palette: Vec<_> = (0..256).flat_map(|level| shade(f64::from(level.max(1) - 1) / 254.0)).collect();
+        let length = match (&what.layout, mesh) {
+            (Layout::Grid(grid), _) => Unit::parse(&grid.unit)?,
+            (Layout::Points { length, .. }, _) | (_, Some(Mesh { length, .. })) => length.clone(),
+            _ => Unit::default(),
+        };
+        let ground = what.relief.as_ref().zip(length.factor_to(&Unit::parse("m")?).ok());
+        let ground = ground.map(|(relief, metres)| relief.draw(&view.axes, metres)).unwrap_or_default();
         let level = |&value: &f32| {
             let share = ((f64::from(value) - scale.low) / (scale.high - scale.low)).clamp(0.0, 1.0);
-            if value.is_nan() { 0 } else { (1.5 + 254.0 * share) as u8 }
+            if value.is_nan() || (is_water && f64::from(value) <= CLEAR * scale.high) {
+                0
+            } else {
+                (1.5 + 254.0 * share) as u8
+            }
         };
         let most = self.stills.iter().map(|still| still.values.len() / POINT).max().unwrap_or(0);
         let radius = (100.0 / (most as f64).sqrt()).clamp(1.8, 5.0);
@@ -284,13 +303,16 @@ impl Film {
             "<div class=\"film\">\n{}<div class=\"controls\"><button>Play</button>\
              <input type=\"range\" aria-label=\"time\" autocomplete=\"off\" max=\"{last}\" value=\"{last}\">\
              <output>{}</output></div>\n{}<script type=\"application/json\">{}</script>\n</div>\n",
-            slices::figure(picture, page_size(&view.axes), &view.title, &view.axes[0], Some(&view.axes[1])),
+            slices::figure_over(
+                &ground,
+                picture,
+                page_size(&view.axes),
+                &view.title,
+                &view.axes[0],
+                Some(&view.axes[1])
+            ),
             escape(time),
-            slices::bar(
-                &scale,
-                |share| scale.shade(share),
-                labelled(&size_of(&what.name, what.width()), &what.unit)
-            )?,
+            slices::bar(&scale, shade, labelled(&size_of(&what.name, what.width()), &what.unit))?,
             serde_json::json!(frames),
             last = frames.len() - 1,
         ))

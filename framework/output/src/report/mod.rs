@@ -5,6 +5,7 @@ mod colour;
 mod film;
 mod plot;
 mod preview;
+pub(crate) mod relief;
 mod slices;
 mod ticks;
 mod trace;

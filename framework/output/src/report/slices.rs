@@ -18,7 +18,7 @@ pub struct Axis {
     pub label: String,
     pub edges: [f64; 2],
     middle: f64,
-    samples: Vec<usize>,
+    pub samples: Vec<usize>,
 }
 
 pub fn draw(name: &str, array: &Array, grid: &Grid) -> Result<String> {
@@ -134,13 +134,33 @@ impl Axis {
     }
 }
 
-pub fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: Option<&Axis>) -> String {
+pub fn figure(picture: &str, size: [f64; 2], title: &str, across: &Axis, up: Option<&Axis>) -> String {
+    figure_over("", picture, size, title, across, up)
+}
+
+/// `ground` is drawn first, in a square of side one.
+pub fn figure_over(
+    ground: &str,
+    picture: &str,
+    [w, h]: [f64; 2],
+    title: &str,
+    across: &Axis,
+    up: Option<&Axis>,
+) -> String {
     let (across, up) = (across.shortened(), up.map(Axis::shortened));
-    let (middle, bottom, full) = (LEFT + w / 2.0, TOP + h, [LEFT + w + 20.0, TOP + h + 42.0]);
-    let place = format!("x=\"{LEFT}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
+    // Room for northings.
+    let widest = up.iter().flat_map(|own| own.ticks(h)).map(|(_, text)| text.chars().count()).max();
+    let left = LEFT + 7.0 * widest.unwrap_or(0).saturating_sub(5) as f64;
+    let (middle, bottom, full) = (left + w / 2.0, TOP + h, [left + w + 20.0, TOP + h + 42.0]);
+    let place = format!("x=\"{left}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
+    let ground = if ground.is_empty() {
+        String::new()
+    } else {
+        format!("<svg {place} viewBox=\"0 0 1 1\" preserveAspectRatio=\"none\">{ground}</svg>")
+    };
     let mut svg = format!(
         "<svg width=\"{0:.0}\" height=\"{1:.0}\" viewBox=\"0 0 {0:.0} {1:.0}\" role=\"img\">\n\
-         <image {place} preserveAspectRatio=\"none\" href=\"data:image/png;base64,{picture}\"/><rect class=\"rule\" {place}/>\n\
+         {ground}<image {place} preserveAspectRatio=\"none\" href=\"data:image/png;base64,{picture}\"/><rect class=\"rule\" {place}/>\n\
          <text x=\"{middle:.1}\" y=\"16\">{2}</text><text x=\"{middle:.1}\" y=\"{3:.1}\">{4}</text>\n",
         full[0],
         full[1],
@@ -149,7 +169,7 @@ pub fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: O
         escape(&across.label),
     );
     for (share, text) in across.ticks(w) {
-        let x = LEFT + share * w;
+        let x = left + share * w;
         svg += &format!(
             "<path class=\"rule\" d=\"M{x:.1} {bottom:.1}v4\"/><text x=\"{x:.1}\" y=\"{:.1}\">{text}</text>\n",
             bottom + 17.0
@@ -162,9 +182,9 @@ pub fn figure(picture: &str, [w, h]: [f64; 2], title: &str, across: &Axis, up: O
             escape(&up.label)
         );
         for (share, text) in up.ticks(h) {
-            let (y, x) = (bottom - share * h, LEFT - 7.0);
+            let (y, x) = (bottom - share * h, left - 7.0);
             svg += &format!(
-                "<path class=\"rule\" d=\"M{LEFT} {y:.1}h-4\"/><text class=\"end\" x=\"{x}\" y=\"{:.1}\">{text}</text>\n",
+                "<path class=\"rule\" d=\"M{left} {y:.1}h-4\"/><text class=\"end\" x=\"{x}\" y=\"{:.1}\">{text}</text>\n",
                 y + 4.0
             );
         }

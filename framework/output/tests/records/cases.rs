@@ -33,6 +33,7 @@ pub fn declaration(name: &str, layout: Layout, formats: Formats) -> Declaration 
         layout,
         clock: "step".into(),
         calendar: None,
+        relief: None,
         formats,
     }
 }

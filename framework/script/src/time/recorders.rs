@@ -10,7 +10,7 @@ use consort_host::pass::{Expression, Frames, Lease, Pass};
 use consort_host::time::{Activity, Running, Stage, Task};
 use consort_host::{Elements, Member};
 use consort_output::RunFolder;
-use consort_output::record::{Declaration, Formats, Frame, Layout, Payload, Places, Recording};
+use consort_output::record::{Declaration, Formats, Frame, Layout, Payload, Places, Recording, Relief};
 use consort_sdk::bytemuck::cast_slice;
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Error, Param, Points, Result, Support, Time, Value};
@@ -45,6 +45,7 @@ struct Recorder {
     /// Recorders with the same one share a time axis.
     clock: String,
     formats: Formats,
+    relief: Option<Relief>,
     precision: Option<ElementType>,
     subject: Subject,
     prepared: RefCell<Option<Prepared>>,
@@ -140,6 +141,7 @@ impl Recorder {
             clock,
             calendar,
             formats: self.formats,
+            relief: self.relief.clone(),
         };
         let recording = self.in_folder(|folder| folder.declare(declaration))?;
         Ok(self
@@ -432,8 +434,11 @@ impl Sim {
         subject: Subject,
         settings: Option<&Datum>,
     ) -> Result<Dynamic> {
-        let [every, from, until, at, format, precision, given] =
-            options(settings, ["every", "from", "to", "at", "format", "precision", "name"])?;
+        let [every, from, until, at, format, precision, given, over] =
+            options(settings, ["every", "from", "to", "at", "format", "precision", "name", "over"])?;
+        let relief = (over != Datum::Null)
+            .then(|| Relief::new(&over.array()?).map_err(|error| error.within("`over`").parameter("over")))
+            .transpose()?;
         let (session, timing, is_probe) =
             (call.session, self.timing(&every, &from, &until, &at)?, matches!(subject, Subject::Probes(..)));
         let mut formats = Formats { zarr: true, vtk: false, csv: is_probe };
@@ -481,6 +486,7 @@ impl Sim {
             name: name.clone(),
             clock,
             formats,
+            relief,
             precision,
             subject,
             prepared,

@@ -140,6 +140,22 @@ impl Series {
         Table::new([("time", times), ("value", self.values.clone())]).map(Datum::Table)
     }
 
+    /// With its times on the simulation's clock.
+    pub fn as_data(&self) -> Datum {
+        let times =
+            self.times.iter().map(|&time| (time - self.shift.unwrap_or_default()).seconds()).collect();
+        let repeat = self
+            .repeat
+            .map(|own| Datum::Number(consort_formats::Quantity { value: own.seconds(), unit: second() }));
+        let entries = [
+            ("time", Datum::Array(Array::column(Data::F64(times)).with_unit(second()))),
+            ("value", Datum::Array(self.values.clone())),
+            ("between", Datum::Text(if self.is_linear { "linear" } else { "step" }.into())),
+            ("repeat", repeat.unwrap_or_default()),
+        ];
+        Datum::Map(entries.into_iter().map(|(key, own)| (key.to_owned(), own)).collect())
+    }
+
     /// Makes it set a parameter from now on.
     pub fn drive(&self, call: &Call, selection: &Selection, name: &str) -> Result<()> {
         let (member, gone) = (&selection.member, || {
