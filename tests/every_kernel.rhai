@@ -21,3 +21,7 @@ let dish = sim.add("cells", #{
 });
 sim.run(0.01.min);
 dish.sum(|cell| cell.neighbours(20.um).count());
+
+let sim = simulation();
+sim.add("flood", #{ terrain: zeros([2, 2, 1]).m.on_grid([0, 0, 0].m, 1.m), depth: 1.m });
+sim.run(0.01.s);
