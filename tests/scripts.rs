@@ -1,7 +1,7 @@
 //! Scripts that check themselves with `assert`. Each physics test is written once, and runs on every path.
 //!
 //! A script that declares the parameter `data` needs the real files. One that has the line
-//! `// large` runs only on the fast paths.
+//! `// large` runs only on the fast paths. One with the parameter `thorough` has more cases on a GPU, and in a long test.
 
 use std::path::{Path, PathBuf};
 
@@ -19,12 +19,13 @@ enum Backend {
 
 pub fn trials() -> Vec<Trial> {
     use Backend::*;
-    let suites: [(&str, &[Backend]); 5] = [
+    let suites: [(&str, &[Backend]); 6] = [
         ("language", &[Cpu]),
         ("store", &[Cpu, Emulated, Cuda]),
         ("time", &[Cpu, Emulated, Cuda]),
         ("msm", &[Reference, Cpu, Emulated, Cuda]),
         ("cells", &[Reference, Cpu, Emulated, Cuda]),
+        ("flood", &[Cpu, Emulated, Cuda]),
     ];
     let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], threads_do_not_change_the_bits];
     for (suite, backends) in suites {
@@ -38,15 +39,33 @@ pub fn trials() -> Vec<Trial> {
                     script.file_stem().unwrap().display(),
                     format!("{backend:?}").to_lowercase()
                 );
-                let needs =
-                    [(Need::Gpu, backend == Cuda), (Need::Cpp, backend == Emulated), (Need::Data, data)];
-                let (needs, script): (Vec<_>, _) =
-                    (needs.iter().filter(|need| need.1).map(|need| need.0).collect(), script.clone());
-                trials.push(trial(name, &needs, move |sandbox| {
-                    let sandbox =
-                        if matches!(suite, "store" | "time") { sandbox.with_probe() } else { sandbox };
-                    print!("{}", run(sandbox, &script, backend, data).succeeds(&[]).stdout);
-                }));
+                let has_more = text.contains("param(\"thorough\"");
+                for is_long in [false, true].into_iter().take(1 + usize::from(has_more && backend == Cpu)) {
+                    let needs = [
+                        (Need::Gpu, backend == Cuda),
+                        (Need::Cpp, backend == Emulated),
+                        (Need::Data, data),
+                        (Need::Time, is_long),
+                    ];
+                    let (needs, script): (Vec<_>, _) =
+                        (needs.iter().filter(|need| need.1).map(|need| need.0).collect(), script.clone());
+                    let thorough = has_more && (is_long || backend == Cuda);
+                    trials.push(trial(
+                        if is_long { format!("long_{name}") } else { name.clone() },
+                        &needs,
+                        move |sandbox| {
+                            let sandbox = if matches!(suite, "store" | "time") {
+                                sandbox.with_probe()
+                            } else {
+                                sandbox
+                            };
+                            print!(
+                                "{}",
+                                run(sandbox, &script, backend, [data, thorough]).succeeds(&[]).stdout
+                            );
+                        },
+                    ));
+                }
             }
         }
     }
@@ -61,7 +80,7 @@ pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     paths
 }
 
-fn run(sandbox: Sandbox, script: &Path, backend: Backend, data: bool) -> Ran {
+fn run(sandbox: Sandbox, script: &Path, backend: Backend, [data, thorough]: [bool; 2]) -> Ran {
     let sandbox = if backend == Backend::Emulated { sandbox.emulating() } else { sandbox };
     let mut command = sandbox.command(&BINARY);
     command.arg("run").arg(script).args([
@@ -72,6 +91,7 @@ fn run(sandbox: Sandbox, script: &Path, backend: Backend, data: bool) -> Ran {
     if backend == Backend::Reference {
         command.args(["--set", "reference=true"]);
     }
+    command.args(thorough.then_some("--set=thorough=true"));
     if data {
         command
             .arg(format!("--set=data={}", ROOT.join(std::env::var("CONSORT_TEST_DATA").unwrap()).display()));
@@ -86,7 +106,7 @@ fn every_kernel_compiles(sandbox: Sandbox) {
         Sandbox::new().with("CONSORT_CACHE", &cache),
         &ROOT.join("tests/every_kernel.rhai"),
         Backend::Emulated,
-        false,
+        [false; 2],
     )
     .succeeds(&[]);
     let compiled: Vec<_> = files(&cache.join("kernels"), "bin")

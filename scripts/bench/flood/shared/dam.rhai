@@ -1,0 +1,45 @@
+// A circular dam break on 2n² jittered triangles, over a wavy bed.
+fn mesh(n) {
+    let sim = simulation();
+    let lattice = sim.grid(#{ counts: [n + 1, n + 1], spacing: 1.m });
+    let nodes = lattice.map(|node| {
+        let i = node.index[0];
+        let j = node.index[1];
+        let by = if i > 0 && i < n && j > 0 && j < n { 0.15 } else { 0 };
+        [i + by * sin(1.7 * i + 2.3 * j), j + by * cos(2.9 * i + 1.3 * j)] * 1.m
+    });
+    let halves = sim.grid(#{ counts: [n, n, 2], spacing: 1.m });
+    let cells = halves.map(|half| {
+        let a = half.index[0] * (n + 1) + half.index[1];
+        let b = a + n + 1;
+        let is_even = (half.index[0] + half.index[1]) % 2 == 0;
+        if half.index[2] == 0 { [a, b, if is_even { b + 1 } else { a + 1 }] } else { [if is_even { a } else { b }, b + 1, a + 1] }
+    });
+    #{ nodes: nodes.array().reshape([(n + 1) ** 2, 2]), cells: cells.array().reshape([2 * n * n, 3]) }
+}
+
+// The seconds that making the engine and the run to 36 s take, after a step that compiles the kernels.
+fn run(n, mesh, is_wet, more) {
+    let began = wall_time();
+    let sim = simulation();
+    let river = sim.add("flood", #{ terrain: mesh, scheme: "roe", dry_depth: 1.mm } + more);
+    river.bed = |cell| 0.5.m * (sin(PI() * cell.x / 90.m) * sin(PI() * cell.y / 90.m)) ** 2;
+    let around = if is_wet { 1.m } else { -1.m };
+    river.level = |cell| if hypot(cell.x - (n / 2).m, cell.y - (n / 2).m) < (n / 5).m { 4.m } else { around };
+    sim.run(1.us);
+    let ready = wall_time();
+    sim.run(36.s);
+    let seconds = (wall_time() - ready).value("s");
+    let balance = river.balance();
+    #{
+        seconds: seconds, ready: (ready - began).value("s"), steps: river.statistics().steps, bytes: river.statistics().bytes,
+        squares: river.integral(|cell| cell.depth ** 2).value("m^4"), error: abs(balance.error / balance.start),
+    }
+}
+
+// `right` has Peka2D's steps and its Σh²A.
+fn check(name, found, right, target, precision) {
+    print(`${name}: ${found}`);
+    let is_same = right == () || (abs(found.steps / right[0] - 1) < 0.03 && abs(found.squares / right[1] - 1) < 1e-3);
+    report(name, #{ seconds: found.seconds, target_seconds: target, bytes: found.bytes, correct: is_same && found.error < if precision == "f32" { 1e-5 } else { 1e-12 } });
+}

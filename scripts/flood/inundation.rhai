@@ -1,0 +1,39 @@
+// From a terrain to flood maps, gauges and a water balance.
+//
+// A terrain of your own is dry and walled, with no rain or inflow, unless you say otherwise. Without one, a
+// storm falls on the Jacksboro fault in Tennessee. A place is x,y in the terrain's metres, or a GeoJSON file.
+import "shared/study" as study;
+let terrain = param("terrain", (), "A raster (.tif, .asc) or a mesh (.msh, .2dm)");
+let level = param("level", (), "The first water level: a number in m, or a raster");
+let manning = param("manning", "0.03", "Manning's n: a number, a raster, or GeoJSON polygons with the property `manning`");
+let rain = param("rain", (), "A rate in mm/h, or a CSV file of time (s) and rate, linear between its rows");
+let inflow = param("inflow", (), "A discharge in m³/s, or a CSV file of time (s) and discharge");
+let inflow_at = param("inflow_at", (), "The place where it enters");
+let outlets = param("outlets", (), "Edges that water falls over: all, north, east, south, west or a mesh's lines, between commas");
+let gauges = param("gauges", (), "A CSV file of name, x and y");
+let end = param("end", 7200.s, "How long to run");
+let every = param("every", (), "The time between rows and frames; a twentieth of `end` by default", #{ like: 1.s });
+let scheme = param("scheme", "muscl", "How the water is moved", #{ choices: ["muscl", "hll", "roe"] });
+let cell_size = param("cell_size", (), "The side of a raster's cells; by default its pixels'", #{ like: 1.m });
+let precision = param("precision", "f64", "Of the water", #{ choices: ["f32", "f64"] });
+if (inflow == ()) != (inflow_at == ()) { throw "give both `inflow` and `inflow_at`"; }
+
+let example = #{
+    terrain: "shared/jacksboro.tif", cell_size: 120.m, outlets: "all", rain: series([0, 20, 60].min, [0, 120, 0].with_unit("mm/h")),
+    gauges: [#{ name: "fork", x: 735850.m, y: 4050900.m }, #{ name: "gorge", x: 733900.m, y: 4053300.m }, #{ name: "plain", x: 733300.m, y: 4056400.m }],
+};
+let usual = if terrain == () { example } else { #{} };
+let outlets = outlets ?? usual.outlets;
+
+let sim = simulation();
+let river = sim.add("flood", #{
+    terrain: read(terrain ?? usual.terrain), cell_size: cell_size ?? usual.cell_size, scheme: scheme, precision: precision,
+    level: study::number_or_file(level, "m"), manning: study::roughness(manning), rain: study::number_or_file(rain, "mm/h") ?? usual.rain,
+    inflows: if inflow != () { [#{ name: "inflow", at: study::place(inflow_at, false), discharge: study::number_or_file(inflow, "m^3/s") }] },
+    boundaries: if outlets != () { outlets.split(",").map(|edge| #{ along: edge, kind: "free" }) },
+    gauges: study::gauges(gauges) ?? usual.gauges,
+});
+let every = every ?? if end > 0.s { end / 20 } else { 1.s };
+study::film(sim, river, river.depth, every);
+study::follow(sim, river, end, every, []);
+study::write_maps(river);
