@@ -1,19 +1,18 @@
 //! Showing the tiles' values as fields, in the user's order, and taking them back.
 
+mod maps;
+mod rainfall;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use consort_expr::{Op, Sheet, Val};
 use consort_sdk::bytemuck::{cast_slice, cast_slice_mut};
 use consort_sdk::manifest::{Field, Values};
 use consort_sdk::units::Unit;
-use consort_sdk::{
-    Array, Buffer, Centring, ElementType, Error, Given, Grid, Host, Result, Strided, View, rounded,
-};
+use consort_sdk::{Buffer, ElementType, Error, Host, Result, Strided, View, rounded};
 
-use crate::domain::{Shape, bounds_of};
 use crate::engine::Flood;
-use crate::input::cover::{Cover, Reader};
-use crate::input::{named, unit};
+use crate::input::unit;
 use crate::model::drivers::SoluteName;
 use crate::model::*;
 use crate::setup::{DEEPEST, ROUGHEST};
@@ -527,208 +526,5 @@ impl Flood {
             1.0,
         );
         sheet.run()
-    }
-
-    /// Books the `rainfall` so far, before it changes. The first time, it makes room for one.
-    fn book_rainfall(&mut self) -> Result<()> {
-        let (slots, elapsed) = (
-            self.layout.slots(),
-            self.control.time - std::mem::replace(&mut self.rain_since, self.control.time),
-        );
-        self.keep_rainfall()?;
-        let (sheet, book) = (
-            self.runner.sheet(slots, 0),
-            self.shown.booked[&("rainfall".to_owned(), 0)].strided(ElementType::F64, 0, 1),
-        );
-        sheet.store(
-            book,
-            sheet.load(book)
-                + sheet.load(self.buffers.rainfall.strided(self.variant.real, 0, 1)) * sheet.number(elapsed),
-            1.0,
-        );
-        sheet.run()
-    }
-
-    pub fn keep_rainfall(&mut self) -> Result<()> {
-        if self.buffers.rainfall.is_empty() {
-            let (host, slots) = (&self.host, self.layout.slots());
-            self.shown.booked.insert(("rainfall".into(), 0), host.buffer("the rain that has fallen", slots)?);
-            if self.model.zone_count == 0 {
-                (self.buffers.gains, self.buffers.loads) = (
-                    host.buffer("the sources", 1)?,
-                    host.buffer("the sources", LEVELS as usize * self.solutes.len())?,
-                );
-            }
-            (self.buffers.rainfall, self.model.zone_count) = (
-                host.buffer("the rainfall", slots * self.variant.real.bytes())?,
-                self.model.zone_count.max(1),
-            );
-        }
-        Ok(())
-    }
-
-    pub fn measure_rainfall(&mut self) -> Result<()> {
-        let sheet = self.runner.sheet(self.layout.slots(), 0);
-        let width = if self.variant.is_raster {
-            sheet.number(self.model.rules.inverse_width.into())
-        } else {
-            sheet.load(self.buffers.inverse_widths.strided(ElementType::F32, 0, 1))
-        };
-        let rate = Cell { flood: self, sheet: &sheet, place: None }.or(&self.buffers.rainfall, 0.0);
-        self.rain_rate = sheet.largest(&[rate * width * width])?[0];
-        Ok(())
-    }
-
-    /// Makes the latest map of rain that has begun the `rainfall`.
-    pub fn follow_frames(&mut self) -> Result<()> {
-        let begun = self.frames.partition_point(|frame| frame.0 <= self.now);
-        if begun > self.frames_shown {
-            let reader =
-                Reader { host: &self.host, domain: &self.domain, unit: unit("m/s"), is_smooth: false };
-            let cover = reader
-                .read(&self.frames[begun - 1].1, Cover::All(0.0))
-                .and_then(|own| own.within(&self.domain, 0.0, 1e3));
-            let cover = cover
-                .map_err(|error| named("rain")(error.within(format!("item {} of the list", begun - 1))))?;
-            self.book_rainfall()?;
-            let layout = &self.layout;
-            fill_reals(&self.host, &mut self.buffers.rainfall, self.variant.real, layout.slots(), |place| {
-                layout.cell(place).map_or(0.0, |cell| cover.at(cell))
-            })?;
-            (self.frames_shown, self.needs_survey) = (begun, Some(self.needs_survey == Some(true)));
-            self.measure_rainfall()?;
-        }
-        Ok(())
-    }
-
-    /// A mesh's pixels each have the value of the cell that holds their centre.
-    pub fn raster(&mut self, name: &str, cell_size: Option<f64>) -> Result<Given> {
-        let field = self.declaration(name)?;
-        if field.support != "cells" || !field.components.is_empty() {
-            return Err(Error::input(format!("`{name}` does not have one number in each cell")));
-        }
-        let values_of = |own: &mut Self, field: &Field| {
-            let element = own.element(field);
-            own.show(&field.name)?;
-            let bytes = own.shown.copies.get_mut(&field.name).expect("it was just shown").read()?;
-            Ok::<_, Error>(
-                Array::from_bytes(element, &[bytes.len() / element.bytes()], bytes)
-                    .expect("they fill it")
-                    .to_vec::<f64>(),
-            )
-        };
-        let mut values = values_of(self, &field)?;
-        if let Some(depth) = match name {
-            "level" => Some("depth"),
-            "max_level" => Some("max_depth"),
-            _ => None,
-        } {
-            let (depths, least) =
-                (values_of(self, &self.declaration(depth)?)?, self.model.rules.dry_depth.wide);
-            values.iter_mut().zip(depths).filter(|own| own.1 < least).for_each(|own| *own.0 = f64::NAN);
-        }
-        let (domain, is_missing) = (&self.domain, |value: f64| name == "arrival" && value < 0.0);
-        values
-            .iter_mut()
-            .enumerate()
-            .filter(|own| !domain.is_inside(own.0) || is_missing(*own.1))
-            .for_each(|own| *own.1 = f64::NAN);
-        let grid = match (&domain.shape, cell_size) {
-            (Shape::Raster { grid, .. }, None) => grid.clone(),
-            (Shape::Raster { .. }, _) => {
-                return Err(Error::input("`cell_size` is for a mesh; a raster keeps its own"));
-            }
-            (Shape::Mesh(_), _) => {
-                let ([low, high], mut areas) =
-                    (domain.bounds, (0..domain.count()).map(|cell| domain.area(cell)).collect::<Vec<_>>());
-                let typical = areas.select_nth_unstable_by(domain.count() / 2, f64::total_cmp).1.sqrt() / 2.0;
-                let typical = typical.max(((high[0] - low[0]) * (high[1] - low[1]) / 2e7).sqrt());
-                let side = cell_size.unwrap_or(consort_sdk::Time::round_step(typical)?.seconds());
-                let [nx, ny] = [0, 1].map(|k| ((high[k] - low[k]) / side - 1e-6).ceil().max(1.0) as usize);
-                self.host.buffer::<[f64; 3]>("a raster of that size", nx.saturating_mul(ny))?;
-                let (grid, mut pixels) = (
-                    Grid::regular(
-                        [low[0] + side / 2.0, low[1] + side / 2.0, 0.0],
-                        [side, side, 1.0],
-                        [nx, ny, 1],
-                        "m",
-                    ),
-                    vec![f64::NAN; nx * ny],
-                );
-                for (cell, polygon) in (0..domain.count()).map(|cell| (cell, domain.polygon(cell))) {
-                    let [from, to] = bounds_of(
-                        polygon.corners().iter().map(|at| [0, 1].map(|k| (at[k] - grid.origin[k]) / side)),
-                    );
-                    let [columns, rows] = [0, 1].map(|k| {
-                        (from[k] - 1e-6).ceil() as usize..((to[k] + 1.000001) as usize).min(grid.counts[k])
-                    });
-                    let all = columns.flat_map(|i| rows.clone().map(move |j| (i, j)));
-                    all.filter(|&(i, j)| {
-                        polygon.contains([grid.origin[0] + i as f64 * side, grid.origin[1] + j as f64 * side])
-                    })
-                    .for_each(|(i, j)| pixels[i * ny + j] = values[cell]);
-                }
-                values = pixels;
-                Grid {
-                    centring: Centring::Cell,
-                    crs: domain.crs.as_ref().map(|own| own.text().to_owned()),
-                    ..grid
-                }
-            }
-        };
-        // The maxima are kept in single precision.
-        let values = match name.starts_with("max_")
-            || matches!(name, "arrival" | "duration")
-            || self.element(&field) != ElementType::F64
-        {
-            true => {
-                Array::new(&values.into_iter().map(|value| value as f32).collect::<Vec<_>>(), &grid.counts)
-            }
-            false => Array::new(&values, &grid.counts),
-        };
-        Ok(Given::Numbers { values, unit: unit(&field.unit), flaw: None, grid: Some(Box::new(grid)) })
-    }
-
-    pub fn mesh(&self) -> Result<Given> {
-        let mesh = self
-            .domain
-            .as_mesh()
-            .ok_or_else(|| Error::input("the terrain is a raster").help("`meshing` makes triangles of it"))?;
-        let whole =
-            |values: Vec<i64>, shape: &[usize]| Given::array(Array::new(&values, shape), Unit::default());
-        let (count, sides) = (mesh.corners.len(), self.variant.sides);
-        let line = |(name, pairs): &(String, Vec<[u32; 2]>)| {
-            (
-                name.clone(),
-                whole(pairs.as_flattened().iter().map(|&node| node.into()).collect(), &[pairs.len(), 2]),
-            )
-        };
-        let entries = [
-            ("nodes", Given::array(Array::new(mesh.nodes.as_flattened(), &[mesh.nodes.len(), 3]), unit("m"))),
-            (
-                "cells",
-                whole(
-                    mesh.corners
-                        .iter()
-                        .flat_map(|own| &own[..sides])
-                        .map(|&node| (node as i32).into())
-                        .collect(),
-                    &[count, sides],
-                ),
-            ),
-            (
-                "materials",
-                whole(
-                    if mesh.materials.is_empty() { vec![1; count] } else { mesh.materials.clone() },
-                    &[count],
-                ),
-            ),
-            ("lines", Given::Map(mesh.lines.iter().map(line).collect())),
-            (
-                "crs",
-                self.domain.crs.as_ref().map(|own| Given::Text(own.text().to_owned())).unwrap_or_default(),
-            ),
-        ];
-        Ok(Given::Map(entries.into_iter().map(|(name, own)| (name.to_owned(), own)).collect()))
     }
 }

@@ -1,0 +1,142 @@
+//! A field as a raster, and the cells as a mesh, for writing.
+
+use consort_sdk::manifest::Field;
+use consort_sdk::units::Unit;
+use consort_sdk::{Array, Centring, ElementType, Error, Given, Grid, Result};
+
+use crate::domain::{Shape, bounds_of};
+use crate::engine::Flood;
+use crate::input::unit;
+
+impl Flood {
+    /// A mesh's pixels each have the value of the cell that holds their centre.
+    pub fn raster(&mut self, name: &str, cell_size: Option<f64>) -> Result<Given> {
+        let field = self.declaration(name)?;
+        if field.support != "cells" || !field.components.is_empty() {
+            return Err(Error::input(format!("`{name}` does not have one number in each cell")));
+        }
+        let values_of = |own: &mut Self, field: &Field| {
+            let element = own.element(field);
+            own.show(&field.name)?;
+            let bytes = own.shown.copies.get_mut(&field.name).expect("it was just shown").read()?;
+            Ok::<_, Error>(
+                Array::from_bytes(element, &[bytes.len() / element.bytes()], bytes)
+                    .expect("they fill it")
+                    .to_vec::<f64>(),
+            )
+        };
+        let mut values = values_of(self, &field)?;
+        if let Some(depth) = match name {
+            "level" => Some("depth"),
+            "max_level" => Some("max_depth"),
+            _ => None,
+        } {
+            let (depths, least) =
+                (values_of(self, &self.declaration(depth)?)?, self.model.rules.dry_depth.wide);
+            values.iter_mut().zip(depths).filter(|own| own.1 < least).for_each(|own| *own.0 = f64::NAN);
+        }
+        let (domain, is_missing) = (&self.domain, |value: f64| name == "arrival" && value < 0.0);
+        values
+            .iter_mut()
+            .enumerate()
+            .filter(|own| !domain.is_inside(own.0) || is_missing(*own.1))
+            .for_each(|own| *own.1 = f64::NAN);
+        let grid = match (&domain.shape, cell_size) {
+            (Shape::Raster { grid, .. }, None) => grid.clone(),
+            (Shape::Raster { .. }, _) => {
+                return Err(Error::input("`cell_size` is for a mesh; a raster keeps its own"));
+            }
+            (Shape::Mesh(_), _) => {
+                let ([low, high], mut areas) =
+                    (domain.bounds, (0..domain.count()).map(|cell| domain.area(cell)).collect::<Vec<_>>());
+                let typical = areas.select_nth_unstable_by(domain.count() / 2, f64::total_cmp).1.sqrt() / 2.0;
+                let typical = typical.max(((high[0] - low[0]) * (high[1] - low[1]) / 2e7).sqrt());
+                let side = cell_size.unwrap_or(consort_sdk::Time::round_step(typical)?.seconds());
+                let [nx, ny] = [0, 1].map(|k| ((high[k] - low[k]) / side - 1e-6).ceil().max(1.0) as usize);
+                self.host.buffer::<[f64; 3]>("a raster of that size", nx.saturating_mul(ny))?;
+                let (grid, mut pixels) = (
+                    Grid::regular(
+                        [low[0] + side / 2.0, low[1] + side / 2.0, 0.0],
+                        [side, side, 1.0],
+                        [nx, ny, 1],
+                        "m",
+                    ),
+                    vec![f64::NAN; nx * ny],
+                );
+                for (cell, polygon) in (0..domain.count()).map(|cell| (cell, domain.polygon(cell))) {
+                    let [from, to] = bounds_of(
+                        polygon.corners().iter().map(|at| [0, 1].map(|k| (at[k] - grid.origin[k]) / side)),
+                    );
+                    let [columns, rows] = [0, 1].map(|k| {
+                        (from[k] - 1e-6).ceil() as usize..((to[k] + 1.000001) as usize).min(grid.counts[k])
+                    });
+                    let all = columns.flat_map(|i| rows.clone().map(move |j| (i, j)));
+                    all.filter(|&(i, j)| {
+                        polygon.contains([grid.origin[0] + i as f64 * side, grid.origin[1] + j as f64 * side])
+                    })
+                    .for_each(|(i, j)| pixels[i * ny + j] = values[cell]);
+                }
+                values = pixels;
+                Grid {
+                    centring: Centring::Cell,
+                    crs: domain.crs.as_ref().map(|own| own.text().to_owned()),
+                    ..grid
+                }
+            }
+        };
+        // The maxima are kept in single precision.
+        let values = match name.starts_with("max_")
+            || matches!(name, "arrival" | "duration")
+            || self.element(&field) != ElementType::F64
+        {
+            true => {
+                Array::new(&values.into_iter().map(|value| value as f32).collect::<Vec<_>>(), &grid.counts)
+            }
+            false => Array::new(&values, &grid.counts),
+        };
+        Ok(Given::Numbers { values, unit: unit(&field.unit), flaw: None, grid: Some(Box::new(grid)) })
+    }
+
+    pub fn mesh(&self) -> Result<Given> {
+        let mesh = self
+            .domain
+            .as_mesh()
+            .ok_or_else(|| Error::input("the terrain is a raster").help("`meshing` makes triangles of it"))?;
+        let whole =
+            |values: Vec<i64>, shape: &[usize]| Given::array(Array::new(&values, shape), Unit::default());
+        let (count, sides) = (mesh.corners.len(), self.variant.sides);
+        let line = |(name, pairs): &(String, Vec<[u32; 2]>)| {
+            (
+                name.clone(),
+                whole(pairs.as_flattened().iter().map(|&node| node.into()).collect(), &[pairs.len(), 2]),
+            )
+        };
+        let entries = [
+            ("nodes", Given::array(Array::new(mesh.nodes.as_flattened(), &[mesh.nodes.len(), 3]), unit("m"))),
+            (
+                "cells",
+                whole(
+                    mesh.corners
+                        .iter()
+                        .flat_map(|own| &own[..sides])
+                        .map(|&node| (node as i32).into())
+                        .collect(),
+                    &[count, sides],
+                ),
+            ),
+            (
+                "materials",
+                whole(
+                    if mesh.materials.is_empty() { vec![1; count] } else { mesh.materials.clone() },
+                    &[count],
+                ),
+            ),
+            ("lines", Given::Map(mesh.lines.iter().map(line).collect())),
+            (
+                "crs",
+                self.domain.crs.as_ref().map(|own| Given::Text(own.text().to_owned())).unwrap_or_default(),
+            ),
+        ];
+        Ok(Given::Map(entries.into_iter().map(|(name, own)| (name.to_owned(), own)).collect()))
+    }
+}
