@@ -5,6 +5,7 @@ mod cells;
 mod commands;
 mod compiled;
 mod diagnosis;
+mod flood;
 mod harness;
 mod messages;
 mod msm;
@@ -23,6 +24,7 @@ fn main() {
         outputs::trials,
         msm::trials,
         cells::trials,
+        flood::trials,
         compiled::trials,
         diagnosis::trials,
         restart::trials,

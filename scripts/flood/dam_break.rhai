@@ -25,18 +25,18 @@ let example = #{
     gauges: [#{ name: "fork", x: 735850.m, y: 4050900.m }, #{ name: "gorge", x: 733900.m, y: 4053300.m }, #{ name: "plain", x: 733300.m, y: 4056400.m }],
 };
 let usual = if terrain == () { example } else { #{} };
-let level = level ?? usual.level;
-let reservoir = reservoir ?? usual.reservoir;
+let level = level ?? usual.get("level");
+let reservoir = reservoir ?? usual.get("reservoir");
 if level == () || reservoir == () { throw "give the `reservoir` and its `level`"; }
-let dam = dam ?? usual.dam;
+let dam = dam ?? usual.get("dam");
 let dam = if dam != () { study::place(dam, false) };
-let mesh_size = mesh_size ?? usual.mesh_size;
+let mesh_size = mesh_size ?? usual.get("mesh_size");
 
 let settings = #{
-    terrain: read(terrain ?? usual.terrain), scheme: scheme, manning: study::roughness(manning), gauges: study::gauges(gauges) ?? usual.gauges,
-    meshing: if mesh_size != () { #{ size: mesh_size, tolerance: tolerance ?? usual.tolerance, breaklines: dam, outline: usual.outline } },
+    terrain: read(terrain ?? usual.get("terrain")), scheme: scheme, manning: study::roughness(manning), gauges: study::gauges(gauges) ?? usual.get("gauges"),
+    meshing: if mesh_size != () { #{ size: mesh_size, tolerance: tolerance ?? usual.get("tolerance"), breaklines: dam, outline: usual.get("outline") } },
     level: #{ within: study::place(reservoir, true), value: level },
-    boundaries: (outlets ?? usual.outlets ?? "all").split(",").map(|edge| #{ along: edge, kind: "free" }),
+    boundaries: (outlets ?? usual.get("outlets") ?? "all").split(",").map(|edge| #{ along: edge, kind: "free" }),
 };
 if dam != () {
     // The crest is never below the bed, so the lowest that is flooded will do.
