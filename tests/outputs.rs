@@ -7,7 +7,7 @@ use libtest_mimic::Trial;
 use crate::harness::{BINARY, Need, ROOT, Ran, trial};
 
 pub fn trials() -> Vec<Trial> {
-    let checks = ["workflow", "exchange", "recorded", "cells", "geotiff"].map(|name| {
+    let checks = ["workflow", "exchange", "recorded", "cells", "geotiff", "flood_maps"].map(|name| {
         trial(format!("outputs::{name}"), &[Need::Python], move |sandbox| {
             let mut python = sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
             Ran::from(

@@ -16,7 +16,7 @@ const SMALL: [(&str, &str); 12] = [
     ("flood/dam_break", "--set end=40 --set every=20 --set mesh_size=900 --set tolerance=100"),
     ("flood/inundation", "--set end=300 --set every=150 --set cell_size=600"),
     ("flood/peka2d", "--set end=1"),
-    ("flood/spill", "--set start=2 --set duration=2 --set end=6 --set every=3 --set at=8,126"),
+    ("flood/spill", "--set start=2 --set duration=2 --set end=6 --set every=3 --set spill_at=8,126"),
     ("cells/chemotaxis", "--set end=45min --set seekers=20"),
     ("cells/relax", "--set steps=20"),
     ("cells/sorting", "--set end=2h --set radius=50"),

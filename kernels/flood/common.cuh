@@ -41,7 +41,14 @@ INLINE Real inverse_cbrt(Real x) {
     const Real y = estimate, error = fma(-x * y, y * y, (Real)1);
     return fma(y * error, IS_NARROW ? (Real)(1.0 / 3) : fma(error, (Real)(2.0 / 9), (Real)(1.0 / 3)), y);
 }
-INLINE void prefetch(const void* place) { asm volatile("prefetch.global.L2 [%0];" ::"l"(place)); }
+// By a whole warp, into L2.
+template <class T> INLINE void prefetch(const T* first, u32 count) {
+#if __CUDA_ARCH__ >= 900
+    if (lane_index() == 0) asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(count * (u32)sizeof(T)));
+#else
+    for (u32 n = lane_index() * (64 / sizeof(T)); n < count; n += 32 * (64 / sizeof(T))) asm volatile("prefetch.global.L2 [%0];" ::"l"(first + n));
+#endif
+}
 #else
 INLINE Real lesser(Real a, Real b) { return a < b ? a : b; }
 INLINE Real greater(Real a, Real b) { return a > b ? a : b; }
@@ -50,7 +57,7 @@ INLINE Real negative(Real x) { return lesser(x, 0); }
 template <class T> T reciprocal(T x) { return 1 / x; }
 template <class T> T inverse_sqrt(T x) { return 1 / sqrt(x); }
 INLINE Real inverse_cbrt(Real x) { return 1 / cbrt(x); }
-INLINE void prefetch(const void*) {}
+INLINE void prefetch(const void*, u32) {}
 #endif
 INLINE Real root(Real x) { return x * inverse_sqrt(x + TINY); }
 

@@ -161,7 +161,7 @@ INLINE void choose_step(const Rules& rules, Control& c, double dt) {
     c.span = __dadd_rn(c.time, fmin(dt * (1 << c.depth_now), longest)) - c.time, c.step = c.span / (1 << c.depth_now);
     c.is_last = c.span >= left || fmin(dt * (1 << c.depth_now), longest) >= left;
     c.substeps = min((u32)(c.span * mixing) + 1, MOST_SUBSTEPS);
-    if (!(dt >= rules.min_step) || !(c.span > 0)) c.halt = COLLAPSED;
+    if (!(dt >= rules.min_step) || mixing * rules.min_step > MOST_SUBSTEPS || !(c.span > 0)) c.halt = COLLAPSED;
     else if (c.substeps > rules.substeps) c.halt = NEEDS_SUBSTEPS;
     c.is_running = left > 0 && !c.halt;
 }

@@ -35,10 +35,12 @@ KERNEL open_walls(const __grid_constant__ Model m, const Turn turn) {
     } else if (kind == WEIR) {
         const double other_bed = m.beds[wall.cells[1]], crest = fmax(flow.level, fmax(bed, other_bed));
         const double heads[2] = {fmax(bed - crest + l.h, 0.0), fmax(other_bed - crest + r.h, 0.0)}, high = fmax(heads[0], heads[1]), low = fmin(heads[0], heads[1]);
-        double q = high > 0 ? driver.number * high * sqrt(high) * pow(1 - low / high * sqrt(low / high), 0.385) * fabs(wall.along) : 0;
-        // A cell may have the weir on two sides, and still the levels must not cross.
-        q = fmin(q, (high - low) / (2 * m.control->step * wall.length * (inverse_area(m, wall.cells[0]) + inverse_area(m, wall.cells[1]))));
-        flux.mass = heads[0] > heads[1] ? q : -q;
+        const double drop = fmax(high - low, 1e-9 * high), drowned = 1 - drop / (high + 1e-200);
+        const double full = driver.number * high * sqrt(high) * pow(1 - drowned * sqrt(drowned), 0.385) * wall.along;
+        // Near equal levels the law is stiffer than any step. So the flow relaxes to it, as fast as a wave can answer.
+        const double lag = full * WEIR_LAG / sqrt(g * fmax(l.h, r.h) + 1e-200), before = m.crossings[thread_index()].latest * (1 + turn.stage) / wall.length;
+        flux.mass = (full * (heads[0] - heads[1]) + lag * before) / (drop + lag + 1e-200);
+        const double q = fabs(flux.mass);
         pass_through(g, l, flux.mass, entry_depth(g, q), flux.left);
         pass_through(g, {r.h, -r.u, -r.v}, -flux.mass, entry_depth(g, q), flux.right);
         flux.right[0] *= -1, flux.right[1] *= -1;

@@ -50,23 +50,30 @@ KERNEL __launch_bounds__(TILE) carry_solutes(const __grid_constant__ Model m, co
         const u32 level = level_of(m, tile), parity = m.control->parity, copy = input_copy(parity, turn, level);
         if (!is_due(turn, level) || m.beds[cell] >= OUTSIDE) return;
         const Real dt = m.control->step * (1 << level), scale = dt * inverse_area(m, cell);
-        u32 across[SIDES];
-        Real fluxes[SIDES];
+        u32 across[SIDES], donors[SIDES], copies[SIDES];
+        Real fluxes[SIDES], inverses[SIDES];
 #pragma unroll
         for (int k = 0; k < SIDES; k++) across[k] = m.across[(u64)k * m.slots + cell], fluxes[k] = m.fluxes[(u64)k * m.slots + cell];
+#pragma unroll
+        for (int k = 0; k < SIDES; k++) {
+            donors[k] = fluxes[k] >= 0 || (across[k] & CELL_BITS) >= m.slots ? cell : across[k] & CELL_BITS;
+            copies[k] = input_copy(parity, turn, level_of(m, donors[k] / TILE));
+            inverses[k] = fluxes[k] == 0 ? 0 : reciprocal(water(m, copies[k], 0)[donors[k]] + TINY);
+        }
         for (u32 solute = 0; solute < m.solute_count; solute++) {
             const Real amount = amounts(m, copy, solute)[cell];
-            Real net = 0, gain = 0;
+            Real net = 0, gain = 0, carried[SIDES];
+#pragma unroll
+            for (int k = 0; k < SIDES; k++) carried[k] = mul(amounts(m, copies[k], solute)[donors[k]], inverses[k]);
 #pragma unroll
             for (int k = 0; k < SIDES; k++) {
                 const u32 other = across[k] & CELL_BITS, wall = other - m.slots, theirs = other < m.slots ? level_of(m, other / TILE) : level;
-                const u32 donor = fluxes[k] >= 0 ? cell : other, side = fluxes[k] >= 0 ? k : across[k] >> 30;
-                Real lost;
-                if (donor >= m.slots) lost = m.carried[m.openings[wall].driver * m.solute_count + solute].concentration;
-                else lost = concentration(m, donor == cell ? copy : input_copy(parity, turn, theirs), solute, donor);
-                if (MUSCL && donor < m.slots && theirs == level) lost += m.extras[(u64)solute * m.slots + donor][side];
+                const bool is_open = HAS_OPENINGS && other >= m.slots;
+                Real lost = carried[k];
+                if (is_open && fluxes[k] < 0) lost = m.carried[m.openings[wall].driver * m.solute_count + solute].concentration;
+                else if (MUSCL && theirs == level) lost += m.extras[(u64)solute * m.slots + donors[k]][fluxes[k] >= 0 ? k : across[k] >> 30];
                 lost = mul(lost, fluxes[k]), net += lost;
-                if (other >= m.slots) book(m.spilt[wall * m.solute_count + solute], -lost * m.control->step / STAGES);
+                if (is_open) book(m.spilt[wall * m.solute_count + solute], -lost * m.control->step / STAGES);
                 if (LOCAL && !is_due(turn, theirs)) pending(m, turn.stage, 3 + solute, across[k] >> 30, other) = -lost;
                 if (LOCAL && level > 0) net += mean_pending(m, 3 + solute, k, cell) / 2;
             }
@@ -80,6 +87,8 @@ KERNEL __launch_bounds__(TILE) carry_solutes(const __grid_constant__ Model m, co
         }
     });
 }
+
+INLINE u32 mixing_partner(const Model& m, u32 side, u32 cell) { return (m.mixes_with ? m.mixes_with : m.across)[(u64)side * m.slots + cell] & CELL_BITS; }
 
 // Before a substep of dispersion: each concentration, its gradient, and how far below and above it the neighbours' reach.
 KERNEL __launch_bounds__(TILE) survey_solutes(const __grid_constant__ Model m, const Turn turn) {
@@ -100,7 +109,7 @@ KERNEL __launch_bounds__(TILE) survey_solutes(const __grid_constant__ Model m, c
             Real x = 0, y = 0, up = 0, down = 0;
 #pragma unroll
             for (int k = 0; k < SIDES; k++) {
-                const u32 other = m.across[(u64)k * m.slots + cell] & CELL_BITS;
+                const u32 other = mixing_partner(m, k, cell);
                 const Real difference = other < m.slots && water(m, copy, 0)[other] >= least ? concentration(m, copy, solute, other) - own : 0;
                 const Pack<float, 4> slope = m.slopes[side_place(m, k, cell)];
                 x += slope[0] * difference, y += slope[1] * difference, up = greater(up, difference), down = greater(down, -difference);
@@ -123,7 +132,7 @@ KERNEL __launch_bounds__(TILE) disperse(const __grid_constant__ Model m, const T
             const u64 first = (u64)solute * m.slots;
             Real gained = 0;
             for (int k = 0; k < SIDES && kind.disperses; k++) {
-                const u32 other = m.across[(u64)k * m.slots + cell] & CELL_BITS;
+                const u32 other = mixing_partner(m, k, cell);
                 if (other >= m.slots || other == cell || m.stirring[other][3] == 0) continue;
                 const Pack<float, 4> face = m.faces[side_place(m, k, cell)], stirs[2] = {own, m.stirring[other]}, extras[2] = {m.extras[first + cell], m.extras[first + other]};
                 // Each cell's tensor times the wall's normal. Every step is the exact negative from the other side.
@@ -143,7 +152,7 @@ KERNEL __launch_bounds__(TILE) disperse(const __grid_constant__ Model m, const T
             }
             if (!turn.duties && kind.disperses) {
                 Real& amount = amounts(m, result_copy(m), solute)[cell];
-                amount = positive(amount + dt * inverse_area(m, cell) * gained);
+                amount = positive(add_evenly(m, turn, cell + m.slots, amount, dt * inverse_area(m, cell) * gained));
             }
         }
         const u32 fastest = warp_max(magnitude(rate));
@@ -153,7 +162,7 @@ KERNEL __launch_bounds__(TILE) disperse(const __grid_constant__ Model m, const T
 
 // Infiltration, which takes the solutes with it, and decay. A cell's soil keeps what has soaked in, and the time that
 // it has been wet or the rain that it has had.
-KERNEL __launch_bounds__(TILE) take_losses(const __grid_constant__ Model m, const Turn) {
+KERNEL __launch_bounds__(TILE) take_losses(const __grid_constant__ Model m, const Turn turn) {
     if (!m.control->is_running) return;
     each_active_cell(m, [&](u32, u32 cell) {
         const u32 copy = result_copy(m), law = m.rules.infiltration;
@@ -173,15 +182,16 @@ KERNEL __launch_bounds__(TILE) take_losses(const __grid_constant__ Model m, cons
                 const double storage = 25.4 / a - 0.254, beyond = fmax(rain - 0.2 * storage, 0.0);
                 wanted = fmax(rain - beyond * beyond / (beyond + storage + 1e-200) - soaked[0], 0.0);
             }
-            const Real left = fmax(h - wanted, 0.0);
+            const Real left = wanted < h ? positive(add_evenly(m, turn, cell + 2 * m.slots, h, -wanted)) : 0;
             kept = h > 0 ? left / h : 1, soaked[0] += h - left, m.soaked[cell] = soaked, water(m, copy, 0)[cell] = left;
             for (int part = 1; part < 3; part++) water(m, copy, part)[cell] *= left >= real(m.rules.dry_depth) ? kept : 0;
         }
         for (u32 solute = 0; solute < m.solute_count; solute++) {
             Real& amount = amounts(m, copy, solute)[cell];
-            const Real before = amount, between = before * kept, after = between * exp(-m.solutes[solute].decay * dt);
+            const double before = amount, between = before * kept, exact = between * exp(-m.solutes[solute].decay * dt);
+            const Real after = exact > before / 2 ? add_evenly(m, turn, cell + 2 * m.slots, before, exact - before) : exact;
             const double area = before > 0 ? 1.0 / inverse_area(m, cell) : 0;
-            const double soaked = warp_sum(((double)before - between) * area), decayed = warp_sum(((double)between - after) * area);
+            const double soaked = warp_sum((before - between) * area), decayed = warp_sum((between - after) * area);
             Pack<double, 2>& losses = m.losses[(u64)(cell / 32) * m.solute_count + solute];
             if (lane_index() == 0) losses[0] += soaked, losses[1] += decayed;
             amount = after;

@@ -3,8 +3,10 @@
 KERNEL __launch_bounds__(TILE, RESIDENT_BLOCKS) step_tiles(const __grid_constant__ Model m, const Turn turn) {
     const u32 active = m.control->active, parity = m.control->parity;
     u32 tile = m.active[blockIdx.x];
-    if (!is_on(m, turn) || blockIdx.x >= active) return;
+    // The last test never holds, and keeps the tile's load beside the others.
+    if (!is_on(m, turn) | (blockIdx.x >= active) | (tile == NONE)) return;
     for (u32 n = blockIdx.x;; tile = m.active[n]) {
+        if (warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, m.active[n + AHEAD], parity);
         step_tile<false>(m, turn, tile, parity);
         if ((n += gridDim.x) >= active) return;
         __syncthreads();
@@ -60,6 +62,8 @@ KERNEL __launch_bounds__(TILE) survey_tiles(const __grid_constant__ Model m, con
     copy_cell(m, cell, copy, copy ^ 1);
     if (MUSCL) copy_cell(m, cell, copy, 2);
     pace_tile(m, tile, cell);
+    // A flood ends here if its tile falls asleep.
+    if (water(m, copy, 0)[cell] == 0) track_peaks(m, cell, m.peaks[cell], 0, 0, m.control->time);
     bool is_wet = water(m, copy, 0)[cell] > 0;
     for (u32 solute = 0; solute < m.solute_count; solute++) is_wet |= amounts(m, copy, solute)[cell] > 0;
     if (!__any_sync(ALL_LANES, is_wet || m.tiles[tile].is_fed || (m.rainfall && m.rainfall[cell] > 0))) return;

@@ -22,17 +22,17 @@ enum { DEPTH, BED, VELOCITY, ROOT = 4, POWER, SLOWNESS, ROUGHNESS };
 
 INLINE u32 cell_of(u32 slot) { return slot < OWN_SLOTS ? slot % TILE : slot - (OWN_SLOTS - TILE); }
 
-// Keeps what the walls need of a cell, and gives the square of its speed.
-INLINE Real keep_cell(const Model& m, Local& local, u32 n, u32 cell, Real h, Real hu, Real hv, Real bed) {
+// Keeps what the walls need of a cell.
+INLINE void keep_cell(const Model& m, Local& local, u32 n, u32 cell, Real h, Real hu, Real hv, Real bed) {
     const Real inverse_root = ROE ? inverse_sqrt(h + TINY) : 0, inverse = ROE ? inverse_root * inverse_root : reciprocal(h + TINY);
-    const Real u = mul(hu, inverse), v = mul(hv, inverse), square = fma(u, u, mul(v, v));
+    const Real u = mul(hu, inverse), v = mul(hv, inverse);
     local.cells[DEPTH][n] = h, local.cells[BED][n] = bed, local.cells[VELOCITY][n] = u, local.cells[VELOCITY + 1][n] = v;
 #if ROE
+    const Real square = fma(u, u, mul(v, v));
     local.cells[ROOT][n] = mul(h, inverse_root), local.cells[POWER][n] = mul(inverse, inverse_cbrt(h));
     local.cells[SLOWNESS][n] = square > WET * WET ? inverse_sqrt(square) : 0;
     if (ROUGHNESS_VARIES) local.cells[ROUGHNESS * ROUGHNESS_VARIES][n] = m.manning[cell];
 #endif
-    return square;
 }
 
 // It looks at a step's start, where no later pass can take anything back.
@@ -93,8 +93,9 @@ template <bool MENDS> INLINE void deliver(const Model& m, Local& local, const Tu
     local.slots[0][left] = weight * flux.mass, local.slots[1][left] = weight * flux.left[0], local.slots[2][left] = weight * flux.left[1];
 }
 
-template <bool MENDS> INLINE void solve_wall(const Model& m, Local& local, const Turn& turn, u32 tile, u32 level, u32 wall, u32 pair) {
-    const u32 slots[2] = {pair & 0xffff, pair >> 16}, cells[2] = {cell_of(slots[0]), cell_of(slots[1])}, axis = RASTER && wall >= WALLS / 2;
+// A raster's `wall` is its axis.
+template <bool MENDS> INLINE void solve_wall(const Model& m, Local& local, const Turn& turn, u32 tile, u32 level, u32 wall, const u32 (&slots)[2], const u32 (&cells)[2]) {
+    const u32 axis = RASTER ? wall : 0;
     const Real g = real(m.rules.gravity);
     Real length, normal[2] = {(Real)!axis, (Real)axis}, whole[2];
     if (RASTER) {
@@ -172,25 +173,59 @@ __device__ __noinline__ void call_back(const Model& m, u32 tile, u32 stamp) {
     }
 }
 
+// A block spends most of its time waiting for loads that depend on each other, unless an earlier one has asked for them.
+INLINE void prefetch_tile(const Model& m, const Turn& turn, u32 tile, u32 parity) {
+    const u32 first = tile * TILE, level = level_of(m, tile);
+    if (!is_due(turn, level)) return;
+    prefetch(m.halos + (u64)tile * HALO, HALO), prefetch(m.beds + first, TILE);
+    for (int part = 0; part < 3; part++) prefetch(water(m, input_copy(parity, turn, level), part) + first, TILE);
+    if (!RASTER) prefetch(m.pairs + (u64)tile * WALLS, WALLS);
+}
+
+// What a tile needs after its first barrier.
+INLINE void prefetch_rest(const Model& m, const Turn& turn, u32 tile, u32 parity) {
+    const u32 first = tile * TILE;
+    if (!RASTER && MUSCL) prefetch(m.near + tile * (u64)(TILE + CUT), TILE + CUT);
+    for (int k = 0; k < SIDES && MUSCL && !RASTER; k++) prefetch(m.slopes + side_place(m, k, first), TILE);
+    if (!RASTER) prefetch(m.normals + (u64)tile * WALLS, WALLS);
+    if (!RASTER && ROE) prefetch(m.offsets + (u64)tile * WALLS, WALLS);
+    if (!RASTER) prefetch(m.inverse_areas + first, TILE), prefetch(m.inverse_widths + first, TILE);
+    if (!MUSCL || turn.stage == 0) prefetch(m.peaks + first, TILE);
+    else for (int part = 0; part < 3; part++) prefetch(water(m, start_copy(parity, turn, level_of(m, tile)), part) + first, TILE);
+}
+
+template <bool MENDS> INLINE void solve_walls(const Model& m, Local& local, const Turn& turn, u32 tile, u32 level, u32 pair) {
+    const u32 n = threadIdx.x;
+    auto solve = [&](u32 wall, u32 pair) { solve_wall<MENDS>(m, local, turn, tile, level, wall, {pair & 0xffff, pair >> 16}, {cell_of(pair & 0xffff), cell_of(pair >> 16)}); };
+#if RASTER
+    // A thread has its cell's east and north walls, and the last warp the tile's west and south ones too.
+#pragma unroll
+    for (u32 axis = 0; axis < 2; axis++) {
+        const u32 other = axis == 0 ? n + 16 : n % 16 < 15 ? n + 1 : TILE + 16 + n / 16;
+        solve_wall<MENDS>(m, local, turn, tile, level, axis, {axis * TILE + n, (other < TILE ? axis + 2 : 3) * TILE + other}, {n, other});
+    }
+    if (n >= TILE - 32) solve(n / 16 % 2, pair);
+#else
+#pragma unroll 1
+    for (u32 wall = n; pair != NONE; wall += TILE) {
+        const u32 now = pair;
+        pair = wall + TILE < WALLS ? m.pairs[(u64)tile * WALLS + wall + TILE] : NONE;
+        solve(wall, now);
+    }
+#endif
+}
+
 template <bool MENDS> INLINE void step_tile(const Model& m, const Turn& turn, const u32 tile, const u32 parity) {
     Local& local = *(Local*)dynamic_shared();
     const u32 n = threadIdx.x, cell = tile * TILE + n, level = level_of(m, tile), stamp = m.control->stamp;
     if (!is_due(turn, level)) return;
     const bool tracks = !MENDS && (!MUSCL || turn.stage == 0), ends = !MUSCL || turn.stage == 1;
-    const u32 *halos = m.halos + (u64)tile * HALO, *pairs = m.pairs + (RASTER ? 0 : (u64)tile * WALLS);
+    const u32* halos = m.halos + (u64)tile * HALO;
     const Real* own = water(m, input_copy(parity, turn, level), 0) + cell;
     const u32 first_halo = n < HALO ? halos[n] : NONE;
-    const Real h = own[0], hu = own[m.slots], hv = own[2ull * m.slots], bed = m.beds[cell];
-    const Pack<float, 4> peaks = tracks ? m.peaks[cell] : Pack<float, 4>{};
-    u32 pair = pairs[n];
-    if (!RASTER && 8 * n < WALLS) {
-        prefetch(m.normals + (u64)tile * WALLS + 8 * n), prefetch(pairs + 8 * n);
-        if (ROE) prefetch(m.offsets + (u64)tile * WALLS + 8 * n);
-    }
-    if (!RASTER && n % 8 == 0) {
-        prefetch(m.inverse_areas + cell), prefetch(m.inverse_widths + cell);
-        for (int k = 0; k < SIDES && MUSCL; k++) prefetch(m.slopes + side_place(m, k, cell));
-    }
+    const Real given[4] = {own[0], own[m.slots], own[2ull * m.slots], m.beds[cell]};
+    const u32 pair = m.pairs[RASTER ? n / 16 % 2 * (WALLS / 2) + TILE + n % 16 : (u64)tile * WALLS + n];
+    if (!MENDS && warp_index() == TILE / 32 - 2) prefetch_rest(m, turn, tile, parity);
     auto share_of = [&](u32 cell) { return m.overdrawn_at[cell / 32] == stamp ? m.shares[cell] : 1.0f; };
 #pragma unroll
     for (u32 k = n; k < HALO; k += TILE) {
@@ -202,8 +237,7 @@ template <bool MENDS> INLINE void step_tile(const Model& m, const Turn& turn, co
         if (LOCAL) local.levels[TILE + k] = RASTER && other >= m.slots - TILE ? level : their_level;
         if (MENDS && k < CUT) local.shares[TILE + k] = share_of(other);
     }
-    const Real square = keep_cell(m, local, n, cell, h, hu, hv, bed);
-    if (tracks) track_peaks(m, cell, peaks, h, square, m.control->time + (LOCAL ? (turn.substep + 1 - (1 << level)) * m.control->step : 0));
+    keep_cell(m, local, n, cell, given[0], given[1], given[2], given[3]);
     if (LOCAL) local.levels[n] = level;
     if (MENDS) local.shares[n] = share_of(cell);
     __syncthreads();
@@ -216,17 +250,17 @@ template <bool MENDS> INLINE void step_tile(const Model& m, const Turn& turn, co
         }
         __syncthreads();
     }
-#pragma unroll 1
-    for (u32 wall = n; pair != NONE; wall += TILE) {
-        const u32 now = pair;
-        pair = wall + TILE < WALLS ? pairs[wall + TILE] : NONE;
-        solve_wall<MENDS>(m, local, turn, tile, level, wall, now);
-    }
+    solve_walls<MENDS>(m, local, turn, tile, level, pair);
+    // The cell's values are read again, since the walls need all the registers.
+    const Real h = local.cells[DEPTH][n], bed = local.cells[BED][n], hu = own[m.slots], hv = own[2ull * m.slots];
+    const Pack<float, 4> peaks = tracks ? m.peaks[cell] : Pack<float, 4>{};
+    const double time = m.control->time + (LOCAL ? (turn.substep + 1 - (1 << level)) * m.control->step : -0.0);
     const float width = inverse_width(m, cell);
     const Real dt = m.control->step * (1 << level), scale = dt * inverse_area(m, cell);
     const u32 fastest = m.control->next_fastest, awake = m.awake[tile];
     __syncthreads();
 
+    if (tracks) track_peaks(m, cell, peaks, h, fma(local.cells[VELOCITY][n], local.cells[VELOCITY][n], mul(local.cells[VELOCITY + 1][n], local.cells[VELOCITY + 1][n])), time);
     if (HAS_OPENINGS && m.tiles[tile].openings > 0) {
         const Pack<u32, 2>* attached = m.attached + m.tiles[tile].first_opening;
         for (u32 k = n; k < m.tiles[tile].openings; k += TILE) {
@@ -242,6 +276,8 @@ template <bool MENDS> INLINE void step_tile(const Model& m, const Turn& turn, co
     }
     for (u32 k = n; LOCAL && k < CUT; k += TILE) {
         if (halos[k] == NONE || is_due(turn, local.levels[TILE + k])) continue;
+        // A wall that is closed to the coarser cell is its own to count.
+        if (RASTER && local.cells[BED][m.near[TILE + k][k / 16 ^ 2]] >= OUTSIDE) continue;
         for (int part = 0; part < 3; part++)
             pending(m, turn.stage, part, halos[k] >> 30, halos[k] & CELL_BITS) = local.slots[0][OWN_SLOTS + k] == SOLID ? 0 : local.slots[part][OWN_SLOTS + k];
     }

@@ -10,12 +10,12 @@ let dam = param("dam", (), "The dam's line, with the reservoir on its left. With
 let breach_level = param("breach_level", (), "The level that the crest falls to; by default the bed", #{ like: 1.m });
 let breach_time = param("breach_time", 600.s, "How long the crest takes to fall");
 let manning = param("manning", "0.04", "Manning's n: a number, a raster, or GeoJSON polygons with the property `manning`");
-let mesh_size = param("mesh_size", (), "Makes triangles of a raster, with sides up to this long", #{ like: 1.m });
+let mesh_size = param("mesh_size", (), "Makes triangles of a raster, with sides about this long", #{ like: 1.m });
 let tolerance = param("tolerance", (), "How far those may lie from the raster", #{ like: 1.m });
-let outlets = param("outlets", (), "Edges that water falls over: north, east, south, west or a mesh's lines, between commas; by default all");
+let outlets = param("outlets", (), "Edges that water falls over: all, north, east, south, west or a mesh's lines, between commas; by default none");
 let gauges = param("gauges", (), "A CSV file of name, x and y");
 let end = param("end", 3600.s, "How long to run");
-let every = param("every", 120.s, "The time between rows and frames");
+let every = param("every", (), "The time between rows and frames; a thirtieth of `end` by default", #{ like: 1.s });
 let scheme = param("scheme", "muscl", "How the water is moved", #{ choices: ["muscl", "hll", "roe"] });
 
 let example = #{
@@ -36,7 +36,7 @@ let settings = #{
     terrain: read(terrain ?? usual.get("terrain")), scheme: scheme, manning: study::roughness(manning), gauges: study::gauges(gauges) ?? usual.get("gauges"),
     meshing: if mesh_size != () { #{ size: mesh_size, tolerance: tolerance ?? usual.get("tolerance"), breaklines: dam, outline: usual.get("outline") } },
     level: #{ within: study::place(reservoir, true), value: level },
-    boundaries: (outlets ?? usual.get("outlets") ?? "all").split(",").map(|edge| #{ along: edge, kind: "free" }),
+    boundaries: study::outlets(outlets ?? usual.get("outlets")),
 };
 if dam != () {
     // The crest is never below the bed, so the lowest that is flooded will do.
@@ -45,6 +45,8 @@ if dam != () {
 }
 let sim = simulation();
 let river = sim.add("flood", settings);
+if river.depth.max() == 0.m { throw `the reservoir's bed is all above its level, ${level}`; }
+let every = every ?? if end > 0.s { end / 30 } else { 1.s };
 study::film(sim, river, river.depth, every);
 study::follow(sim, river, end, every, []);
 study::write_maps(river);

@@ -23,14 +23,13 @@ let example = #{
     gauges: [#{ name: "fork", x: 735680.m, y: 4051255.m }, #{ name: "gorge", x: 734120.m, y: 4053055.m }, #{ name: "plain", x: 732920.m, y: 4056655.m }],
 };
 let usual = if terrain == () { example } else { #{} };
-let outlets = outlets ?? usual.get("outlets");
 
 let sim = simulation();
 let river = sim.add("flood", #{
     terrain: read(terrain ?? usual.get("terrain")), cell_size: cell_size ?? usual.get("cell_size"), scheme: scheme, precision: precision,
     level: study::number_or_file(level, "m"), manning: study::roughness(manning), rain: study::number_or_file(rain, "mm/h") ?? usual.get("rain"),
     inflows: if inflow != () { [#{ name: "inflow", at: study::place(inflow_at, false), discharge: study::number_or_file(inflow, "m^3/s") }] },
-    boundaries: if outlets != () { outlets.split(",").map(|edge| #{ along: edge, kind: "free" }) },
+    boundaries: study::outlets(outlets ?? usual.get("outlets")),
     gauges: study::gauges(gauges) ?? usual.get("gauges"),
 });
 let every = every ?? if end > 0.s { end / 20 } else { 1.s };

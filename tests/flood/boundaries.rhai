@@ -66,6 +66,15 @@ for scheme in ["muscl", "hll", "roe"] { for kind in ["raster", "mixed"] {
         h::sound(run.river, "f64", what);
     }
 
+    // However deeply it is drowned, a weir takes the head that its law says.
+    let run = make.call(20, 2, 2.m, #{
+        manning: 0, bed: -4.m, level: 1.m, weirs: [#{ along: [[20, -1], [20, 5]].m, crest: 0.m }],
+        boundaries: [#{ along: "west", kind: "inflow", discharge: h::flow(2) }, #{ along: "east", kind: "level", level: 1.m }],
+    });
+    run.sim.run(40.min);
+    let heads = run.river.level.array().flatten().value("m")[run.river.locate([[19.7, 1.1], [20.3, 1.1]].m)];
+    h::close(1.7 * heads[0] ** 1.5 * (1 - (heads[1] / heads[0]) ** 1.5) ** 0.385, 0.5, 0.02, `a drowned weir, ${what}`);
+
     // A breach holds the water back until it opens, and then the levels meet without crossing.
     let run = make.call(20, 2, 2.m, #{
         depth: [0.m, #{ within: box([0, 0].m, [20, 4].m), value: 1.m }], manning: 0.1, weirs: [#{ along: [[20, -1], [20, 5]].m, crest: series([60, 600].s, [2, 0].m) }],

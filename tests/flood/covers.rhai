@@ -45,3 +45,11 @@ h::near(river.bed.array().value("m"), 0.1 * h::xs(river), 0.1, "the bed");
 let in_zone = river.count(|cell| cell.x > 70.m && cell.y > 60.m);
 // An equilateral triangle with sides of 2 m has an area of 1.73 m².
 assert(in_zone > 600 / 1.73 / 1.5 && river.count() < 3000, `${in_zone} of ${river.count()} cells are in the zone`);
+
+// Breaklines that nearly touch each other or the outline, or stray far off, leave no slivers.
+for lines in [[[[10, 0], [30, 20]], [[10, 0], [30, 20.001]]], [[[50, -1], [50.000001, 21]]], [[[5, 5], [700100, 4000000]], [[0, 9], [90, 9.01]], [[0, 9.02], [90, 9]]]] {
+    let meshing = #{ size: 5.m, breaklines: lines.map(|line| array(line).m), holes: [[60, 12], [70, 12], [70, 16], [60, 16], [60, 12]].m };
+    let river = h::make(#{ terrain: h::terrain("raster", 50, 10, 2.m), meshing: meshing }).river;
+    assert(river.count() < 400 && river.min(|cell| cell.area) > 0.02.with_unit("m^2"), `${lines}`);
+    h::close(river.sum(|cell| cell.area).value("m^2"), 1960, 1e-9, `${lines}`);
+}

@@ -23,5 +23,6 @@ for scheme in ["muscl", "hll", "roe"] { for downstream in [0.5.m, 0.m] {
     h::closes(river.balance("dye"), "f64", what);
     h::close(river.filter(|cell| cell.depth > 1.mm).salt.min(), 3, 1e-9, what);
     assert(river.dye.max() < 1 + 1e-9, what);
-    h::below(h::l1(h::depths(river), h::depths(runs[0].river)), 0.02, what);
+    let difference = h::l1(h::depths(river), h::depths(runs[0].river));
+    assert(difference > 1e-5 && difference < 0.02, `${what}: ${difference}`);
 } }

@@ -18,6 +18,15 @@ for bad in [
     ["it has 3 values, for 64 cells", #{ depth: [1, 2, 3].m }],
     ["it must be from 0", #{ depth: -1.m }],
     ["has the class 0", #{ manning: #{ raster: zeros([8, 8, 1]).on_grid([0.5, 0.5, 0].m, 1.m), classes: #{ "1": 0.1 } } }],
+    ["outside the domain", #{ inflows: [#{ at: [ball([-9, -9].m, 0.1.m), ball([17, 17].m, 0.1.m)], discharge: h::flow(1) }] }],
+    ["nothing to add to", #{ level: #{ within: box([0, 0].m, [4, 4].m), add: 1.m } }],
+    ["its shape is [4, 16]", #{ depth: zeros([4, 16]).m }],
+    ["`betwen`", #{ rain: #{ time: [0, 1].s, value: [1, 1].with_unit("mm/h"), betwen: "step" } }],
+    ["is no rain", #{ rain: 40.with_unit("m/s") }],
+    ["no cell of 1000 m", #{ cell_size: 1.km }],
+    ["lies outside the outline", #{ meshing: #{ size: 2.m, zones: [#{ within: ball([50, 50].m, 2.m), size: 1.m }] } }],
+    ["must enclose an area", #{ meshing: #{ size: 2.m, holes: [[1, 1], [3, 1], [3, 3]].m } }],
+    ["has a `nodes` already", #{ solutes: #{ nodes: #{} } }],
     ["has a `depth` already", #{ solutes: #{ depth: #{ initial: 1 } } }],
 ] {
     h::refused(bad[0], || h::make(#{ terrain: flat } + bad[1]));

@@ -126,6 +126,19 @@ pub fn splat<S: Simd, T: Real>(simd: S, value: T) -> Vector<T, S> {
     Vector::<T, S>::splat(simd, value)
 }
 
+/// Asks for the cache line at any address, where the processor has a way to.
+#[inline(always)]
+pub fn prefetch(address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: it is a hint, which reads nothing and cannot fault.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(std::ptr::without_provenance(
+            address,
+        ))
+    }
+    let _ = address;
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -27,7 +27,7 @@ const ROWS: &[Row] = &[
     (&["Da"], D::MASS, DALTON, 0, "k"),
     (&["s"], D::TIME, 1.0, 0, "fpnum"),
     (&["min"], D::TIME, 60.0, 0, ""),
-    (&["h", "hour"], D::TIME, 3600.0, 0, ""),
+    (&["h", "hour", "hr"], D::TIME, 3600.0, 0, ""),
     (&["day"], D::TIME, 86400.0, 0, ""),
     (&["Hz"], D::of(0, 0, -1, 0), 1.0, 0, "kMG"),
     (&["K"], D::TEMPERATURE, 1.0, 0, ""),

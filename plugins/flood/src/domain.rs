@@ -318,6 +318,18 @@ impl Domain {
         !matches!(&self.shape, Shape::Raster { inside, .. } if !inside[cell])
     }
 
+    pub fn sides(&self, cell: usize) -> std::ops::Range<usize> {
+        0..self.as_mesh().map_or(4, |mesh| 3 + usize::from(mesh.corners[cell][3] != NONE))
+    }
+
+    /// The sides that have no cell beyond them.
+    pub fn edges(&self) -> impl Iterator<Item = (usize, usize)> {
+        let cells = (0..self.count()).filter(|&cell| self.is_inside(cell));
+        cells
+            .flat_map(|cell| self.sides(cell).map(move |side| (cell, side)))
+            .filter(|&(cell, side)| self.across(cell, side).is_none())
+    }
+
     pub fn polygon(&self, cell: usize) -> Polygon {
         match &self.shape {
             Shape::Mesh(mesh) => mesh.polygon(cell),

@@ -40,6 +40,9 @@ pub struct Flood {
     pub datum: f64,
     /// Whether the parameter `manning` was one number.
     pub has_uniform_roughness: bool,
+    /// The fingerprints of the bed and the roughness that the parameters gave, and of the map of rain that is shown.
+    /// A saved state's own replace those only where they agree.
+    pub fingerprints: [f64; 3],
     pub variant: Variant,
     pub model: Model,
     pub buffers: Buffers,
@@ -61,7 +64,7 @@ pub struct Flood {
     pub start: Vec<f64>,
     /// Maps of rain, and how many of them have begun.
     pub frames: Vec<(Time, Given)>,
-    pub frames_shown: usize,
+    pub frames_shown: Option<usize>,
     /// When the field `rainfall` was last set, and the most that it has, over the square of a cell's width.
     pub rain_since: f64,
     pub rain_rate: f64,
@@ -227,6 +230,11 @@ impl Flood {
             (self.limiting()?, self.model.rules.min_step, rounded(self.control.time));
         let (name, width) = (self.domain.name(cell), rounded(self.domain.polygon(cell).width()));
         let cause = match step > 2.0 * least {
+            true if 2.0 * f64::from(f32::from_bits(self.control.mixing)) * least
+                > f64::from(MOST_SUBSTEPS) =>
+            {
+                "a solute's dispersion is too fast for the cells".into()
+            }
             true => {
                 let fed = self
                     .drivers
@@ -376,7 +384,8 @@ impl Engine for Flood {
         self.shown.forget();
         let start = self.now;
         while self.now < until {
-            let stop = self.frames.get(self.frames_shown).map_or(until, |frame| frame.0.min(until));
+            let stop =
+                self.frames.get(self.frames_shown.unwrap_or(0)).map_or(until, |frame| frame.0.min(until));
             self.survey()?;
             self.control.until = stop.seconds();
             let stepped = self.batch();

@@ -25,6 +25,8 @@ const KERNELS: [&str; 13] = [
     "conclude_stage",
 ];
 const STEPS_PER_GRAPH: usize = 16;
+/// A block asks for the cells of the tile so many after its own.
+const TILES_AHEAD: usize = 264;
 const MENDING_BLOCKS: usize = 132;
 
 pub struct Gpu {
@@ -75,7 +77,8 @@ impl Gpu {
         let reals = per_cell * (TILE + halo) + (2 + variant.stages() as usize) * (TILE * sides + cut);
         let shared_bytes =
             (reals * real.bytes() + 4 * (TILE + cut) + if variant.is_local { TILE + halo } else { 8 }) as u32;
-        let resident = if real == ElementType::F32 { 6 } else { 4 };
+        // As many blocks on a multiprocessor as leave each thread the registers that its walls need.
+        let resident = if real == ElementType::F32 { 6 } else { 4 } - usize::from(scheme == Scheme::Roe);
         let source = Source::default()
             .define("REAL", if real == ElementType::F32 { "float" } else { "double" })
             .define("TILE", format!("{TILE}u"))
@@ -85,7 +88,8 @@ impl Gpu {
             .define("WALLS", variant.walls)
             .define("STAGES", variant.stages())
             .define("SHARED_BYTES", shared_bytes)
-            .define("RESIDENT_BLOCKS", resident.min(1024 / TILE * 2))
+            .define("RESIDENT_BLOCKS", resident)
+            .define("AHEAD", TILES_AHEAD)
             .define("RASTER", variant.is_raster)
             .define("LOCAL", variant.is_local)
             .define("MUSCL", scheme == Scheme::Muscl)

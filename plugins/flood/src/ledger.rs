@@ -48,7 +48,7 @@ pub struct Balance {
 }
 
 impl Flood {
-    fn total(&self, value: impl Fn(usize) -> f64 + Sync) -> f64 {
+    pub fn total(&self, value: impl Fn(usize) -> f64 + Sync) -> f64 {
         let (layout, domain, mut sums) = (&self.layout, &self.domain, vec![0.0; self.layout.tiles()]);
         let of = |place: usize| {
             Some(value(place))
@@ -163,7 +163,7 @@ impl Balance {
             None if soaks => copy_of(&buffers.soaked)
                 .map(|soaked| add("infiltration", "infiltration", -flood.total(|place| soaked[place][0])))?,
             None => {}
-            Some(own) => [("infiltration", soaks, 0), ("decay", true, 1)]
+            Some(own) => [("infiltration", soaks || lost(own, 0) != 0.0, 0), ("decay", true, 1)]
                 .into_iter()
                 .filter(|own| own.1)
                 .for_each(|(name, _, part)| add(name, name, lost(own, part))),

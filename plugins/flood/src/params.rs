@@ -35,7 +35,7 @@ pub enum Law {
 
 #[derive(Params)]
 pub struct FloodParams {
-    /// A raster of the bed's elevation, or a mesh. It is required
+    /// A raster of the bed's elevation, or a mesh, which must be given
     pub terrain: Given,
     /// The side of square cells, to which a raster is averaged or interpolated; by default its own pixels
     #[param(unit = "m", above = 0.0)]
@@ -77,7 +77,7 @@ pub struct FloodParams {
     /// `muscl` is of second order, `hll` of first, and `roe` is Peka2D's
     #[param(default = Scheme::Muscl)]
     pub scheme: Scheme,
-    /// Of the water and the solutes. Times and ledgers are always in f64
+    /// Of the water and the solutes. The clock and the ledgers are always in f64
     #[param(default = Precision::F64)]
     pub precision: Precision,
     /// The Courant number: 0.9 on triangles (0.6 for `muscl`), and 0.45 with any quadrilaterals
@@ -221,7 +221,7 @@ pub struct Culvert {
     /// Its own n
     #[param(default = 0.013, min = 0.0, max = 10.0)]
     pub manning: f64,
-    /// The level of its floor; at least the higher of its ends' lowest beds
+    /// The level of its floor, if that is above both its ends' lowest beds
     #[param(unit = "m")]
     pub invert: Option<f64>,
     /// A flap lets water only from `from` to `to`

@@ -19,6 +19,8 @@ use crate::params::{FloodParams, Infiltration, Law, Precision, Scheme, SolutePar
 /// The Earth has no deeper water, and single precision could not square much more.
 pub const DEEPEST: f64 = 1e5;
 pub const ROUGHEST: f64 = 100.0;
+/// In m/s: over ten times the record for a minute.
+pub const HEAVIEST_RAIN: f64 = 0.01;
 
 /// Lays out values for each cell in the tiles.
 struct Filler<'a> {
@@ -66,6 +68,13 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         })
         .map_err(named("bed"))?;
     let inside = || (0..domain.count()).filter(|&cell| domain.is_inside(cell));
+    if let Some(cell) = inside().find(|&cell| [-9999.0, -32767.0, -32768.0].contains(&bed.at(cell))) {
+        host.warn(&format!(
+            "flood: the bed of {} is at {} m, which may be a nodata value that its file does not declare",
+            domain.name(cell),
+            bed.at(cell)
+        ));
+    }
     // Single precision resolves beds best near zero.
     let (real, datum) = (
         if params.precision == Precision::F32 { ElementType::F32 } else { ElementType::F64 },
@@ -87,7 +96,10 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         .map(|(name, own)| solute(name, own).map_err(|error| error.within(format!("`{name}`"))));
     let (names, kinds): (Vec<_>, Vec<_>) = solutes.collect::<Result<_>>().map_err(named("solutes"))?;
     let own_fields: Vec<_> = names.iter().flat_map(crate::fields::of_solute).collect();
-    check_names(&own_fields).map_err(named("solutes"))?;
+    check_names(
+        &own_fields.iter().cloned().chain(names.iter().map(crate::fields::at_gauges)).collect::<Vec<_>>(),
+    )
+    .map_err(named("solutes"))?;
     let mut variant = Variant {
         scheme: params.scheme,
         real,
@@ -127,11 +139,15 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
     buffers.water = filler.reals("the water", [1, 3 * copies], 0.0, |_, cell| depth_of(cell))?;
     buffers.beds = filler.reals("the bed", [1; 2], OUTSIDE.into(), |_, cell| stored(cell))?;
     let usual = if params.manning == Given::Nothing { 0.03 } else { f64::NAN };
-    match filler
+    let manning = filler
         .cover(&params.manning, Unit::default(), usual)
         .and_then(|own| own.within(&domain, 0.0, ROUGHEST))
-        .map_err(named("manning"))?
-    {
+        .map_err(named("manning"))?;
+    let fingerprints = [bed.fingerprint(&domain), manning.fingerprint(&domain), 0.0];
+    if manning.clone().within(&domain, 0.0, 2.0).is_err() {
+        host.warn("flood: `manning` is above 2 in places; it is Manning's n, not Strickler's k or a class of land cover");
+    }
+    match manning {
         Cover::All(value) => model.rules.manning = value.into(),
         each => buffers.manning = filler.reals("the roughness", [1; 2], 0.0, |_, cell| each.at(cell))?,
     }
@@ -170,7 +186,7 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
     }
     if count > 0 {
         (buffers.across, buffers.fluxes) =
-            (drivers.across(host, sides)?, host.buffer("the fluxes", sides * slots * real.bytes())?);
+            (drivers.across(host, sides, false)?, host.buffer("the fluxes", sides * slots * real.bytes())?);
         (buffers.solutes, buffers.losses) = (
             host.buffer_from("the solutes", &kinds)?,
             host.buffer("the solutes' losses", count * slots / 32)?,
@@ -179,6 +195,7 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
     if variant.disperses {
         (buffers.faces, buffers.stirring) =
             (layout.side_geometry(host, &domain, &variant, true)?, host.buffer("the turbulence", slots)?);
+        buffers.mixes_with = drivers.across(host, sides, true)?;
         buffers.concentrations = host.buffer("the concentrations", count * slots * real.bytes())?;
     }
     if variant.is_local {
@@ -229,10 +246,11 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         start: Vec::new(),
         rain_since: 0.0,
         rain_rate: 0.0,
-        frames_shown: 0,
+        frames_shown: Some(0),
         cpu: Default::default(),
         gpu: None,
         solutes: names,
+        fingerprints,
         domain,
         layout,
         datum,
@@ -244,6 +262,7 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
     };
     flood.start = flood.stores()?;
     flood.configure(params)?;
+    (0..flood.frames.len()).try_for_each(|number| flood.frame(number).map(drop))?;
     flood.follow_frames().map(|()| flood)
 }
 
@@ -252,6 +271,7 @@ fn check_names(fields: &[Field]) -> Result<()> {
         .fields
         .into_iter()
         .map(|own| own.name)
+        .chain(crate::fields::of_mesh().map(|own| own.name))
         .chain(FloodParams::parameters().into_iter().map(|own| own.name))
         .collect();
     taken.extend(["x", "y", "z", "id", "position", "area", "volume", "index", "spacing"].map(String::from));

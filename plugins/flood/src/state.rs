@@ -16,6 +16,11 @@ fn row_of(Tally { sums, rests }: Tally, latest: f64) -> Row {
     [sums[0], sums[1], rests[0], rests[1], latest]
 }
 
+/// What it passes stays in the domain.
+fn is_inner(driver: &Driver) -> bool {
+    matches!(driver.kind, WEIR | SECTION | CULVERT)
+}
+
 fn entries(value: Value) -> Vec<(String, Value)> {
     if let Value::Map(entries) = value { entries } else { Vec::new() }
 }
@@ -116,6 +121,16 @@ impl Flood {
             ("fastest", if self.needs_survey == Some(true) { Value::Null } else { rate(c.fastest) }),
             ("mixing", rate(c.mixing)),
             ("levels", c.depth.into_value()),
+            ("fingerprints", list(&self.fingerprints)),
+            (
+                "inner",
+                self.drivers
+                    .iter()
+                    .filter(|own| is_inner(&own.1))
+                    .map(|own| own.0.clone())
+                    .collect::<Vec<_>>()
+                    .into_value(),
+            ),
             ("datum", self.datum.into_value()),
             ("depth", water(0)?),
             ("momentum_x", water(1)?),
@@ -188,6 +203,12 @@ impl Flood {
         {
             return Err(Error::input(format!("the state has no data for {}", self.domain.name(cell))));
         }
+        let (fingerprints, inner): (Array, Vec<String>) =
+            (saved.extract("fingerprints")?, saved.extract("inner")?);
+        let fingerprints: [f64; 3] = fingerprints
+            .to_vec()
+            .try_into()
+            .map_err(|_| Error::input("the state needs three `fingerprints`"))?;
         let (manning, rainfall) =
             (column(self, &mut saved, "manning", 0.0)?, column(self, &mut saved, "rainfall", 0.0)?);
         let (peaks, times) = (
@@ -232,14 +253,17 @@ impl Flood {
                 booked.push(((cause, part), self.buffer_of(self.placed(&values, [0f64])?.as_flattened())?));
             }
             for (name, rows) in Named::<Array>::from_value(books)?.0 {
-                let Some(number) = self.drivers.iter().position(|own| own.0 == name) else {
-                    start[part] += rows
+                let was_inner = inner.contains(&name);
+                let Some(number) =
+                    self.drivers.iter().position(|own| own.0 == name && is_inner(&own.1) == was_inner)
+                else {
+                    start[part] += sum(rows
                         .to_vec::<f64>()
                         .as_chunks::<5>()
                         .0
                         .iter()
-                        .map(|row| row[0] - row[1])
-                        .sum::<f64>();
+                        .filter(|_| !was_inner)
+                        .map(|row| row[0] - row[1]));
                     continue;
                 };
                 let (driver, has_walls) = (&self.drivers[number].1, self.drivers[number].1.kind < RAIN);
@@ -261,6 +285,9 @@ impl Flood {
                     .zip(spread(&lost, 2, slots / 32).as_chunks().0)
                     .for_each(|(own, row)| *own = *row);
             }
+        }
+        if let Some(soaked) = soaked.as_ref().filter(|_| buffers.soaked.is_empty()) {
+            start[0] -= self.total(|place| soaked[place][0]);
         }
         let fastest: Option<f64> = saved.extract("fastest")?;
         let bits = |rate: f64| (rate as f32).to_bits();
@@ -290,8 +317,11 @@ impl Flood {
         let buffers = &mut self.buffers;
         fill_reals(&host, &mut buffers.water, real, 3 * slots, |n| water[n / slots][n % slots])?;
         fill_reals(&host, &mut buffers.amounts, real, solutes * slots, |n| amounts[n / slots][n % slots])?;
-        fill_reals(&host, &mut buffers.beds, real, slots, |place| beds[place] + shift)?;
+        if fingerprints[0] == self.fingerprints[0] {
+            fill_reals(&host, &mut buffers.beds, real, slots, |place| beds[place] + shift)?;
+        }
         match manning {
+            _ if fingerprints[1] != self.fingerprints[1] => {}
             Some(manning) => {
                 buffers.manning = reals(&host, "the roughness", real, slots, |place| manning[place])?
             }
@@ -317,7 +347,8 @@ impl Flood {
             .for_each(|(own, row)| (own.tally, own.latest) = (tally(row), row[4]));
         buffers.carried.update()?.iter_mut().zip(&carried[0]).for_each(|(own, row)| own.tally = tally(row));
         buffers.spilt.update()?.iter_mut().zip(&carried[1]).for_each(|(own, row)| *own = tally(row));
-        self.frames_shown = self.frames.partition_point(|frame| frame.0 <= self.now);
-        self.measure_rainfall()
+        (self.frames_shown, self.fingerprints[2]) = (None, fingerprints[2]);
+        self.measure_rainfall()?;
+        self.follow_frames()
     }
 }

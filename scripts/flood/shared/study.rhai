@@ -6,10 +6,17 @@ fn number_or_file(text, unit) {
     let number = ();
     try { number = parse_float(text); } catch { }
     if number != () { return array(number).with_unit(unit)[0]; }
+    let digits = 0;
+    while digits < text.len && text[digits] in "+-.0123456789" { digits += 1; }
+    try { number = parse_float(text.sub_string(0, digits)).with_unit(text.sub_string(digits)); } catch { }
+    if number != () { return number; }
     let found = read(text);
     if type_of(found) != "table" { return found; }
     let names = found.columns();
     if names.len != 2 { throw `${text} needs two columns, a time and a value, and has ${names}`; }
+    for name in names {
+        if "(" in name || "[" in name { throw `${text}: the column "${name}" has a unit that is not known; write one such as h, mm/h or ft^3/s`; }
+    }
     let units = #{};
     units[names[0]] = "s";
     units[names[1]] = unit;
@@ -30,6 +37,11 @@ fn place(text, is_polygon) {
     if numbers.len % 2 == 1 { throw `"${text}" is not pairs of x and y`; }
     let points = array(numbers).reshape([numbers.len / 2, 2]).m;
     if is_polygon { polygon(points) } else { points }
+}
+
+// Edges between commas, which water falls over.
+fn outlets(text) {
+    if text != () && text != "none" { text.split(",").map(|edge| #{ name: if edge == "all" { "outlets" }, along: edge, kind: "free" }) }
 }
 
 fn gauges(file) {
@@ -74,7 +86,7 @@ fn follow(sim, river, end, every, solutes) {
     }
     report("volume_error", balance.error[-1]);
     report("flooded_area", flooded(river));
-    report("greatest_depth", river.max_depth.max());
+    report("max_depth", river.max_depth.max());
     let steps = river.statistics();
     print(`${steps.cells} cells took ${steps.steps} steps; ${steps.limiting_cell} limits them now`);
 }

@@ -150,7 +150,7 @@ pub fn figure_over(
     let (across, up) = (across.shortened(), up.map(Axis::shortened));
     // Room for northings.
     let widest = up.iter().flat_map(|own| own.ticks(h)).map(|(_, text)| text.chars().count()).max();
-    let left = LEFT + 7.0 * widest.unwrap_or(0).saturating_sub(5) as f64;
+    let left = LEFT + 7.0 * widest.unwrap_or(0).saturating_sub(4) as f64;
     let (middle, bottom, full) = (left + w / 2.0, TOP + h, [left + w + 20.0, TOP + h + 42.0]);
     let place = format!("x=\"{left}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
     let ground = if ground.is_empty() {

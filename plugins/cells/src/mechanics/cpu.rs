@@ -345,12 +345,7 @@ impl Device for Cpu {
         if let Some(id) = findings.fault() {
             return Ok(Outcome { fault: Some(id), is_stale: true, ..Outcome::default() });
         }
-        std::mem::swap(&mut job.all.points, &mut self.spare);
-        job.all
-            .column_mut("last move")
-            .values
-            .iter_mut()
-            .for_each(|moves| std::mem::swap(moves, &mut self.spare_moves));
+        job.accept_stage(&mut self.spare, &mut self.spare_moves);
         self.moved.swap(0, 1);
         let Findings { capped, is_stale, has_escapes, .. } = findings;
         Ok(Outcome {

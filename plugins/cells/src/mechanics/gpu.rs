@@ -361,12 +361,7 @@ impl Device for Gpu {
             batch
         };
         if stages % 2 == 1 {
-            std::mem::swap(&mut job.all.points, &mut self.spare);
-            job.all
-                .column_mut("last move")
-                .values
-                .iter_mut()
-                .for_each(|moves| std::mem::swap(moves, &mut self.spare_moves));
+            job.accept_stage(&mut self.spare, &mut self.spare_moves);
             self.moved.swap(0, 1);
         }
         self.stage += stages;

@@ -129,6 +129,12 @@ impl Setting {
 }
 
 impl Job<'_> {
+    /// Makes the points and the moves that a stage has written the cells' own.
+    fn accept_stage(&mut self, points: &mut Buffer<u8>, moves: &mut Buffer<u8>) {
+        std::mem::swap(&mut self.all.points, points);
+        self.all.column_mut("last move").values.iter_mut().for_each(|own| std::mem::swap(own, moves));
+    }
+
     fn stages_per_step(&self) -> usize {
         if self.setting.integrator == Integrator::Heun { 2 } else { 1 }
     }

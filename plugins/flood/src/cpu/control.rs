@@ -255,7 +255,11 @@ impl Job<'_> {
             (c.span.max(wanted) >= left).into(),
             ((c.span * mixing) as u32).min(MOST_SUBSTEPS - 1) + 1,
         );
-        if dt.is_nan() || dt < rules.min_step || c.span <= 0.0 {
+        if dt.is_nan()
+            || dt < rules.min_step
+            || mixing * rules.min_step > f64::from(MOST_SUBSTEPS)
+            || c.span <= 0.0
+        {
             c.halt = COLLAPSED;
         } else if c.substeps > rules.substeps {
             c.halt = NEEDS_SUBSTEPS;

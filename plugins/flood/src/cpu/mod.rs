@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use consort_sdk::Host;
 
 use self::tile::Scratch;
-use crate::model::{AWAKE, CELL_BITS, Control, Gain, HAS_WOKEN, Model, NONE, TILE, Turn, Variant};
+use crate::model::{AWAKE, BEGINS, CELL_BITS, Control, Gain, HAS_WOKEN, Model, NONE, TILE, Turn, Variant};
 use crate::params::Scheme;
 use crate::schedule::Work;
 
@@ -20,7 +20,7 @@ const TINY: f64 = 1e-200;
 
 #[derive(Default)]
 pub struct Cpu {
-    scratch: Mutex<Vec<Scratch>>,
+    scratch: Mutex<Vec<Box<Scratch>>>,
 }
 
 /// One turn, with the control block as it was at its start.
@@ -69,14 +69,14 @@ impl Cpu {
             share_out(count as usize, &|range| {
                 let pool = || self.scratch.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
                 let taken = pool().pop();
-                let mut scratch = taken.unwrap_or_else(|| Scratch::new(variant));
-                range.for_each(|n| {
-                    job.step_tile(
-                        &mut scratch,
-                        if mends { m.recalled } else { m.active }.get(n) as usize,
-                        mends,
-                    )
-                });
+                let mut scratch = taken.unwrap_or_else(consort_sdk::bytemuck::zeroed_box);
+                let mut tiles = if mends { m.recalled } else { m.active }
+                    .range(range.start, range.len())
+                    .map(|tile| tile as usize)
+                    .peekable();
+                while let Some(tile) = tiles.next() {
+                    job.step_tile(&mut scratch, tile, tiles.peek().copied(), mends);
+                }
                 pool().push(scratch);
             })
         };
@@ -97,6 +97,12 @@ impl Cpu {
         }
         let [woken, recalled, next_fastest, next_mixing] =
             [&job.woken, &job.recalled, &job.fastest, &job.mixing].map(|own| own.load(Relaxed));
+        // In this order a task's tiles lie together, and find their halos in the cache.
+        if matches!(work, Work::SurveyTiles) || (turn.duties & BEGINS != 0 && woken > c.active) {
+            let mut tiles: Vec<_> = m.active.range(0, woken as usize).collect();
+            tiles.sort();
+            m.active.fill(0, tiles.into_iter());
+        }
         let job = Job { c: Control { woken, recalled, next_fastest, next_mixing, ..c }, ..job };
         m.control.set(
             0,
@@ -286,6 +292,16 @@ impl Job<'_> {
             .take(self.variant.stages() as usize)
             .for_each(|other| self.copy_tile(tile, copy, other));
         self.pace_tile(tile);
+        // A flood ends here if its tile falls asleep.
+        for cell in
+            cells(tile).filter(|&cell| self.depth(copy, cell) == 0.0 && self.m.peaks.get(cell)[3] >= 0.0)
+        {
+            self.m.peaks.change(cell, |peaks| {
+                self.m.times.change(cell, |times| {
+                    times[1] += self.c.time as f32 - std::mem::replace(&mut peaks[3], -1.0)
+                })
+            });
+        }
         let has_solute = |cell: usize| {
             (0..self.solutes()).any(|solute| self.m.amounts.get(self.amount_at(copy, solute, cell)) > 0.0)
         };

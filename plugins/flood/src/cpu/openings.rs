@@ -61,19 +61,14 @@ impl Job<'_> {
                 let crest = flow.level.max(bed).max(other_bed);
                 let heads = [bed - crest + l.h, other_bed - crest + r.h].map(|head| head.max(0.0));
                 let (high, low) = (heads[0].max(heads[1]), heads[0].min(heads[1]));
-                let q = if high > 0.0 {
-                    driver.number * high.powf(1.5) * (1.0 - (low / high).powf(1.5)).powf(0.385) * wall.along
-                } else {
-                    0.0
-                };
-                let q = q.min(
-                    (high - low)
-                        / (2.0
-                            * self.c.step
-                            * wall.length
-                            * (self.inverse_area(cells[0]) + self.inverse_area(cells[1]))),
-                );
-                let mass = if heads[0] > heads[1] { q } else { -q };
+                let drop = (high - low).max(1e-9 * high);
+                let full = driver.number
+                    * high.powf(1.5)
+                    * (1.0 - (1.0 - drop / (high + TINY)).powf(1.5)).powf(0.385)
+                    * wall.along;
+                let lag = full * WEIR_LAG / (g * l.h.max(r.h) + TINY).sqrt();
+                let before = m.crossings.get(number).latest * f64::from(1 + self.turn.stage) / wall.length;
+                let mass = (full * (heads[0] - heads[1]) + lag * before) / (drop + lag + TINY);
                 Flux {
                     right: pass_through(g, Side { h: r.h, u: -r.u, v: -r.v }, -mass).map(|part| -part),
                     ..through(mass)

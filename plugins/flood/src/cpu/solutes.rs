@@ -143,6 +143,14 @@ impl Job<'_> {
         }
     }
 
+    fn mixing_partner(&self, side: usize, cell: usize) -> usize {
+        split(
+            if self.m.mixes_with.exists() { self.m.mixes_with } else { self.m.across }
+                .get(side * self.slots() + cell),
+        )
+        .0
+    }
+
     fn dispersing(&self) -> impl Iterator<Item = (usize, Solute)> {
         self.m.solutes.range(0, self.solutes()).enumerate().filter(|own| own.1.disperses != 0)
     }
@@ -167,7 +175,7 @@ impl Job<'_> {
                 let (own, [mut x, mut y, mut down, mut up]) =
                     (self.concentration(copy, solute, cell), [0f64; 4]);
                 for (k, other) in (0..self.variant.sides)
-                    .map(|k| (k, self.beyond(k, cell).0))
+                    .map(|k| (k, self.mixing_partner(k, cell)))
                     .filter(|own| own.1 < self.slots() && self.depth(copy, own.1) >= least)
                 {
                     let (difference, slope) = (
@@ -193,9 +201,11 @@ impl Job<'_> {
         for (solute, kind) in self.dispersing() {
             for cell in cells(tile).filter(|&cell| m.stirring.get(cell)[3] > 0.0) {
                 let (first, mut gained) = (solute * self.slots(), 0.0);
-                for (k, other) in (0..sides).map(|k| (k, self.beyond(k, cell).0)).filter(|&(_, other)| {
-                    other < self.slots() && other != cell && m.stirring.get(other)[3] > 0.0
-                }) {
+                for (k, other) in
+                    (0..sides).map(|k| (k, self.mixing_partner(k, cell))).filter(|&(_, other)| {
+                        other < self.slots() && other != cell && m.stirring.get(other)[3] > 0.0
+                    })
+                {
                     let face = m.faces.get(self.side_place(k, cell)).map(f64::from);
                     let (stirs, extras) = (
                         [cell, other].map(|own| m.stirring.get(own).map(f64::from)),
@@ -231,8 +241,15 @@ impl Job<'_> {
                 }
                 if !only_measures {
                     let place = self.amount_at(self.result_copy(), solute, cell);
-                    m.amounts
-                        .set(place, (m.amounts.get(place) + dt * self.inverse_area(cell) * gained).max(0.0));
+                    let before = m.amounts.get(place);
+                    m.amounts.set(
+                        place,
+                        self.evenly(
+                            cell + self.slots(),
+                            before,
+                            (before + dt * self.inverse_area(cell) * gained).max(0.0),
+                        ),
+                    );
                 }
             }
         }
@@ -263,12 +280,15 @@ impl Job<'_> {
 
     pub fn take_losses(&self, tile: usize) {
         let (m, copy, mut kept) = (self.m, self.result_copy(), [1.0; TILE]);
-        let stored = |value: f64| if m.water.is_narrow() { (value as f32).into() } else { value };
+        let stored = |cell: usize, before: f64, value: f64| match m.water.is_narrow() {
+            true => (self.evenly(cell + 2 * self.slots(), before, value) as f32).into(),
+            false => value,
+        };
         for cell in cells(tile).filter(|&cell| {
             m.rules.infiltration != NO_INFILTRATION && m.beds.get(cell) < f64::from(OUTSIDE) / 2.0
         }) {
             let ([h, x, y], mut soaked) = (self.water(copy, cell), m.soaked.get(cell));
-            let left = stored((h - self.thirst(cell, h, &mut soaked)).max(0.0));
+            let left = stored(cell, h, (h - self.thirst(cell, h, &mut soaked)).max(0.0));
             kept[cell % TILE] = if h > 0.0 { left / h } else { 1.0 };
             m.soaked.set(cell, [soaked[0] + (h - left), soaked[1]]);
             let share = if left >= m.rules.dry_depth.wide { kept[cell % TILE] } else { 0.0 };
@@ -285,7 +305,7 @@ impl Job<'_> {
             {
                 let (before, area) = (m.amounts.get(place), 1.0 / self.inverse_area(cell));
                 let (between, after) =
-                    (before * kept[cell % TILE], stored(before * kept[cell % TILE] * survives));
+                    (before * kept[cell % TILE], stored(cell, before, before * kept[cell % TILE] * survives));
                 lost = [lost[0] + (before - between) * area, lost[1] + (between - after) * area];
                 m.amounts.set(place, after);
             }

@@ -131,6 +131,13 @@ impl Flood {
                     &[count],
                 ),
             ),
+            (
+                "material_names",
+                Given::Map(
+                    mesh.material_names.iter().map(|own| (own.0.clone(), Given::Whole(own.1))).collect(),
+                ),
+            ),
+            ("ids", if mesh.ids.is_empty() { Given::Nothing } else { whole(mesh.ids.clone(), &[count]) }),
             ("lines", Given::Map(mesh.lines.iter().map(line).collect())),
             (
                 "crs",

@@ -4,6 +4,7 @@ mod maps;
 mod rainfall;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::f64::consts::LN_2;
 
 use consort_expr::{Op, Sheet, Val};
 use consort_sdk::bytemuck::{cast_slice, cast_slice_mut};
@@ -54,7 +55,7 @@ pub fn built_in() -> Vec<Field> {
             "discharge",
             "ledger",
             "m^3/s",
-            "In the last step, for each of the ledger's own entries",
+            "In the last step, for each of the ledger's own entries: into the domain, or forwards",
         ),
     ]
 }
@@ -404,10 +405,13 @@ impl Flood {
             "bed" | "velocity" | "manning" => {}
             _ => self.open_books(cause, solute.is_none())?,
         }
+        if self.needs_survey != Some(true) && !matches!(name, "bed" | "manning") {
+            self.keep_peaks()?;
+        }
         if field.requests {
             self.grant(name, solute)?;
         }
-        let sheet = self.runner.sheet(slots, 0);
+        let sheet = self.runner.sheet(slots, self.control.steps);
         let (cell, width, rules) = (
             Cell { flood: self, sheet: &sheet, place: None },
             field.components.len().max(1),
@@ -469,7 +473,12 @@ impl Flood {
                 };
                 let share = h.above(0.0).choose(next / h, 0.0);
                 let (share, moves) = (
-                    if field.requests { share.min(1.0) } else { share },
+                    // What a dry cell has kept is no concentration to scale up.
+                    if field.requests {
+                        share.min(1.0)
+                    } else {
+                        h.below(sheet.number(rules.dry_depth.wide)).choose(share.min(1.0), share)
+                    },
                     next.at_least(sheet.number(rules.dry_depth.wide)),
                 );
                 (1..3).for_each(|part| {
@@ -493,7 +502,19 @@ impl Flood {
         for (column, part, value, when) in booked {
             let book = self.shown.booked[&(cause.to_owned(), part)].strided(ElementType::F64, 0, 1);
             sheet.store(book, sheet.load(book) + (value - sheet.load(column)), when);
-            sheet.store(column, value, when);
+            // In single precision a small request is kept as often as it should be, as in the kernels' `add_evenly`.
+            let last_bit = ((value.max(1e-30).ln() / LN_2).floor() * LN_2).exp() * f64::from(f32::EPSILON);
+            let noise = (sheet.add(Op::Element).random(0) - 0.5) * last_bit;
+            let is_rounded = real == ElementType::F32 && field.requests;
+            sheet.store(
+                column,
+                if is_rounded {
+                    (value.above(0.0) & !value.equals(sheet.load(column))).choose(value + noise, value)
+                } else {
+                    value
+                },
+                when,
+            );
         }
         sheet.run()?;
         if name == "rainfall" {
@@ -503,6 +524,29 @@ impl Flood {
             self.needs_survey = Some(true);
         }
         Ok(())
+    }
+
+    /// A step keeps the peaks of its start, so the last one's result has not been seen.
+    fn keep_peaks(&self) -> Result<()> {
+        let (sheet, Buffers { peaks, times, .. }) =
+            (self.runner.sheet(self.layout.slots(), 0), &self.buffers);
+        let (cell, now) = (
+            Cell { flood: self, sheet: &sheet, place: None },
+            sheet.number((self.control.time as f32).into()),
+        );
+        let (since, duration) =
+            (peaks.strided(ElementType::F32, 3, 4), times.strided(ElementType::F32, 1, 2));
+        let (is_flooded, was_flooded) = (
+            sheet.load(cell.water(0)).above(sheet.number(self.model.rules.flood_depth.into())),
+            sheet.load(since).at_least(0.0),
+        );
+        for (part, name) in ["max_depth", "max_speed", "max_hazard"].into_iter().enumerate() {
+            sheet.store(peaks.strided(ElementType::F32, part, 4), cell.value(name)[0], 1.0);
+        }
+        sheet.store(times.strided(ElementType::F32, 0, 2), cell.value("arrival")[0], 1.0);
+        sheet.store(duration, cell.value("duration")[0], was_flooded & !is_flooded);
+        sheet.store(since, is_flooded.choose(was_flooded.choose(sheet.load(since), now), -1.0), 1.0);
+        sheet.run()
     }
 
     /// Cuts each withdrawal to what its cell has.

@@ -7,6 +7,7 @@ use crate::engine::Flood;
 use crate::input::cover::{Cover, Reader};
 use crate::input::{named, unit};
 use crate::model::*;
+use crate::setup::HEAVIEST_RAIN;
 
 impl Flood {
     /// Books the `rainfall` so far, before it changes. The first time, it makes room for one.
@@ -59,23 +60,30 @@ impl Flood {
         Ok(())
     }
 
-    /// Makes the latest map of rain that has begun the `rainfall`.
+    /// One of the maps of rain.
+    pub fn frame(&self, number: usize) -> Result<Cover> {
+        let reader = Reader { host: &self.host, domain: &self.domain, unit: unit("m/s"), is_smooth: false };
+        let cover = reader
+            .read(&self.frames[number].1, Cover::All(0.0))
+            .and_then(|own| own.within(&self.domain, 0.0, HEAVIEST_RAIN));
+        cover.map_err(|error| named("rain")(error.within(format!("item {number} of the list"))))
+    }
+
+    /// Makes the latest map of rain that has begun the `rainfall`, unless it has been made so.
     pub fn follow_frames(&mut self) -> Result<()> {
         let begun = self.frames.partition_point(|frame| frame.0 <= self.now);
-        if begun > self.frames_shown {
-            let reader =
-                Reader { host: &self.host, domain: &self.domain, unit: unit("m/s"), is_smooth: false };
-            let cover = reader
-                .read(&self.frames[begun - 1].1, Cover::All(0.0))
-                .and_then(|own| own.within(&self.domain, 0.0, 1e3));
-            let cover = cover
-                .map_err(|error| named("rain")(error.within(format!("item {} of the list", begun - 1))))?;
+        if self.frames_shown.replace(begun) == Some(begun) {
+            return Ok(());
+        }
+        let cover = begun.checked_sub(1).map_or(Ok(Cover::All(0.0)), |number| self.frame(number))?;
+        let fingerprint = cover.fingerprint(&self.domain);
+        if std::mem::replace(&mut self.fingerprints[2], fingerprint) != fingerprint {
             self.book_rainfall()?;
             let layout = &self.layout;
             fill_reals(&self.host, &mut self.buffers.rainfall, self.variant.real, layout.slots(), |place| {
                 layout.cell(place).map_or(0.0, |cell| cover.at(cell))
             })?;
-            (self.frames_shown, self.needs_survey) = (begun, Some(self.needs_survey == Some(true)));
+            self.needs_survey.get_or_insert(false);
             self.measure_rainfall()?;
         }
         Ok(())

@@ -35,6 +35,14 @@ impl Cover {
         }
     }
 
+    /// A number that tells it from another cover, and is zero for zeros.
+    pub fn fingerprint(&self, domain: &Domain) -> f64 {
+        (0..domain.count())
+            .filter(|&cell| domain.is_inside(cell))
+            .map(|cell| self.at(cell) * (1 + cell % 1021) as f64)
+            .sum()
+    }
+
     fn each(&mut self, count: usize) -> &mut Vec<f64> {
         if let Self::All(value) = *self {
             *self = Self::Each(vec![value; count]);
@@ -90,6 +98,17 @@ impl Reader<'_> {
                 self.lay(&mut cover, raster.on(self.host, self.domain, self.is_smooth)?)?
             }
             _ => match given.numbers(&self.unit)? {
+                _ if let Given::Numbers { values, .. } = given
+                    && values.shape().len() > 1
+                    && self.domain.as_mesh().is_none()
+                    && values.shape()[..2] != self.domain.counts()[..2] =>
+                {
+                    return Err(Error::input(format!(
+                        "its shape is {:?}, and the cells' is {:?}",
+                        values.shape(),
+                        self.domain.counts()
+                    )));
+                }
                 values if values.len() == self.domain.count() => cover = Cover::Each(values),
                 values => {
                     return Err(Error::input(format!(
@@ -146,8 +165,10 @@ impl Reader<'_> {
             other => return Err(other.mismatch("a map, or a table of two columns, from classes to values")),
         }
         for value in raster.values.iter_mut().filter(|value| !value.is_nan()) {
-            let unknown =
-                || Error::input(format!("the raster has the class {value}, and `classes` does not"));
+            let unknown = || {
+                Error::input(format!("the raster has the class {value}, and `classes` does not"))
+                    .help("give every class a value")
+            };
             *value = *classes.get(&(*value as i64)).filter(|_| value.fract() == 0.0).ok_or_else(unknown)?;
         }
         raster.on(self.host, self.domain, false)
@@ -168,7 +189,15 @@ impl Reader<'_> {
         for (number, part) in parts.iter().enumerate() {
             let value = match amount {
                 Given::Text(name) => {
-                    let lacking = || Error::input(format!("feature {number} has no property `{name}`"));
+                    let known = if let Some(Given::Map(entries)) = part.get("properties") {
+                        &entries[..]
+                    } else {
+                        &[]
+                    };
+                    let lacking = || {
+                        Error::unknown("property", name, known.iter().map(|own| own.0.as_str()))
+                            .within(format!("feature {number}"))
+                    };
                     let own = part.get("properties").and_then(|own| own.get(name)).ok_or_else(lacking)?;
                     let is_bare_length = own.unit().is_none() && self.unit.to_string() == "m";
                     own.number(&if is_bare_length { Unit::default() } else { self.unit.clone() })
@@ -181,6 +210,15 @@ impl Reader<'_> {
                 cover.each(self.domain.count()),
             );
             is_used |= !cells.is_empty();
+            if let Some(&cell) =
+                cells.iter().find(|&&cell| given.get("add").is_some() && values[cell].is_nan())
+            {
+                return Err(Error::input(format!(
+                    "there is nothing to add to in {}",
+                    self.domain.name(cell)
+                ))
+                .help("give a `value`, or a list that starts with one"));
+            }
             cells.into_iter().for_each(|cell| {
                 values[cell] = if given.get("add").is_some() { values[cell] + value } else { value }
             });

@@ -17,6 +17,8 @@ type Delaunay = ConstrainedDelaunayTriangulation<Point2<f64>>;
 
 const LEAST_ANGLE: f64 = 28.0;
 const MOST_TRIANGLES: f64 = 5e7;
+/// Lines closer than this share of the finest size are joined.
+const SNAP: f64 = 0.05;
 /// The largest circumradius over the size, for which the sides come out as long as the size on average.
 const RADIUS: f64 = 0.75;
 
@@ -79,20 +81,16 @@ impl Demands<'_> {
             && self.is_wanted(centroid)
     }
 
-    fn constrain(&self, all: &mut Delaunay, line: &[Point]) -> Result<()> {
-        let mut last = None;
-        for ends in line.windows(2) {
-            let size = self.size_in([middle([ends[0], ends[1]]); 2], ends).max(self.settings.size);
-            let pieces = (length(minus(ends[1], ends[0])) / size).round().clamp(1.0, 1e7);
-            for piece in usize::from(last.is_some())..=pieces as usize {
-                let at = [0, 1].map(|k| {
-                    (ends[0][k] - self.origin[k]) * (1.0 - piece as f64 / pieces)
-                        + (ends[1][k] - self.origin[k]) * (piece as f64 / pieces)
-                });
-                let vertex = insert(all, at.into())?;
-                if let Some(before) = last.replace(vertex).filter(|&before| before != vertex) {
-                    all.add_constraint_and_split(before, vertex, |point| point);
-                }
+    fn constrain(&self, all: &mut Delaunay, ends: &[Point; 2]) -> Result<()> {
+        let (size, mut last) = (self.size_in([middle(*ends); 2], ends).max(self.settings.size), None);
+        let pieces = (length(minus(ends[1], ends[0])) / size).round().max(1.0);
+        for share in (0..=pieces as usize).map(|piece| piece as f64 / pieces) {
+            let at = [0, 1].map(|k| {
+                (ends[0][k] - self.origin[k]) * (1.0 - share) + (ends[1][k] - self.origin[k]) * share
+            });
+            let vertex = insert(all, at.into())?;
+            if let Some(before) = last.replace(vertex).filter(|&before| before != vertex) {
+                all.add_constraint_and_split(before, vertex, |point| point);
             }
         }
         Ok(())
@@ -145,16 +143,19 @@ pub fn triangulate(
         Given::Nothing => Ok(Place::Any(Vec::new())),
         given => Place::new(given, crs.as_ref()).map_err(|error| error.within(format!("`{name}`"))),
     };
-    let zones = settings.zones.iter().flatten().map(|zone| Ok((place(&zone.within, "zones")?, zone.size)));
+    let area = |given: &Given, name: &str| {
+        place(given, name)?.into_area().map_err(|error| error.within(format!("`{name}`")))
+    };
+    let zones = settings.zones.iter().flatten().map(|zone| Ok((area(&zone.within, "zones")?, zone.size)));
     let demands = Demands {
         settings,
         origin: middle(bounds),
         outline: if settings.outline == Given::Nothing {
             Place::rectangle(bounds)
         } else {
-            place(&settings.outline, "outline")?
+            area(&settings.outline, "outline")?
         },
-        holes: place(&settings.holes, "holes")?,
+        holes: area(&settings.holes, "holes")?,
         zones: zones.collect::<Result<_>>()?,
         raster,
         transform: crs
@@ -180,8 +181,24 @@ pub fn triangulate(
     } else if !crate::domain::overlap(&outline, &bounds) {
         return Err(Error::input("the `outline` lies outside the terrain"));
     }
-    let places = [&demands.outline, &demands.holes, &place(&settings.breaklines, "breaklines")?];
+    let breaklines = place(&settings.breaklines, "breaklines")?;
+    let given = [("breaklines", &breaklines), ("holes", &demands.holes)]
+        .into_iter()
+        .chain(demands.zones.iter().map(|zone| ("zones", &zone.0)));
+    for (name, place) in given.map(|(name, place)| (name, place.parts())).filter(|own| !own.1.is_empty()) {
+        if !place.iter().any(|part| crate::domain::overlap(&part.bounds(), &outline)) {
+            return Err(Error::input(format!("`{name}`: {} lies outside the outline", place[0].describe())));
+        }
+    }
+    let places = [&demands.outline, &demands.holes, &breaklines];
     let lines = places.iter().map(|own| own.outlines(settings.size)).collect::<Result<Vec<_>>>()?.concat();
+    let finest =
+        demands.zones.iter().map(|zone| zone.1).chain(settings.min_size).fold(settings.size, f64::min);
+    let lines = super::segments::tidy(
+        &lines,
+        [outline[0].map(|own| own - settings.size), outline[1].map(|own| own + settings.size)],
+        SNAP * finest,
+    );
     // A frame keeps the lines off the hull, where the rounding of their split points would leave slivers.
     let reach = 2.0
         * lines
@@ -193,7 +210,9 @@ pub fn triangulate(
     [[-reach, -reach], [reach, -reach], [reach, reach], [-reach, reach]]
         .into_iter()
         .try_for_each(|at| insert(&mut all, at.into()).map(drop))?;
-    lines.iter().try_for_each(|line| demands.constrain(&mut all, line))?;
+    lines
+        .iter()
+        .try_for_each(|line| host.check_cancelled().and_then(|()| demands.constrain(&mut all, line)))?;
     let smallest = demands.zones.iter().map(|zone| zone.1).fold(settings.size.min(demands.least), f64::min);
     loop {
         host.check_cancelled()?;

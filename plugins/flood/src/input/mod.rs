@@ -4,6 +4,7 @@ pub mod cover;
 mod meshing;
 pub mod place;
 pub mod raster;
+mod segments;
 pub mod series;
 pub mod terrain;
 

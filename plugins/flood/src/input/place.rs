@@ -182,6 +182,26 @@ impl Place {
         })
     }
 
+    /// The members of a list, or else itself.
+    pub fn parts(&self) -> Vec<&Self> {
+        if let Self::Any(places) = self { places.iter().flat_map(Self::parts).collect() } else { vec![self] }
+    }
+
+    /// With each closed line as a polygon. Other lines, points and names are refused.
+    pub fn into_area(self) -> Result<Self> {
+        match self {
+            Self::Any(places) => {
+                places.into_iter().map(Self::into_area).collect::<Result<_>>().map(Self::Any)
+            }
+            Self::Line(ring) if ring.len() > 3 && ring.first() == ring.last() => {
+                Ok(Self::polygon(vec![ring]))
+            }
+            Self::Line(_) | Self::Point(_) | Self::Name(_) => Err(Error::input("it must enclose an area")
+                .help("give a region such as polygon(points), or GeoJSON polygons")),
+            area => Ok(area),
+        }
+    }
+
     /// Lines, points and names have no inside.
     pub fn contains(&self, point: Point) -> bool {
         match self {

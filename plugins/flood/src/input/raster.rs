@@ -17,7 +17,7 @@ pub struct Raster {
 
 impl Raster {
     /// None unless it is a map. Files rarely give their values a unit, so bare ones are taken to be in `wanted`
-    /// if they `may_be_bare`.
+    /// if they `may_be_bare`, or for lengths in the unit of its CRS.
     pub fn new(given: &Given, wanted: &Unit, may_be_bare: bool) -> Result<Option<Self>> {
         let Given::Numbers { values, unit: own, grid: Some(grid), .. } = given else { return Ok(None) };
         let mut grid = Grid::clone(grid);
@@ -38,7 +38,11 @@ impl Raster {
             });
         }
         let (factor, mut values) = (
-            if own.is_none() && may_be_bare { 1.0 } else { unit_factor(own, wanted, None)? },
+            match (own.is_none() && may_be_bare, &crs) {
+                (true, Some(crs)) if *wanted == unit("m") => crs.metres_per_unit(),
+                (true, _) => 1.0,
+                (false, _) => unit_factor(own, wanted, None)?,
+            },
             values.to_vec::<f64>(),
         );
         values

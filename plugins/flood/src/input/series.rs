@@ -3,7 +3,7 @@
 use consort_sdk::units::Unit;
 use consort_sdk::{AnyTable, Error, Given, Result, rounded};
 
-use super::{required, unit};
+use super::{check_keys, required, unit};
 
 /// Rows joined by lines. A jump is two rows at one time.
 #[derive(Default)]
@@ -26,15 +26,19 @@ impl Series {
                     columns[1].1.unit().factor_to(&unit("s")).is_ok() && !columns[1].1.unit().is_none();
                 [usize::from(is_swapped), usize::from(!is_swapped)].map(|k| &columns[k].1)
             }
-            Given::Map(_) => [required(given, "time")?, required(given, "value")?],
+            Given::Map(_) => {
+                check_keys(given, &["time", "value", "between", "repeat"])?;
+                [required(given, "time")?, required(given, "value")?]
+            }
             Given::Nothing => return Err(Error::input("it is missing")),
             other => {
                 return Err(other.mismatch("a value, a series, or a table of two columns: time and value"));
             }
         };
         if matches!(columns[0], Given::Labels { .. }) {
-            return Err(Error::input("the times are no numbers")
-                .help("for dates, give series(table), and the simulation a `start`"));
+            return Err(Error::input("the times are no numbers").help(
+                "give seconds from the start or, in a script, series(table) and a simulation with a `start`",
+            ));
         }
         let mut rows = rows(columns, [("time", &unit("s")), ("value", wanted)])?;
         let period = given.get("repeat").map_or(Ok(0.0), |own| own.number(&unit("s")))?;

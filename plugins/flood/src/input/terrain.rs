@@ -1,14 +1,13 @@
 //! From the `terrain` to a domain in metres, and each cell's bed.
 
-use std::collections::HashMap;
-
 use consort_geo::{Crs, Transform};
 use consort_sdk::units::Unit;
 use consort_sdk::{Centring, Error, Given, Grid, Host, Result, rounded};
 
+use super::place::distance_to;
 use super::raster::Raster;
 use super::{crs_of, meshing, named, required, row_width, unit};
-use crate::domain::{Bounds, Domain, Mesh, Point, Shape, bounds_of, length, middle, minus, spell};
+use crate::domain::{Bounds, Domain, Mesh, Point, bounds_of, length, middle, minus, spell};
 use crate::model::NONE;
 use crate::params::FloodParams;
 
@@ -18,7 +17,7 @@ pub fn read(host: &Host, params: &mut FloodParams) -> Result<(Domain, Vec<f64>)>
     let terrain = std::mem::take(&mut params.terrain);
     let (raster, is_bare) =
         (Raster::new(&terrain, &unit("m"), true).map_err(named("terrain"))?, terrain.unit().is_none());
-    let Some(mut raster) = raster else {
+    let Some(raster) = raster else {
         if params.cell_size.is_some() || params.meshing.is_some() {
             return Err(Error::input("`cell_size` and `meshing` need a raster as the `terrain`"));
         }
@@ -27,7 +26,6 @@ pub fn read(host: &Host, params: &mut FloodParams) -> Result<(Domain, Vec<f64>)>
     let metres = raster.crs.as_ref().map_or(1.0, Crs::metres_per_unit);
     if is_bare && metres != 1.0 {
         host.warn("flood: the terrain's CRS is in feet, so its elevations are taken to be too; if they are not, read it with #{ units: \"m\" }");
-        raster.values.iter_mut().for_each(|value| *value *= metres);
     }
     let (domain, bed) = match (&params.meshing, params.cell_size) {
         (Some(_), Some(_)) => return Err(Error::input("give `cell_size` or `meshing`, and not both")),
@@ -113,7 +111,11 @@ fn pixels(host: &Host, raster: Raster, size: Option<f64>) -> Result<(Domain, Vec
     }
     let bed = bed.unwrap_or(raster.values);
     if bed.iter().all(|value| value.is_nan()) || bed.len() as f64 > MOST_CELLS {
-        return Err(Error::input("it must have from one to a billion pixels with data"));
+        return Err(match size {
+            Some(side) => Error::input(format!("no cell of {} m has its centre on the data", rounded(side)))
+                .help("give a smaller `cell_size`"),
+            None => Error::input("it must have from one to a billion pixels with data"),
+        });
     }
     (grid.origin[2], grid.steps[2], grid.periodic) = (0.0, [0.0, 0.0, 1.0], [false; 3]);
     let grid = Grid {
@@ -216,14 +218,22 @@ fn mesh(host: &Host, given: Given) -> Result<Domain> {
 
 /// Cells that touch without sharing their nodes have a wall between them.
 fn warn_of_seams(host: &Host, domain: &Domain) {
-    let Shape::Mesh(mesh) = &domain.shape else { return };
-    let (mut seen, sides) =
-        (HashMap::new(), |cell: usize| 0..if mesh.corners[cell][3] == NONE { 3 } else { 4 });
-    let edges = (0..domain.count()).flat_map(|cell| sides(cell).map(move |side| (cell, side)));
-    let mut middles = edges
-        .filter(|&(cell, side)| domain.across(cell, side).is_none())
-        .map(|(cell, side)| middle(domain.polygon(cell).side(side)));
-    if let Some(at) = middles.find(|at| seen.insert(at.map(f64::to_bits), ()).is_some()) {
+    let mut edges: Vec<_> = domain
+        .edges()
+        .map(|(cell, side)| domain.polygon(cell).side(side))
+        .map(|ends| (middle(ends), ends))
+        .collect();
+    edges.sort_by(|a, b| a.0[0].total_cmp(&b.0[0]).then(a.0[1].total_cmp(&b.0[1])));
+    // Another edge's middle lies on this one.
+    let touched = |(number, &(_, ends)): (usize, &(Point, [Point; 2]))| {
+        let (doubt, [low, high]) = (1e-6 * length(minus(ends[1], ends[0])), bounds_of(ends));
+        let axis_range = edges.partition_point(|own| own.0[0] < low[0] - doubt)
+            ..edges.partition_point(|own| own.0[0] <= high[0] + doubt);
+        let near = axis_range.filter(|&other| other != number).map(|other| edges[other].0);
+        near.filter(|at| at[1] >= low[1] - doubt && at[1] <= high[1] + doubt)
+            .find(|&at| distance_to(ends, at) < doubt)
+    };
+    if let Some(at) = edges.iter().enumerate().find_map(touched) {
         host.warn(&format!("flood: at {} two cells touch without sharing nodes, so no water passes there; merge the nodes unless that is a wall", spell(at)));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use consort_sdk::bytemuck::Zeroable;
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Given, Host, Result};
+use consort_sdk::{Error, Given, Host, Result, rounded};
 
 use super::tiles::Layout;
 use super::*;
@@ -14,6 +14,7 @@ use crate::input::series::Series;
 use crate::input::terrain::numbers_below;
 use crate::input::{check_keys, named, required, unit};
 use crate::params::{Boundary, BoundaryKind, Culvert, FloodParams, Inflow};
+use crate::setup::HEAVIEST_RAIN;
 
 /// A solute's name, and the unit of its concentration.
 pub type SoluteName = (String, Unit);
@@ -68,15 +69,7 @@ impl<'a> Drivers<'a> {
             taken,
         };
         let boundaries = params.boundaries.as_deref().unwrap_or_default();
-        let cells = (0..if boundaries.is_empty() { 0 } else { domain.count() })
-            .filter(|&cell| domain.is_inside(cell));
-        let sides = |cell: usize| {
-            0..domain.as_mesh().map_or(4, |mesh| 3 + usize::from(mesh.corners[cell][3] != NONE))
-        };
-        let edges: Vec<_> = cells
-            .flat_map(|cell| sides(cell).map(move |side| (cell, side)))
-            .filter(|&(cell, side)| domain.across(cell, side).is_none())
-            .collect();
+        let edges: Vec<_> = if boundaries.is_empty() { Vec::new() } else { domain.edges().collect() };
         let is_rest = |own: &Boundary| own.along == Given::Text("all".into());
         for takes_rest in [false, true] {
             for (n, given) in boundaries.iter().enumerate().filter(|own| is_rest(own.1) == takes_rest) {
@@ -281,12 +274,22 @@ impl<'a> Drivers<'a> {
         }
     }
 
-    /// A place that is too small to hold a centroid has the cell at its middle.
-    fn region(&self, given: &Given) -> Result<Vec<usize>> {
-        let place = Place::new(given, self.domain.crs.as_ref())?;
-        let mut cells: Vec<_> = place.cells(self.domain)?.into_iter().collect();
-        cells.extend(cells.is_empty().then(|| self.domain.locate(middle(place.bounds()))).flatten());
-        if cells.is_empty() { Err(self.domain.missed(&place.describe())) } else { Ok(cells) }
+    /// A part that is too small to hold a centroid has the cell at its middle. Rain's parts may lie outside, but not all.
+    fn region(&self, given: &Given, needs_all: bool) -> Result<Vec<usize>> {
+        let (place, mut cells) = (Place::new(given, self.domain.crs.as_ref())?, BTreeSet::new());
+        for part in place.parts() {
+            let mut own = part.cells(self.domain)?;
+            own.extend(own.is_empty().then(|| self.domain.locate(middle(part.bounds()))).flatten());
+            if own.is_empty() && needs_all {
+                return Err(self.domain.missed(&part.describe()));
+            }
+            cells.extend(own);
+        }
+        if cells.is_empty() {
+            Err(self.domain.missed(&place.describe()))
+        } else {
+            Ok(cells.into_iter().collect())
+        }
     }
 
     /// Adds one end of the next driver to the sources of some cells, and gives their area.
@@ -313,17 +316,20 @@ impl<'a> Drivers<'a> {
     fn rain(&mut self, given: &Given, in_rain: &[f64]) -> Result<Driver> {
         let is_zone = given.get("rate").or(given.get("within")).is_some();
         is_zone.then(|| check_keys(given, &["name", "within", "rate"])).transpose()?;
-        let value = self.curve(
-            Series::new(if is_zone { required(given, "rate")? } else { given }, &unit("m/s"))?
-                .not_negative()?,
-        );
+        let series = Series::new(if is_zone { required(given, "rate")? } else { given }, &unit("m/s"))?
+            .not_negative()?;
+        if let Some(row) = series.rows.iter().find(|row| row[1] > HEAVIEST_RAIN) {
+            return Err(Error::input(format!("{} m/s is no rain", rounded(row[1])))
+                .help("give a rate, as in 40.with_unit(\"mm/h\")"));
+        }
+        let value = self.curve(series);
         for &own in in_rain {
             let curve = self.curve(Series::constant(own));
             self.curves.push(curve);
         }
         let (area, inverse_width) = match given.get("within") {
             Some(place) => self
-                .region(place)
+                .region(place, false)
                 .and_then(|cells| Ok((self.feed(&cells, 0)?, self.narrowest(cells.into_iter()))))?,
             None => {
                 let (source, all) = (
@@ -353,14 +359,18 @@ impl<'a> Drivers<'a> {
 
     fn inflow(&mut self, given: &Inflow) -> Result<Driver> {
         let series = within("discharge", Series::new(&given.discharge, &unit("m^3/s")))?;
-        let own =
-            self.source(SOURCE, &[self.region(&given.at)?], series.rows.iter().any(|row| row[1] < 0.0))?;
+        let own = self.source(
+            SOURCE,
+            &[self.region(&given.at, true)?],
+            series.rows.iter().any(|row| row[1] < 0.0),
+        )?;
         within("concentrations", self.concentrations(&given.concentrations.0))?;
         Ok(Driver { value: self.curve(series), ..own })
     }
 
     fn culvert(&mut self, given: &Culvert, gravity: f64) -> Result<Driver> {
-        let ends = [within("from", self.region(&given.from))?, within("to", self.region(&given.to))?];
+        let ends =
+            [within("from", self.region(&given.from, true))?, within("to", self.region(&given.to, true))?];
         if let Some(&cell) = ends[0].iter().find(|cell| ends[1].binary_search(cell).is_ok()) {
             return Err(Error::input(format!("both its ends have {}", self.domain.name(cell))));
         }
@@ -390,6 +400,14 @@ impl<'a> Drivers<'a> {
         model: &mut Model,
         buffers: &mut Buffers,
     ) -> Result<Vec<Driver>> {
+        for (name, _) in self
+            .names
+            .iter()
+            .zip(&self.all)
+            .filter(|(_, own)| own.kind == CULVERT && own.areas[0].min(own.areas[1]) < 4.0 * own.number)
+        {
+            host.warn(&format!("flood: an end of `{name}` covers under four times its section, so its cells may limit its flow; give it a larger place"));
+        }
         let mut attached = Vec::new();
         for (own, number) in self.openings.iter().zip(0u32..) {
             let left = (own.cells[0] as usize, own.side as usize);
@@ -453,9 +471,17 @@ impl<'a> Drivers<'a> {
         Ok(self.all.clone())
     }
 
-    /// As in [`Buffers::across`].
-    pub fn across(&self, host: &Host, sides: usize) -> Result<consort_sdk::Buffer<u32>> {
+    /// As in [`Buffers::across`], or else [`Buffers::mixes_with`].
+    pub fn across(&self, host: &Host, sides: usize, shuts_weirs: bool) -> Result<consort_sdk::Buffer<u32>> {
         let slots = self.layout.slots();
+        let weirs: Vec<_> = self
+            .openings
+            .iter()
+            .filter(|own| shuts_weirs && self.all[own.driver as usize].kind == WEIR)
+            .collect();
+        if shuts_weirs && weirs.is_empty() {
+            return host.buffer("", 0);
+        }
         let mut all = filled(host, "the cells' neighbours", sides * slots, |n| {
             let own = (n % slots, n / slots);
             let (place, side) = self.layout.across(self.domain, own).unwrap_or(own);
@@ -466,6 +492,11 @@ impl<'a> Drivers<'a> {
             self.openings.iter().enumerate().filter(|own| self.all[own.1.driver as usize].kind < WEIR)
         {
             values[own.side as usize * slots + own.cells[0] as usize] = (slots + number) as u32;
+        }
+        for own in weirs.into_iter().map(|own| (own.cells[0] as usize, own.side as usize)) {
+            for (place, side) in [own].into_iter().chain(self.layout.across(self.domain, own)) {
+                values[side * slots + place] = (place | side << 30) as u32;
+            }
         }
         Ok(all)
     }

@@ -112,6 +112,8 @@ buffers! {
     faces: [f32; 4],
     /// For each side, what lies beyond: see `kernels/flood/solutes.cuh`.
     across: u32,
+    /// The same for dispersion, if there are weirs, which it does not pass.
+    mixes_with: u32,
     tiles: Tile,
     neighbours: u32,
     /// The tiles' openings: a pair of slots, and the opening's number.
@@ -139,7 +141,7 @@ buffers! {
     passed: f64,
     /// By opening and solute.
     spilt: Tally,
-    /// The cells of the sources that withdraw.
+    /// The cells of the inflows and the culverts.
     members: u32,
     /// Cells with the same sources are one zone, which lists them as twice the driver's number, plus its end.
     zones: u16,

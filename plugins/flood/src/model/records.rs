@@ -18,6 +18,8 @@ shared! {
     const LEVEL_BED: f64 = 1e-4;
     /// The least n for a normal depth.
     const SMOOTHEST: f64 = 1e-3;
+    /// The difference in level, in units of q/√(gh), that changes a drowned weir's flow by q in one stage.
+    const WEIR_LAG: f64 = 4.0;
     /// The speed below which dispersion has no direction.
     const STILL: f64 = 1e-6;
 
@@ -253,6 +255,7 @@ shared! {
         slopes: Lent<[f32; 4]>,
         faces: Lent<[f32; 4]>,
         across: Lent<u32>,
+        mixes_with: Lent<u32>,
         tiles: Lent<Tile>,
         neighbours: Lent<u32>,
         attached: Lent<[u32; 2]>,

@@ -1,6 +1,7 @@
 //! Structs that the kernels and the CPU share. Each is declared once, here, and its C++ is written from that.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use consort_sdk::bytemuck::{Pod, Zeroable};
 use consort_sdk::gpu::Both;
@@ -133,6 +134,12 @@ impl<T: Pod> Lent<T> {
         self.set(index, value);
     }
 
+    /// The addresses of some values, or of none if there is no buffer.
+    pub fn span(self, first: usize, count: usize) -> Range<usize> {
+        let [start, end] = [first, first + count].map(|n| self.address as usize + n * size_of::<T>());
+        if self.exists() { start..end } else { 0..0 }
+    }
+
     /// The values from `first` on, each as it is asked for.
     #[inline(always)]
     pub fn range(self, first: usize, count: usize) -> impl Iterator<Item = T> + Clone {
@@ -142,7 +149,7 @@ impl<T: Pod> Lent<T> {
     }
 
     #[inline(always)]
-    fn fill(self, first: usize, values: impl ExactSizeIterator<Item = T>) {
+    pub fn fill(self, first: usize, values: impl ExactSizeIterator<Item = T>) {
         let (count, start) = (values.len(), self.pointer(first, values.len()));
         // SAFETY: likewise.
         (0..count).zip(values).for_each(|(n, value)| unsafe { start.add(n).write(value) });
@@ -192,6 +199,14 @@ impl Reals {
     #[inline(always)]
     fn typed<T>(self) -> Lent<T> {
         Lent { address: self.address, length: self.shape / 2, values: PhantomData }
+    }
+
+    pub fn span(self, first: usize, count: usize) -> Range<usize> {
+        if self.is_narrow() {
+            self.typed::<f32>().span(first, count)
+        } else {
+            self.typed::<f64>().span(first, count)
+        }
     }
 
     #[inline(always)]

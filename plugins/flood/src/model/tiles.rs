@@ -72,9 +72,7 @@ impl Layout {
 
     /// The sides of the cell in a place, which are none for an empty one.
     fn sides(&self, domain: &Domain, place: usize) -> std::ops::Range<usize> {
-        0..self.cell(place).map_or(0, |cell| {
-            domain.as_mesh().map_or(4, |mesh| 3 + usize::from(mesh.corners[cell][3] != NONE))
-        })
+        self.cell(place).map_or(0..0, |cell| domain.sides(cell))
     }
 
     fn edges<'a>(&'a self, domain: &'a Domain, tile: usize) -> impl Iterator<Item = Edge> + 'a {
