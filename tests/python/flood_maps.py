@@ -37,7 +37,7 @@ for workflow, given, inflow in [
     ("inundation", "inflow=flow.csv inflow_at=382330,6354270 gauges=gauges.csv outlets=west rain=20", 10),
     ("dam_break", f"reservoir={pond} level=114", 0),
     ("dam_break", f"reservoir={pond} level=114 mesh_size=8 dam=382320,6354300,382320,6354252", 0),
-    ("spill", "inlet=east outlet=west discharge=2 at=382340,6354298 start=1 duration=2", 20.002),
+    ("spill", "inlet=east outlet=west inflow=2 spill_at=382340,6354298 start=1 duration=2", 20.002),
 ]:
     settings = [f"--set={own}" for own in f"terrain=dem.tif end=10 every=5 {given}".split()]
     subprocess.run([sys.argv[1], "run", f"flood/{workflow}", "--out=own", "--force", *settings], check=True)
