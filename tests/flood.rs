@@ -43,7 +43,8 @@ fn threads_do_not_change_the_bits(sandbox: Sandbox) {
     assert!(one.len() == 4 && one == three);
 }
 
-/// The kernels and the CPU's code are twins, so only rounding parts them.
+/// The kernels and the CPU's code are twins, so only rounding parts them: the GPU finds its steps in single precision,
+/// and `roe`'s walls turn solid at thresholds.
 fn devices_agree(sandbox: Sandbox) {
     let script = ROOT.join("tests/flood/everything.rhai");
     for device in ["cpu", "cuda"] {
@@ -53,11 +54,11 @@ fn devices_agree(sandbox: Sandbox) {
         )
         .succeeds(&[]);
     }
-    let script = r#"for row in [["muscl_raster", 1e-9], ["muscl_mixed", 1e-9], ["hll_raster", 1e-3], ["roe_triangles", 1e-9]] {
+    let script = r#"for row in [["muscl_raster", 1e-6], ["muscl_mixed", 1e-6], ["hll_raster", 1e-5], ["roe_triangles", 1e-4]] {
         let both = ["cpu", "cuda"].map(|device| read(`${device}/${row[0]}.npy`).transpose());
         let errors = [0, 1, 2].map(|part| abs(both[0][part] - both[1][part]).mean());
         print(`${row[0]}: ${errors}`);
-        assert(array(errors).max() < 1e3 * row[1], row[0]);
+        assert(array(errors).max() < row[1], row[0]);
     }"#;
     print!("{}", sandbox.script(script, "").succeeds(&[]).stdout);
 }

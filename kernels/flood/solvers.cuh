@@ -51,14 +51,15 @@ INLINE Flux roe(Real g, const Side& l, const Side& r, Real dz, Real root_left, R
     else source += copysign(lesser(lesser(square * drag, 5 * mean * fabs(u) * speed) * half_inverse, fabs(middle)), middle);
 
     Real slow_fixed = slow, fast_fixed = fast;
+    // Peka2D leaves a sonic wall alone if its mean is supercritical, and so lets a false drop grow at a crest.
+    if (is_wet && (l.u * l.u > g * l.h || r.u * r.u > g * r.h)) {
+        const Real cl = root(g) * root_left, cr = root(g) * root_right, al = l.u - cl, ar = r.u - cr, bl = l.u + cl, br = r.u + cr;
+        const bool is_slow = al < 0 && ar > 0;
+        const Real fixed = (is_slow ? al * (ar - slow) : br * (fast - bl)) * reciprocal(is_slow ? ar - al : br - bl);
+        if (is_slow && fixed < 0) slow_fixed = fixed;
+        if (!is_slow && bl < 0 && br > 0 && fixed > 0) fast_fixed = fixed;
+    }
     if (is_wet && slow * fast < 0) {
-        if (l.u * l.u > g * l.h || r.u * r.u > g * r.h) {
-            const Real cl = root(g) * root_left, cr = root(g) * root_right, al = l.u - cl, ar = r.u - cr, bl = l.u + cl, br = r.u + cr;
-            const bool is_slow = al < 0 && ar > 0;
-            const Real fixed = (is_slow ? al * (ar - slow) : br * (fast - bl)) * reciprocal(is_slow ? ar - al : br - bl);
-            if (is_slow && fixed < 0) slow_fixed = fixed;
-            if (!is_slow && bl < 0 && br > 0 && fixed > 0) fast_fixed = fixed;
-        }
         const Real least = slow_fixed * (l.h + slow_size) + (fast - fast_fixed) * fast_size;
         const Real most = fast_fixed * (r.h - fast_size) - (slow - slow_fixed) * slow_size;
         if (least <= most) source = lesser(greater(source, least), most);

@@ -27,11 +27,9 @@ for precision in ["f64", "f32"] { for scheme in ["muscl", "hll", "roe"] { for ki
     // The discharge, the outlet's depth, and the right depths at some places.
     for bump in [[4.42, 2, [[10.02, 1.707]]], [1.53, (), [[2.02, 1.01445], [22.02, 0.40578]]], [0.18, 0.33, [[2.02, 0.41374]]]] {
         let outlet = if bump[1] == () { #{ kind: "free" } } else { #{ kind: "level", level: bump[1].m } };
-        // Peka2D's scheme is 3% off at the critical crest on triangles of 0.1 m.
-        let side = if scheme == "roe" && kind == "triangles" { 0.05 } else { 0.1 };
         let run = h::make(usual + #{
-            terrain: h::terrain(kind, round(25 / side), 1, side.m),
-            boundaries: [#{ along: "west", kind: "inflow", discharge: h::flow(side * bump[0]) }, outlet + #{ along: "east" }],
+            terrain: h::terrain(kind, 250, 1, 0.1.m),
+            boundaries: [#{ along: "west", kind: "inflow", discharge: h::flow(0.1 * bump[0]) }, outlet + #{ along: "east" }],
         });
         run.river.bed = |cell| max(0.2 - 0.05 * (cell.x / 1.m - 10) ** 2, 0) * 1.m;
         run.river.level = (bump[1] ?? 0.66).m;

@@ -112,21 +112,21 @@ pub fn roe<S: Simd>(
     );
 
     let (is_subcritical, mut slow_fixed, mut fast_fixed) = (is_wet & (slow * fast).simd_lt(0.0), slow, fast);
-    if (is_subcritical & ((l.u * l.u).simd_gt(l.h * g) | (r.u * r.u).simd_gt(r.h * g))).any_true() {
+    if (is_wet & ((l.u * l.u).simd_gt(l.h * g) | (r.u * r.u).simd_gt(r.h * g))).any_true() {
         let (cl, cr) = (roots[0] * g.sqrt(), roots[1] * g.sqrt());
         let (al, ar, bl, br) = (l.u - cl, r.u - cr, l.u + cl, r.u + cr);
         let is_slow = al.simd_lt(0.0) & ar.simd_gt(0.0);
         let fixed = is_slow.select(al * (ar - slow), br * (fast - bl)) / is_slow.select(ar - al, br - bl);
-        slow_fixed = (is_subcritical & is_slow & fixed.simd_lt(0.0)).select(fixed, slow);
-        fast_fixed = (is_subcritical & !is_slow & bl.simd_lt(0.0) & br.simd_gt(0.0) & fixed.simd_gt(0.0))
+        slow_fixed = (is_wet & is_slow & fixed.simd_lt(0.0)).select(fixed, slow);
+        fast_fixed = (is_wet & !is_slow & bl.simd_lt(0.0) & br.simd_gt(0.0) & fixed.simd_gt(0.0))
             .select(fixed, fast);
     }
     let least = slow_fixed * (l.h + slow_size) + (fast - fast_fixed) * fast_size;
     let most = fast_fixed * (r.h - fast_size) - (slow - slow_fixed) * slow_size;
     source = (is_subcritical & least.simd_le(most)).select(source.max(least).min(most), source);
-    let slow_left = slow_fixed.simd_lt(0.0).select(slow_fixed * slow_size - source, zero);
+    let slow_left = slow_fixed.simd_lt(0.0).select(slow_fixed * slow_size - source, zero) + (slow - slow_fixed).min(0.0) * slow_size;
     let fast_left = fast_fixed.simd_lt(0.0).select(fast_fixed * fast_size + source, zero)
-        + (fast - fast_fixed) * fast_size;
+        + (fast - fast_fixed).min(0.0) * fast_size;
     let (slow_right, fast_right) =
         (slow * slow_size - source - slow_left, fast * fast_size + source - fast_left);
     let (any, shear_left) =
