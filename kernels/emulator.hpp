@@ -183,6 +183,7 @@ inline bool __any_sync(unsigned mask, bool flag) { return __ballot_sync(mask, fl
 
 template <class T> T atomicAdd(T* place, T value) { return std::exchange(*place, *place + value); }
 template <class T> T atomicMax(T* place, T value) { return std::exchange(*place, max(*place, value)); }
+template <class T> T atomicCAS(T* place, T expected, T value) { return std::exchange(*place, *place == expected ? value : *place); }
 template <class T> T atomicExch(T* place, T value) { return std::exchange(*place, value); }
 inline void __threadfence() {}
 template <class T> T __ldg(const T* place) { return *place; }

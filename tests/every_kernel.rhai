@@ -25,3 +25,9 @@ dish.sum(|cell| cell.neighbours(20.um).count());
 let sim = simulation();
 sim.add("flood", #{ terrain: zeros([2, 2, 1]).m.on_grid([0, 0, 0].m, 1.m), depth: 1.m });
 sim.run(0.01.s);
+
+let sim = simulation();
+let cell = sim.add("rdme", #{ counts: 2, spacing: 1.m, step: 1.s, species: #{ A: 1 } });
+sim.add("pool", #{ species: #{ A: 1 }, replicates: 512 });
+sim.run(1.s);
+cell.census();

@@ -10,6 +10,7 @@ mod harness;
 mod messages;
 mod msm;
 mod outputs;
+mod rdme;
 mod restart;
 mod scripts;
 
@@ -25,6 +26,7 @@ fn main() {
         msm::trials,
         cells::trials,
         flood::trials,
+        rdme::trials,
         compiled::trials,
         diagnosis::trials,
         restart::trials,

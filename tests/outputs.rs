@@ -7,14 +7,16 @@ use libtest_mimic::Trial;
 use crate::harness::{BINARY, Need, ROOT, Ran, trial};
 
 pub fn trials() -> Vec<Trial> {
-    let checks = ["workflow", "exchange", "recorded", "cells", "geotiff", "flood_maps"].map(|name| {
-        trial(format!("outputs::{name}"), &[Need::Python], move |sandbox| {
-            let mut python = sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
-            Ran::from(
-                python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap(),
-            )
-            .succeeds(&[]);
-        })
-    });
+    let checks = ["workflow", "exchange", "recorded", "cells", "geotiff", "flood_maps", "lattice_microbes"]
+        .map(|name| {
+            trial(format!("outputs::{name}"), &[Need::Python], move |sandbox| {
+                let mut python =
+                    sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
+                Ran::from(
+                    python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap(),
+                )
+                .succeeds(&[]);
+            })
+        });
     checks.into()
 }

@@ -12,7 +12,11 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::scripts::files;
 
 /// Settings that make a workflow's example quick.
-const SMALL: [(&str, &str); 12] = [
+const SMALL: [(&str, &str); 16] = [
+    ("rdme/growing_cell", "--set end=1 --set radius=60"),
+    ("rdme/lm", "--set end=0.01 --set every=0.005"),
+    ("rdme/min", "--set end=0.04 --set every=0.02 --set spacing=64"),
+    ("rdme/sbml", "--set end=1 --set every=0.5 --set replicates=20"),
     ("flood/dam_break", "--set end=40 --set every=20 --set mesh_size=900 --set tolerance=100"),
     ("flood/inundation", "--set end=300 --set every=150 --set cell_size=600"),
     ("flood/peka2d", "--set end=1"),

@@ -19,13 +19,14 @@ enum Backend {
 
 pub fn trials() -> Vec<Trial> {
     use Backend::*;
-    let suites: [(&str, &[Backend]); 6] = [
+    let suites: [(&str, &[Backend]); 7] = [
         ("language", &[Cpu]),
         ("store", &[Cpu, Emulated, Cuda]),
         ("time", &[Cpu, Emulated, Cuda]),
         ("msm", &[Reference, Cpu, Emulated, Cuda]),
         ("cells", &[Reference, Cpu, Emulated, Cuda]),
         ("flood", &[Cpu, Emulated, Cuda]),
+        ("rdme", &[Cpu, Emulated, Cuda]),
     ];
     let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], threads_do_not_change_the_bits];
     for (suite, backends) in suites {

@@ -5,16 +5,8 @@ KERNEL __launch_bounds__(TILE, RESIDENT_BLOCKS) step_tiles(const __grid_constant
     u32 tile = m.active[blockIdx.x];
     // The last test never holds, and keeps the tile's load beside the others.
     if (!is_on(m, turn) | (blockIdx.x >= active) | (tile == NONE)) return;
-    // Few tiles are due in most local steps, so a block has several, and its lanes look at them all at once.
-    for (u32 first = blockIdx.x; LOCAL && first < active; first += 32 * gridDim.x) {
-        const u32 n = first + lane_index() * gridDim.x;
-        for (u32 due = __ballot_sync(ALL_LANES, n < active && is_due(turn, level_of(m, m.active[n]))); due; due &= due - 1) {
-            step_tile<false>(m, turn, m.active[first + (__ffs(due) - 1) * gridDim.x], parity);
-            __syncthreads();
-        }
-    }
-    for (u32 n = blockIdx.x; !LOCAL; tile = m.active[n]) {
-        if (warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, m.active[n + AHEAD], parity);
+    for (u32 n = blockIdx.x;; tile = m.active[n]) {
+        if (!LOCAL && warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, m.active[n + AHEAD], parity);
         step_tile<false>(m, turn, tile, parity);
         if ((n += gridDim.x) >= active) return;
         __syncthreads();

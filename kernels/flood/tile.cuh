@@ -175,10 +175,9 @@ __device__ __noinline__ void call_back(const Model& m, u32 tile, u32 stamp) {
 
 // A block spends most of its time waiting for loads that depend on each other, unless an earlier one has asked for them.
 INLINE void prefetch_tile(const Model& m, const Turn& turn, u32 tile, u32 parity) {
-    const u32 first = tile * TILE, level = level_of(m, tile);
-    if (!is_due(turn, level)) return;
+    const u32 first = tile * TILE;
     prefetch(m.halos + (u64)tile * HALO, HALO), prefetch(m.beds + first, TILE);
-    for (int part = 0; part < 3; part++) prefetch(water(m, input_copy(parity, turn, level), part) + first, TILE);
+    for (int part = 0; part < 3; part++) prefetch(water(m, input_copy(parity, turn, 0), part) + first, TILE);
     if (!RASTER) prefetch(m.pairs + (u64)tile * WALLS, WALLS);
 }
 

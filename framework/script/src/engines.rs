@@ -208,7 +208,8 @@ pub fn register(bindings: &mut Bindings) {
                 method,
             ) {
                 (Some(Ok((engine, command))), _) => {
-                    run_command(call, &selection, engine, command, data(&arguments[1..])?)
+                    let given = arguments[1..].iter().map(|own| to_datum(&as_data(own, None, 0)?));
+                    run_command(call, &selection, engine, command, given.collect::<Result<_>>()?)
                 }
                 (_, Some(method)) => method(call, &name, selection.clone(), arguments),
                 (Some(Err(error)), _) => Err(error),

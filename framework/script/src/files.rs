@@ -70,7 +70,7 @@ const READERS: [(&str, Reader); 29] = [
     ("dat", Reader::Several(peka2d::read)),
 ];
 
-const WRITERS: [(&str, Writer); 18] = [
+const WRITERS: [(&str, Writer); 19] = [
     ("csv", |path, datum, watcher| {
         csv::write(
             path,
@@ -83,6 +83,7 @@ const WRITERS: [(&str, Writer); 18] = [
     ("npy", |path, datum, _| npy::write(path, &datum.array()?)),
     ("txt", |path, datum, _| write_bytes(path, text(datum)?)),
     ("nwk", |path, datum, _| write_bytes(path, text(datum)?)),
+    ("lm", |path, datum, _| write_bytes(path, bytes(datum)?)),
     ("vtp", |path, datum, _| consort_output::record::write_points(path, &datum.table()?)),
     ("zarr", |path, datum, _| zarr::write(path, datum)),
     ("pqr", |path, datum, _| structure::write::pqr(path, &datum.table()?)),
@@ -96,6 +97,14 @@ const WRITERS: [(&str, Writer); 18] = [
     ("asc", |path, datum, watcher| asc::write(path, &datum.array()?, watcher)),
     ("2dm", sms::write),
 ];
+
+/// A file that an engine has made.
+fn bytes(datum: &Datum) -> Result<Vec<u8>> {
+    let array = datum.array()?;
+    let byte = |&value: &f64| Some(value as u8).filter(|&own| f64::from(own) == value);
+    let all = array.numbers()?.iter().map(byte).collect::<Option<_>>();
+    all.ok_or_else(|| Error::input("expected a file's bytes, as `lm()` of an `rdme` gives them"))
+}
 
 pub fn register(bindings: &mut Bindings) {
     for arity in 1..=2 {

@@ -52,6 +52,18 @@ impl Given {
         entries.iter().find(|own| own.0 == key && own.1 != Self::Nothing).map(|own| &own.1)
     }
 
+    /// The same, or an error.
+    pub fn required(&self, key: &str) -> Result<&Self> {
+        self.get(key).ok_or_else(|| Error::input(format!("`{key}` is missing")))
+    }
+
+    /// Refuses all but a map with only these keys.
+    pub fn check_keys(&self, known: &[&str]) -> Result<()> {
+        let Self::Map(entries) = self else { return Err(self.mismatch("a map")) };
+        let odd = entries.iter().find(|own| !known.contains(&own.0.as_str()));
+        odd.map_or(Ok(()), |own| Err(Error::unknown("setting", &own.0, known.iter().copied())))
+    }
+
     /// What it is, for messages.
     pub fn describe(&self) -> String {
         match self {

@@ -27,8 +27,6 @@ const KERNELS: [&str; 13] = [
 const STEPS_PER_GRAPH: usize = 16;
 /// A block asks for the cells of the tile so many after its own.
 const TILES_AHEAD: usize = 264;
-/// The fewest that share out the tiles of local steps.
-const LOCAL_BLOCKS: usize = 1056;
 const MENDING_BLOCKS: usize = 132;
 
 pub struct Gpu {
@@ -59,7 +57,6 @@ impl Kernels {
             Work::SurveyTiles => blocks(tiles),
             Work::GradeTiles => Launch::threads(tiles),
             Work::OpenWalls => Launch::blocks((model.opening_count as usize).div_ceil(64), 64),
-            Work::StepTiles if model.levels.exists() && active > 2 * LOCAL_BLOCKS => Launch { shared_bytes: self.shared_bytes, ..blocks((active / 8).max(LOCAL_BLOCKS)) },
             Work::StepTiles => Launch { shared_bytes: self.shared_bytes, ..blocks(active.min(tiles)) },
             Work::MendTiles => {
                 Launch { shared_bytes: self.shared_bytes, ..blocks(active.min(tiles).min(MENDING_BLOCKS)) }

@@ -10,7 +10,7 @@ use crate::domain::{Domain, Shape, spell};
 use crate::engine::{Flood, Gauges};
 use crate::fields::Shown;
 use crate::input::cover::{Cover, Reader};
-use crate::input::{check_keys, named, place, required, terrain, unit};
+use crate::input::{named, place, terrain, unit};
 use crate::model::drivers::{Drivers, SoluteName};
 use crate::model::tiles::Layout;
 use crate::model::*;
@@ -365,14 +365,14 @@ fn rain_frames(rain: &mut Given) -> Result<Vec<(Time, Given)>> {
     let Given::List(items) = std::mem::take(rain) else { unreachable!("it was just matched") };
     for (number, item) in items.iter().enumerate() {
         let frame = || {
-            check_keys(item, &["time", "rate"])?;
-            let time = Time::from_seconds(required(item, "time")?.number(&unit("s"))?)?;
+            item.check_keys(&["time", "rate"])?;
+            let time = Time::from_seconds(item.required("time")?.number(&unit("s"))?)?;
             match frames.last() {
                 Some((before, _)) if *before >= time => {
                     Err(Error::input(format!("the times go backwards, from {before} to {time}")))
                 }
-                _ => consort_sdk::unit_factor(&required(item, "rate")?.unit(), &unit("m/s"), None)
-                    .and_then(|_| Ok((time, required(item, "rate")?.clone()))),
+                _ => consort_sdk::unit_factor(&item.required("rate")?.unit(), &unit("m/s"), None)
+                    .and_then(|_| Ok((time, item.required("rate")?.clone()))),
             }
         };
         frames.push(frame().map_err(|error| error.within(format!("item {number} of the list")))?);

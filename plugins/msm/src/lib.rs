@@ -4,6 +4,8 @@
 //! `plan` chooses the parameters for one set of targets. `reference`, `cpu` and `gpu` carry a plan
 //! out, and `evaluation` measures the result against the exact sum.
 
+#![cfg_attr(test, allow(dead_code))]
+
 mod average;
 mod cell;
 mod cpu;
@@ -25,4 +27,6 @@ mod setup;
 mod spline;
 mod tables;
 
+// The unit tests would otherwise compile all of it again.
+#[cfg(not(test))]
 consort_sdk::export_plugin!("msm", engine::Msm);

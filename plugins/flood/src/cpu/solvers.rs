@@ -118,13 +118,14 @@ pub fn roe<S: Simd>(
         let is_slow = al.simd_lt(0.0) & ar.simd_gt(0.0);
         let fixed = is_slow.select(al * (ar - slow), br * (fast - bl)) / is_slow.select(ar - al, br - bl);
         slow_fixed = (is_wet & is_slow & fixed.simd_lt(0.0)).select(fixed, slow);
-        fast_fixed = (is_wet & !is_slow & bl.simd_lt(0.0) & br.simd_gt(0.0) & fixed.simd_gt(0.0))
-            .select(fixed, fast);
+        fast_fixed =
+            (is_wet & !is_slow & bl.simd_lt(0.0) & br.simd_gt(0.0) & fixed.simd_gt(0.0)).select(fixed, fast);
     }
     let least = slow_fixed * (l.h + slow_size) + (fast - fast_fixed) * fast_size;
     let most = fast_fixed * (r.h - fast_size) - (slow - slow_fixed) * slow_size;
     source = (is_subcritical & least.simd_le(most)).select(source.max(least).min(most), source);
-    let slow_left = slow_fixed.simd_lt(0.0).select(slow_fixed * slow_size - source, zero) + (slow - slow_fixed).min(0.0) * slow_size;
+    let slow_left = slow_fixed.simd_lt(0.0).select(slow_fixed * slow_size - source, zero)
+        + (slow - slow_fixed).min(0.0) * slow_size;
     let fast_left = fast_fixed.simd_lt(0.0).select(fast_fixed * fast_size + source, zero)
         + (fast - fast_fixed).min(0.0) * fast_size;
     let (slow_right, fast_right) =

@@ -8,7 +8,6 @@ use consort_sdk::{Error, Given, Host, Result, rounded};
 
 use super::place::Place;
 use super::raster::Raster;
-use super::{check_keys, required};
 use crate::domain::Domain;
 
 /// NaN where nothing has been given.
@@ -137,10 +136,10 @@ impl Reader<'_> {
 
     /// A raster of land cover, with a value for each class.
     fn classified(&self, given: &Given) -> Result<Vec<f64>> {
-        check_keys(given, &["raster", "classes"])?;
-        let (map, mut classes) = (required(given, "raster")?, BTreeMap::new());
+        given.check_keys(&["raster", "classes"])?;
+        let (map, mut classes) = (given.required("raster")?, BTreeMap::new());
         let mut raster = Raster::new(map, &Unit::default(), true)?.ok_or_else(|| map.mismatch("a raster"))?;
-        match required(given, "classes")? {
+        match given.required("classes")? {
             Given::Map(entries) => {
                 for (key, value) in entries {
                     let class = key
@@ -176,9 +175,9 @@ impl Reader<'_> {
 
     /// `#{ within, value }`, or `add` in place of `value`. Either may name a property of the features.
     fn layer(&self, given: &Given, cover: &mut Cover) -> Result<()> {
-        check_keys(given, &["within", "value", "add"])?;
+        given.check_keys(&["within", "value", "add"])?;
         let (within, amount) = match (given.get("value"), given.get("add")) {
-            (Some(amount), None) | (None, Some(amount)) => (required(given, "within")?, amount),
+            (Some(amount), None) | (None, Some(amount)) => (given.required("within")?, amount),
             _ => return Err(Error::input("a layer has either a `value` or an `add`")),
         };
         let parts = match (amount, within) {

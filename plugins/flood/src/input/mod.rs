@@ -21,17 +21,6 @@ pub fn named(name: &'static str) -> impl Fn(Error) -> Error {
     move |error| error.within(format!("`{name}`")).parameter(name)
 }
 
-/// Refuses a map with any key but these.
-pub fn check_keys(given: &Given, known: &[&str]) -> Result<()> {
-    let Given::Map(entries) = given else { return Err(given.mismatch("a map")) };
-    let odd = entries.iter().find(|own| !known.contains(&own.0.as_str()));
-    odd.map_or(Ok(()), |own| Err(Error::unknown("setting", &own.0, known.iter().copied())))
-}
-
-pub fn required<'a>(given: &'a Given, key: &str) -> Result<&'a Given> {
-    given.get(key).ok_or_else(|| Error::input(format!("`{key}` is missing")))
-}
-
 /// The system of a mesh or a feature.
 pub fn crs_of(given: &Given) -> Result<Option<Crs>> {
     match given.get("crs") {

@@ -8,7 +8,7 @@ use consort_sdk::units::Unit;
 use consort_sdk::{AnyTable, Error, Given, Result};
 
 use super::raster::Raster;
-use super::{crs_of, required, row_width, unit};
+use super::{crs_of, row_width, unit};
 use crate::domain::{Bounds, Domain, Point, bounds_of, cross, dot, length, middle, minus, overlap, spell};
 
 const EVERYWHERE: Bounds = [[f64::NEG_INFINITY; 2], [f64::INFINITY; 2]];
@@ -131,8 +131,8 @@ impl Place {
         let part = |part: &Given| {
             points(part, &unit(if is_in_degrees { "deg" } else { "m" }))?.into_iter().map(convert).collect()
         };
-        let parts = listed(required(given, "parts")?).iter().map(part).collect::<Result<Vec<Vec<_>>>>()?;
-        match required(given, "geometry")? {
+        let parts = listed(given.required("parts")?).iter().map(part).collect::<Result<Vec<Vec<_>>>>()?;
+        match given.required("geometry")? {
             Given::Text(kind) if kind == "polygon" => Ok(Self::polygon(parts)),
             Given::Text(kind) if kind == "line" => Ok(Self::Any(parts.into_iter().map(Self::Line).collect())),
             Given::Text(kind) if kind == "point" => {
@@ -145,18 +145,18 @@ impl Place {
     /// A script's region, seen from above.
     fn region(given: &Given) -> Result<Self> {
         let pair = |key: &str, wanted: &str| {
-            points(required(given, key)?, &unit(wanted))?
+            points(given.required(key)?, &unit(wanted))?
                 .first()
                 .copied()
                 .ok_or_else(|| Error::input(format!("`{key}` is empty")))
         };
-        let parts = || listed(required(given, "of")?).iter().map(Self::region).collect::<Result<Vec<_>>>();
-        let radius = || required(given, "radius")?.number(&unit("m"));
-        let shape = required(given, "shape")?;
+        let parts = || listed(given.required("of")?).iter().map(Self::region).collect::<Result<Vec<_>>>();
+        let radius = || given.required("radius")?.number(&unit("m"));
+        let shape = given.required("shape")?;
         Ok(match if let Given::Text(shape) = shape { shape.as_str() } else { "" } {
             "ball" => Self::Disc(pair("centre", "m")?, radius()?),
             "box" => Self::rectangle([pair("low", "m")?, pair("high", "m")?]),
-            "polygon" => Self::polygon(vec![positions(required(given, "corners")?)?]),
+            "polygon" => Self::polygon(vec![positions(given.required("corners")?)?]),
             "half_space" => Self::HalfPlane(pair("point", "m")?, pair("normal", "")?),
             "cylinder" => match (pair("from", "m")?, pair("to", "m")?, radius()?) {
                 (from, to, radius) if from == to => Self::Disc(from, radius),
@@ -171,9 +171,9 @@ impl Place {
                 }
             },
             "labelled" => {
-                let map = required(given, "map")?;
+                let map = given.required("map")?;
                 let raster = Raster::new(map, &map.unit(), true)?.ok_or_else(|| map.mismatch("a raster"))?;
-                Self::Labelled(Box::new(raster), required(given, "labels")?.numbers(&Unit::default())?)
+                Self::Labelled(Box::new(raster), given.required("labels")?.numbers(&Unit::default())?)
             }
             "not" => Self::Not(Box::new(Self::Any(parts()?))),
             "all" => Self::All(parts()?),

@@ -3,7 +3,7 @@
 use consort_sdk::units::Unit;
 use consort_sdk::{AnyTable, Error, Given, Result, rounded};
 
-use super::{check_keys, required, unit};
+use super::unit;
 
 /// Rows joined by lines. A jump is two rows at one time.
 #[derive(Default)]
@@ -27,8 +27,8 @@ impl Series {
                 [usize::from(is_swapped), usize::from(!is_swapped)].map(|k| &columns[k].1)
             }
             Given::Map(_) => {
-                check_keys(given, &["time", "value", "between", "repeat"])?;
-                [required(given, "time")?, required(given, "value")?]
+                given.check_keys(&["time", "value", "between", "repeat"])?;
+                [given.required("time")?, given.required("value")?]
             }
             Given::Nothing => return Err(Error::input("it is missing")),
             other => {

@@ -6,7 +6,7 @@ use consort_sdk::{Centring, Error, Given, Grid, Host, Result, rounded};
 
 use super::place::distance_to;
 use super::raster::Raster;
-use super::{crs_of, meshing, named, required, row_width, unit};
+use super::{crs_of, meshing, named, row_width, unit};
 use crate::domain::{Bounds, Domain, Mesh, Point, bounds_of, length, middle, minus, spell};
 use crate::model::NONE;
 use crate::params::FloodParams;
@@ -153,7 +153,7 @@ fn mesh(host: &Host, given: Given) -> Result<Domain> {
                 .help("read a file, place an array with on_grid(origin, spacing), or give #{ nodes, cells }"),
         });
     }
-    let (nodes, cells, mut crs) = (required(&given, "nodes")?, required(&given, "cells")?, crs_of(&given)?);
+    let (nodes, cells, mut crs) = (given.required("nodes")?, given.required("cells")?, crs_of(&given)?);
     let (width, sides) = (row_width(nodes), row_width(cells));
     if !matches!((width, sides), (2 | 3, 3 | 4)) {
         return Err(Error::input(

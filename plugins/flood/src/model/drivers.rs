@@ -12,7 +12,7 @@ use crate::domain::{Domain, length, middle, minus, spell};
 use crate::input::place::{Place, Wall};
 use crate::input::series::Series;
 use crate::input::terrain::numbers_below;
-use crate::input::{check_keys, named, required, unit};
+use crate::input::{named, unit};
 use crate::params::{Boundary, BoundaryKind, Culvert, FloodParams, Inflow};
 use crate::setup::HEAVIEST_RAIN;
 
@@ -315,8 +315,8 @@ impl<'a> Drivers<'a> {
 
     fn rain(&mut self, given: &Given, in_rain: &[f64]) -> Result<Driver> {
         let is_zone = given.get("rate").or(given.get("within")).is_some();
-        is_zone.then(|| check_keys(given, &["name", "within", "rate"])).transpose()?;
-        let series = Series::new(if is_zone { required(given, "rate")? } else { given }, &unit("m/s"))?
+        is_zone.then(|| given.check_keys(&["name", "within", "rate"])).transpose()?;
+        let series = Series::new(if is_zone { given.required("rate")? } else { given }, &unit("m/s"))?
             .not_negative()?;
         if let Some(row) = series.rows.iter().find(|row| row[1] > HEAVIEST_RAIN) {
             return Err(Error::input(format!("{} m/s is no rain", rounded(row[1])))

@@ -1,0 +1,416 @@
+//! Lattice Microbes' `.lm` files, which are HDF5.
+
+use std::collections::HashMap;
+
+use consort_sdk::{Error, Result, rounded};
+use hdf5_pure::{AttrValue, File, FileBuilder, H5Element};
+
+use super::Model;
+use crate::lattice::{Molecule, Shape};
+use crate::network::{MOST_SPECIES, Network, Reaction};
+
+const REACTION: &str = "Model/Reaction";
+const DIFFUSION: &str = "Model/Diffusion";
+const SIZES: [&str; 3] = ["latticeXSize", "latticeYSize", "latticeZSize"];
+/// No dataset is read that would take more.
+const MOST_VALUES: u64 = 1 << 31;
+
+/// What a lattice has besides its network.
+#[derive(Clone)]
+pub struct Space {
+    pub shape: Shape,
+    pub type_names: Vec<String>,
+    pub types: Vec<u8>,
+    /// By the types that a hop is from and to, and by species.
+    pub diffusion: Vec<f64>,
+    pub molecules: Vec<Molecule>,
+}
+
+/// A reaction as Lattice Microbes has it.
+pub struct Row {
+    pub name: String,
+    pub reactants: Vec<(usize, u32)>,
+    pub changes: Vec<(usize, i32)>,
+    /// Of the reactants' falling factorials, in one site.
+    pub coefficient: f64,
+    /// For each type of site.
+    pub happens: Vec<bool>,
+}
+
+/// The state at one time. It may have only the counts.
+#[derive(Clone)]
+pub struct Frame {
+    pub time: f64,
+    pub counts: Vec<u64>,
+    pub molecules: Vec<Molecule>,
+    pub types: Vec<u8>,
+}
+
+fn damaged(place: &str) -> impl Fn(hdf5_pure::Error) -> Error {
+    move |error| Error::input(format!("/{place} cannot be read: {error}"))
+}
+
+struct Attributes(&'static str, HashMap<String, AttrValue>);
+
+impl Attributes {
+    fn of(file: &File, group: &'static str) -> Result<Self> {
+        Ok(Self(
+            group,
+            file.group(group).map_or(Ok(HashMap::new()), |own| own.attrs()).map_err(damaged(group))?,
+        ))
+    }
+
+    fn text(&self, name: &str) -> Option<&str> {
+        let own = self.1.get(name)?;
+        own.as_str()
+            .or_else(|| own.as_strings()?.first().map(String::as_str))
+            .map(|text| text.trim_matches(['\0', ' ']))
+            .filter(|text| !text.is_empty())
+    }
+
+    fn number(&self, name: &str) -> Result<Option<f64>> {
+        let numbers = self.1.get(name).and_then(|own| {
+            own.to_f64s().or_else(|| Some(own.to_i64s()?.into_iter().map(|own| own as f64).collect()))
+        });
+        match (numbers, self.text(name)) {
+            (Some(numbers), _) => Ok(numbers.first().copied()),
+            (_, Some(text)) => text.parse().map(Some).map_err(|_| {
+                Error::input(format!("/{} has \"{text}\" for `{name}`, which is no number", self.0))
+            }),
+            _ => Ok(None),
+        }
+    }
+
+    fn count(&self, name: &str, most: usize) -> Result<usize> {
+        match self.number(name)? {
+            Some(count) if (0.0..=most as f64).contains(&count) => Ok(count as usize),
+            _ => Err(Error::input(format!("/{} needs `{name}`, from 0 to {most}", self.0))),
+        }
+    }
+
+    /// Between commas. Those that it lacks are numbered.
+    fn names(&self, name: &str, prefix: &str, count: usize) -> Vec<String> {
+        let mut given = self.text(name).into_iter().flat_map(|text| text.split(','));
+        (0..count)
+            .map(|n| given.next().map_or_else(|| format!("{prefix}{n}"), |own| own.trim().to_owned()))
+            .collect()
+    }
+}
+
+/// A dataset of a shape. A lattice may also have its axes reversed, which gives true.
+fn dataset<T: H5Element>(file: &File, group: &str, name: &str, shape: &[usize]) -> Result<(Vec<T>, bool)> {
+    let (path, wanted) = (format!("{group}/{name}"), || shape.iter().map(|&own| own as u64));
+    if shape.contains(&0) {
+        return Ok((Vec::new(), false));
+    }
+    let own =
+        file.dataset(&path).map_err(|_| Error::input(format!("it has no /{path}, so it cannot be run")))?;
+    let found = own.shape().map_err(damaged(&path))?;
+    let is_reversed = !wanted().eq(found.iter().copied());
+    if is_reversed && !(name.starts_with("Lattice") && wanted().rev().eq(found.iter().copied())) {
+        return Err(Error::input(format!(
+            "/{path} has the shape {found:?}, and the attributes say {shape:?}"
+        )));
+    } else if wanted().fold(1, u64::saturating_mul) > MOST_VALUES {
+        return Err(Error::input(format!("/{path} has over two billion values")));
+    }
+    own.read().map(|values| (values, is_reversed)).map_err(damaged(&path))
+}
+
+pub fn read(bytes: Vec<u8>, for_lattice: bool) -> Result<Model> {
+    let file = File::from_bytes(bytes).map_err(damaged(""))?;
+    let version = Attributes("", file.root().attrs().map_err(damaged(""))?).count("formatVersion", 4)?;
+    let [parameters, chemistry, lattice] =
+        ["Parameters", REACTION, DIFFUSION].map(|group| Attributes::of(&file, group));
+    let (parameters, chemistry, lattice) = (parameters?, chemistry?, lattice?);
+    if for_lattice && lattice.1.is_empty() {
+        return Err(Error::input(format!("it has no /{DIFFUSION}, so it has no lattice"))
+            .help("run a well-mixed model in a `pool`"));
+    } else if !for_lattice && chemistry.1.is_empty() {
+        return Err(Error::input(format!("it has no /{REACTION}, so it has nothing to run")));
+    }
+    let space = for_lattice.then(|| space(&file, &lattice, &parameters)).transpose()?;
+    let species = if for_lattice { &lattice } else { &chemistry }.count("numberSpecies", MOST_SPECIES)?;
+    let names = match file.dataset("Parameters/SpeciesNames").and_then(|own| own.read_string()) {
+        Ok(names) if names.len() == species => names,
+        _ => parameters.names("speciesNames", "species_", species),
+    };
+    let mut network = Network::default();
+    let counts = if for_lattice {
+        vec![0.0; species]
+    } else {
+        dataset(&file, REACTION, "InitialSpeciesCounts", &[species])?.0
+    };
+    for (name, count) in names.iter().zip(counts) {
+        network.define(&name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"), true, count.into())?;
+    }
+    if network.species.len() != species {
+        return Err(Error::input("two of its species have the same name"));
+    } else if !chemistry.1.is_empty() {
+        network.reactions =
+            reactions(&file, species, chemistry.count("numberReactions", MOST_SPECIES)?, space.as_ref())?;
+    }
+    let (step, mut settings) = (parameters.number("timestep")?.filter(|_| for_lattice), Vec::new());
+    let all = [
+        ("step", "timestep"),
+        ("end", "maxTime"),
+        ("every", "writeInterval"),
+        ("frames_every", "latticeWriteInterval"),
+    ];
+    for (ours, theirs) in all.into_iter().filter(|own| for_lattice || matches!(own.0, "end" | "every")) {
+        let Some(value) = parameters.number(theirs)?.filter(|&value| value > 0.0) else { continue };
+        // Lattice Microbes 2.5 counts a lattice's intervals in steps, and writes them as whole numbers.
+        let is_steps = version == 4
+            && theirs.ends_with("Interval")
+            && value.fract() == 0.0
+            && !parameters.text(theirs).is_some_and(|text| text.contains('.'));
+        settings.push((ours, value * step.filter(|_| is_steps).unwrap_or(1.0)));
+    }
+    Ok(Model { network, space, settings })
+}
+
+fn space(file: &File, lattice: &Attributes, parameters: &Attributes) -> Result<Space> {
+    let [nx, ny, nz] = SIZES.map(|name| lattice.count(name, Shape::LONGEST));
+    let (counts @ [nx, ny, nz], kinds) = ([nx?, ny?, nz?], lattice.count("numberSiteTypes", 256)?);
+    let spacing = lattice.number("latticeSpacing")?.unwrap_or(0.0);
+    if !(1e-12..=0.1).contains(&spacing) {
+        return Err(Error::input(format!(
+            "its lattice of {nx}×{ny}×{nz} sites has a spacing of {}, which is not in metres",
+            rounded(spacing)
+        )));
+    }
+    let species = lattice.count("numberSpecies", MOST_SPECIES)?;
+    let (shape, slots) =
+        (Shape::new(counts, spacing, [0.0; 3])?, lattice.count("particlesPerSite", 1 << 16)?);
+    let diffusion: Vec<f64> = dataset(file, DIFFUSION, "DiffusionMatrix", &[kinds, kinds, species])?.0;
+    let (types, types_reversed) = dataset::<u8>(file, DIFFUSION, "LatticeSites", &counts)?;
+    let (held, held_reversed) = dataset::<u32>(file, DIFFUSION, "Lattice", &[nx, ny, nz, slots])?;
+    if types.iter().any(|&own| usize::from(own) >= kinds) || held.iter().any(|&own| own as usize > species) {
+        return Err(Error::input(
+            "its lattice has a type of site or a species beyond those that it declares",
+        ));
+    } else if diffusion.iter().any(|own| !(0.0..f64::MAX).contains(own)) {
+        return Err(Error::input("its DiffusionMatrix has a value that is negative or no number"));
+    }
+    let sites = 0..shape.sites();
+    let held_by = |site: usize, slot: usize| {
+        held[if held_reversed { slot * shape.sites() + site } else { shape.z_fastest(site) * slots + slot }]
+    };
+    Ok(Space {
+        type_names: parameters.names("siteTypeNames", "type_", kinds),
+        types: sites
+            .clone()
+            .map(|site| types[if types_reversed { site } else { shape.z_fastest(site) }])
+            .collect(),
+        molecules: sites
+            .flat_map(|site| {
+                (0..slots)
+                    .filter_map(move |slot| held_by(site, slot).checked_sub(1))
+                    .map(move |own| Molecule::new(site as u32, own))
+            })
+            .collect(),
+        shape,
+        diffusion,
+    })
+}
+
+fn reactions(file: &File, species: usize, count: usize, space: Option<&Space>) -> Result<Vec<Reaction>> {
+    let kinds: Vec<u32> = dataset(file, REACTION, "ReactionTypes", &[count])?.0;
+    if let Some(number) = kinds.iter().position(|&kind| kind > 3) {
+        return Err(Error::input(format!(
+            "reaction {number} has the type {}, which is not supported",
+            kinds[number]
+        ))
+        .help("types 0 to 3 are mass action; give other laws in a script, as a `rate`"));
+    }
+    let constants: Vec<f64> = dataset(file, REACTION, "ReactionRateConstants", &[count, 10])?.0;
+    let changes: Vec<i32> = dataset(file, REACTION, "StoichiometricMatrix", &[species, count])?.0;
+    let needs: Vec<u32> = dataset(file, REACTION, "DependencyMatrix", &[species, count])?.0;
+    let places = space
+        .map(|own| dataset::<u32>(file, DIFFUSION, "ReactionLocationMatrix", &[count, own.type_names.len()]))
+        .transpose()?;
+    let reaction = |number: usize| {
+        let (kind, of) = (kinds[number], |own: usize| own * count + number);
+        let reactants: Vec<_> = (0..species)
+            .filter(|&own| needs[of(own)] & 1 != 0)
+            .map(|own| (own, if kind == 3 { 2 } else { 1 }))
+            .collect();
+        let own = Reaction::new(format!("reaction_{number}"), [&reactants, &[]], 0.0.into());
+        if own.order() != kind.min(2) {
+            return Err(Error::input(format!(
+                "reaction {number} has the type {kind}, and {} reactants",
+                own.order()
+            )));
+        }
+        // The constants are for the whole lattice.
+        let scale = space.map_or(if kind == 3 { 0.5 } else { 1.0 }, |own| {
+            (own.shape.sites() as f64).powi(kind.min(2) as i32 - 1)
+        });
+        let within = space.zip(places.as_ref()).map(|(own, (places, _))| {
+            let names = own.type_names.iter().zip(&places[number * own.type_names.len()..]);
+            names.filter(|own| *own.1 != 0).map(|own| own.0.clone()).collect()
+        });
+        let changes = (0..species).map(|own| (own, changes[of(own)])).filter(|own| own.1 != 0).collect();
+        Ok(Reaction { changes, within, ..own.with_mass_action(&(constants[10 * number] * scale).into()) })
+    };
+    (0..count).map(reaction).collect()
+}
+
+/// A lattice's molecules in their slots, which must be in order of site.
+fn slots_of(shape: &Shape, molecules: &[Molecule], slots: usize) -> Result<Vec<u32>> {
+    let mut all = vec![0; shape.sites() * slots];
+    for own in molecules.chunk_by(|a, b| a.site() == b.site()) {
+        if own.len() > slots {
+            let (count, site) = (own.len(), shape.name(own[0].site()));
+            return Err(Error::input(format!(
+                "{site} has {count} molecules, and the file has room for {slots}"
+            ))
+            .help("give more `slots`, if its reader takes them"));
+        }
+        all[shape.z_fastest(own[0].site() as usize) * slots..]
+            .iter_mut()
+            .zip(own)
+            .for_each(|(slot, own)| *slot = own.species() + 1);
+    }
+    Ok(all)
+}
+
+/// A file of version 4, with one simulation if there are frames.
+pub fn write(
+    space: &Space,
+    names: &[String],
+    rows: &[Row],
+    frames: &[Frame],
+    step: f64,
+    slots: usize,
+) -> Result<Vec<u8>> {
+    let (shape, species, count) = (&space.shape, names.len(), rows.len());
+    let (mut file, whole, text) =
+        (FileBuilder::new(), |own: usize| AttrValue::U32(own as u32), AttrValue::AsciiString);
+    let ([nx, ny, nz], is_narrow) = (shape.counts.map(u64::from), species < 256);
+    if (shape.sites() as u64).saturating_mul(slots as u64) > MOST_VALUES {
+        return Err(Error::input("a lattice would have over two billion slots").help("give fewer `slots`"));
+    }
+    macro_rules! put {
+        ($group:expr, $name:expr, $values:expr, $shape:expr) => {{
+            let (own, shape) = ($group.create_dataset($name), $shape.map(|own| own as u64));
+            own.with_data($values).with_shape(&shape);
+            if shape.len() > 2 && !shape.contains(&0) {
+                own.with_chunks(&shape.map(|own| own.min(32))).with_deflate(1);
+            }
+        }};
+    }
+    macro_rules! put_lattice {
+        ($group:expr, $name:expr, $molecules:expr) => {
+            match (slots_of(shape, $molecules, slots)?, [nx, ny, nz, slots as u64]) {
+                (all, size) if is_narrow => {
+                    put!($group, $name, &all.iter().map(|&own| own as u8).collect::<Vec<_>>(), size)
+                }
+                (all, size) => put!($group, $name, &all, size),
+            }
+        };
+    }
+    let turned = |types: &[u8]| {
+        let mut all = vec![0u8; types.len()];
+        types.iter().enumerate().for_each(|(site, &own)| all[shape.z_fastest(site)] = own);
+        all
+    };
+    file.with_userblock(512).with_userblock_content(b"LMH5");
+    file.set_attr("formatVersion", whole(4));
+
+    let (mut parameters, whole_frames): (_, Vec<_>) =
+        (file.create_group("Parameters"), frames.iter().filter(|own| !own.types.is_empty()).collect());
+    parameters.set_attr("timestep", text(format!("{step:e}")));
+    parameters.set_attr("siteTypeNames", text(space.type_names.join(",")));
+    parameters.set_attr("speciesNames", text(names.join(",")));
+    let times: [Vec<_>; 2] =
+        [frames.iter().map(|own| own.time).collect(), whole_frames.iter().map(|own| own.time).collect()];
+    for (name, times) in
+        ["writeInterval", "latticeWriteInterval"].into_iter().zip(&times).filter(|own| own.1.len() > 1)
+    {
+        parameters.set_attr(name, text(((times[1] - times[0]) / step).round().to_string()));
+    }
+    times[0].last().into_iter().for_each(|end| _ = parameters.set_attr("maxTime", text(end.to_string())));
+    parameters
+        .create_dataset("SpeciesNames")
+        .with_vlen_strings(&names.iter().map(String::as_str).collect::<Vec<_>>())
+        .with_shape(&[species as u64, 1]);
+    file.add_group(parameters.finish());
+
+    let (mut kinds, mut constants) = (Vec::new(), vec![f64::NAN; 10 * count]);
+    let (mut changes, mut needs, mut counts) =
+        (vec![0i32; species * count], vec![0u32; species * count], vec![0u32; species]);
+    for (number, row) in rows.iter().enumerate() {
+        let order: u32 = row.reactants.iter().map(|own| own.1).sum();
+        if order > 2 || row.coefficient.is_nan() {
+            return Err(Error::input(format!(
+                "`{}` is not mass action of up to second order, which is all that the format has",
+                row.name
+            )));
+        }
+        kinds.push(if row.reactants.len() < order as usize { 3 } else { order });
+        constants[10 * number] = row.coefficient / (shape.sites() as f64).powi(order as i32 - 1);
+        row.reactants.iter().for_each(|own| needs[own.0 * count + number] = 1);
+        row.changes.iter().for_each(|own| changes[own.0 * count + number] = own.1);
+    }
+    space.molecules.iter().for_each(|own| counts[own.species() as usize] += 1);
+    let mut model = file.create_group("Model");
+    let (mut chemistry, mut lattice, types) =
+        (model.create_group("Reaction"), model.create_group("Diffusion"), space.type_names.len());
+    for group in [&mut chemistry, &mut lattice] {
+        group.set_attr("numberSpecies", whole(species));
+        group.set_attr("numberReactions", whole(count));
+    }
+    put!(chemistry, "InitialSpeciesCounts", &counts, [species]);
+    put!(chemistry, "ReactionTypes", &kinds, [count]);
+    put!(chemistry, "ReactionRateConstants", &constants, [count, 10]);
+    put!(chemistry, "StoichiometricMatrix", &changes, [species, count]);
+    put!(chemistry, "DependencyMatrix", &needs, [species, count]);
+    let sizes = SIZES.into_iter().zip(shape.counts.map(|own| own as usize));
+    for (name, own) in sizes.chain([
+        ("particlesPerSite", slots),
+        ("numberSiteTypes", types),
+        ("bytes_per_particle", if is_narrow { 1 } else { 4 }),
+    ]) {
+        lattice.set_attr(name, whole(own));
+    }
+    lattice.set_attr("latticeSpacing", AttrValue::F64(shape.spacing));
+    put!(lattice, "DiffusionMatrix", &space.diffusion, [types, types, species]);
+    put!(
+        lattice,
+        "ReactionLocationMatrix",
+        &rows.iter().flat_map(|row| row.happens.iter().map(|&own| u32::from(own))).collect::<Vec<_>>(),
+        [count, types]
+    );
+    put!(lattice, "LatticeSites", &turned(&space.types), [nx, ny, nz]);
+    put_lattice!(lattice, "Lattice", &space.molecules);
+    model.add_group(chemistry.finish());
+    model.add_group(lattice.finish());
+    file.add_group(model.finish());
+
+    let mut all = file.create_group("Simulations");
+    if !frames.is_empty() {
+        let mut run = all.create_group("0000001");
+        let (mut lattices, mut sites) = (run.create_group("Lattice"), run.create_group("Sites"));
+        put!(
+            run,
+            "SpeciesCounts",
+            &frames.iter().flat_map(|own| &own.counts).map(|&own| own as i32).collect::<Vec<_>>(),
+            [frames.len(), species]
+        );
+        for (name, times) in
+            [("SpeciesCountTimes", &times[0]), ("LatticeTimes", &times[1]), ("SiteTimes", &times[1])]
+        {
+            put!(run, name, times, [times.len()]);
+        }
+        for (number, frame) in whole_frames.iter().enumerate() {
+            put_lattice!(lattices, &format!("{number:010}"), &frame.molecules);
+            put!(sites, &format!("{number:010}"), &turned(&frame.types), [nx, ny, nz]);
+        }
+        run.add_group(lattices.finish());
+        run.add_group(sites.finish());
+        all.add_group(run.finish());
+    }
+    file.add_group(all.finish());
+    file.finish().map_err(|error| Error::failed(format!("the file cannot be made: {error}")))
+}

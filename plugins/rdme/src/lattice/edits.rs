@@ -1,0 +1,259 @@
+//! Changes between steps: adding and taking molecules, and painting types. Each works on the sorted list, on the CPU.
+
+use std::collections::HashMap;
+
+use consort_sdk::{Error, Given, Result};
+
+use super::params::{Kind, Stranded, TypeParams};
+use super::region::Region;
+use super::{Lattice, Molecule};
+use crate::math::{Stream, draw};
+use crate::values::{about, place_of};
+
+/// Draws for one edit.
+#[derive(Clone, Copy)]
+struct Dice {
+    key: u64,
+    edit: u64,
+}
+
+impl Dice {
+    /// The nth, from zero up to a count.
+    fn below(self, nth: usize, count: usize) -> usize {
+        let [high, low, ..] =
+            draw(self.key, nth as u32, self.edit as u32, Stream::Edit, 0, (self.edit >> 32) as u32);
+        (((u128::from(high) << 32 | u128::from(low)) * count as u128) >> 64) as usize
+    }
+
+    /// Leaves only so many, chosen at random.
+    fn keep<T>(self, all: &mut Vec<T>, count: usize) {
+        let length = all.len();
+        (0..count.min(length)).for_each(|nth| all.swap(nth, nth + self.below(nth, length - nth)));
+        all.truncate(count);
+    }
+}
+
+impl Lattice {
+    fn dice(&mut self) -> Dice {
+        self.edits += 1;
+        Dice { key: self.seed_key(), edit: self.edits }
+    }
+
+    /// Takes some molecules that are there, and adds others. The ledger has both.
+    pub fn exchange(&mut self, mut taken: Vec<Molecule>, added: &[Molecule]) -> Result<()> {
+        if taken.is_empty() && added.is_empty() {
+            return Ok(());
+        }
+        self.collect()?;
+        let count = self.held.count + added.len() - taken.len();
+        self.limits().check(count)?;
+        taken.sort_unstable();
+        let mut rest = taken.iter().peekable();
+        let mut all = if taken.is_empty() { self.held.read() } else { self.held.sorted() }?.to_vec();
+        all.retain(|own| rest.next_if_eq(&own).is_none());
+        self.held.write(count, all.into_iter().chain(added.iter().copied()))?;
+        for (way, list) in [added, &taken].into_iter().enumerate() {
+            list.iter().for_each(|own| self.edited[own.species() as usize][way] += 1);
+        }
+        self.is_loaded = false;
+        self.shown.forget();
+        Ok(())
+    }
+
+    /// The sites of a region in which a species can stay.
+    fn room_for(&mut self, species: u32, within: &Given) -> Result<Vec<u32>> {
+        let (setup, types) = (&self.setup, self.types.read()?);
+        let mask =
+            Region::new(within, &setup.shape, &setup.type_names)?.mask(&self.host, &setup.shape, types);
+        Ok((0..types.len() as u32)
+            .filter(|&site| mask[site as usize] && setup.can_hold(species, types[site as usize]))
+            .collect())
+    }
+
+    fn scatter(
+        &mut self,
+        species: u32,
+        count: usize,
+        sites: &[u32],
+    ) -> Result<impl Iterator<Item = Molecule> + use<>> {
+        if sites.is_empty() && count > 0 {
+            return Err(Error::input(format!(
+                "there is no site there that `{}` can be in",
+                self.setup.network.species[species as usize].name
+            )));
+        }
+        self.limits().check(count)?;
+        let (dice, mut all) = (self.dice(), vec![Molecule(0); count]);
+        self.host.parallel_each(all.chunks_mut(1 << 16), |chunk, own| {
+            own.iter_mut()
+                .zip(chunk << 16..)
+                .for_each(|(own, nth)| *own = Molecule::new(sites[dice.below(nth, sites.len())], species));
+        });
+        Ok(all.into_iter())
+    }
+
+    /// Each species' first molecules, spread evenly over where it is `placed`.
+    pub fn first_molecules(&mut self) -> Result<Vec<Molecule>> {
+        let (counts, mut all, mut last) = (self.setup.network.initial(0)?[0].clone(), Vec::new(), None);
+        for (species, count) in (0..).zip(counts) {
+            let (own, name) = (
+                &self.setup.species[species as usize],
+                self.setup.network.species[species as usize].name.clone(),
+            );
+            let (density, place) = (own.density, (own.placed.clone(), own.within.clone()));
+            if density.unwrap_or(count) == 0.0 {
+                continue;
+            }
+            let sites = last
+                .take()
+                .filter(|own: &(_, _)| own.0 == place)
+                .map_or_else(|| about(&name, self.room_for(species, &place.0)), |own| Ok(own.1))?;
+            let count = density.map_or(count, |own| own * sites.len().max(1) as f64).round();
+            all.extend(about(
+                &name,
+                crate::values::whole(count).and_then(|count| self.scatter(species, count as usize, &sites)),
+            )?);
+            self.limits().check(all.len())?;
+            last = Some((place, sites));
+        }
+        Ok(all)
+    }
+
+    pub fn add(&mut self, species: u32, count: usize, within: &Given) -> Result<()> {
+        let sites = self.room_for(species, within)?;
+        let added: Vec<_> = self.scatter(species, count, &sites)?.collect();
+        self.exchange(Vec::new(), &added)
+    }
+
+    /// It gives how many it could.
+    pub fn remove(&mut self, species: u32, count: usize, within: &Given) -> Result<usize> {
+        self.collect()?;
+        let (dice, setup) = (self.dice(), &self.setup);
+        let (region, types) = (Region::new(within, &setup.shape, &setup.type_names)?, self.types.read()?);
+        let mut taken: Vec<_> = self
+            .held
+            .sorted()?
+            .iter()
+            .copied()
+            .filter(|own| own.species() == species && region.has(&setup.shape, types, own.site()))
+            .collect();
+        dice.keep(&mut taken, count);
+        let count = taken.len();
+        self.exchange(taken, &[]).map(|()| count)
+    }
+
+    /// Adds so many to each site in turn, or takes what it has. It leaves in each request what was granted.
+    pub fn request(&mut self, species: u32, requests: &mut [(u32, i64)]) -> Result<()> {
+        self.collect()?;
+        self.limits()
+            .check(requests.iter().fold(0, |sum: usize, own| sum.saturating_add(own.1.max(0) as usize)))?;
+        let (mut counts, mut taken, mut added) = (HashMap::<_, i64>::new(), Vec::new(), Vec::new());
+        self.held
+            .read()?
+            .iter()
+            .filter(|own| own.species() == species)
+            .for_each(|own| *counts.entry(own.site()).or_default() += 1);
+        let types = self.types.read()?;
+        for (site, change) in requests {
+            let held = counts.entry(*site).or_default();
+            *change = if *change < 0 || self.setup.can_hold(species, types[*site as usize]) {
+                (*change).max(-*held)
+            } else {
+                0
+            };
+            *held += (*change).min(0);
+            if *change < 0 { &mut taken } else { &mut added }
+                .extend(std::iter::repeat_n(Molecule::new(*site, species), change.unsigned_abs() as usize));
+        }
+        self.exchange(taken, &added)
+    }
+
+    /// The types after some layers have been laid over them.
+    pub fn painted(&mut self, layers: &[TypeParams]) -> Result<Vec<u8>> {
+        let mut types = self.types.read()?.to_vec();
+        for layer in layers {
+            let (dice, setup) = (self.dice(), &self.setup);
+            let kind = |name: &str| place_of("type of site", name, &setup.type_names).map(|own| own as u8);
+            let mut mask = about(&layer.name, Region::new(&layer.within, &setup.shape, &setup.type_names))?
+                .mask(&self.host, &setup.shape, &types);
+            if let Some(inner) = layer.around.as_deref().map(kind).transpose()? {
+                let mut touches = vec![false; types.len()];
+                for site in (0..types.len() as u32).filter(|&site| types[site as usize] == inner) {
+                    setup
+                        .shape
+                        .around(site, setup.periodic())
+                        .for_each(|other| touches[other as usize] = types[other as usize] != inner);
+                }
+                mask.iter_mut().zip(touches).for_each(|(own, touches)| *own &= touches);
+            }
+            let (mut sites, own): (Vec<_>, _) =
+                ((0..types.len() as u32).filter(|&site| mask[site as usize]).collect(), kind(&layer.name)?);
+            if sites.is_empty() {
+                self.host.warn(&format!("rdme: the place given for `{}` holds no site's centre", layer.name));
+            }
+            let count = layer.share.map(|share| (share * sites.len() as f64).round() as usize);
+            count.into_iter().for_each(|count| dice.keep(&mut sites, count));
+            sites.into_iter().for_each(|site| types[site as usize] = own);
+        }
+        Ok(types)
+    }
+
+    /// Takes new types. Molecules that cannot stay where they are then are an error, or move.
+    pub fn retype(&mut self, types: &[u8]) -> Result<()> {
+        self.collect()?;
+        let (dice, setup, mut all) = (self.dice(), &self.setup, self.held.sorted()?.to_vec());
+        let present: Vec<_> =
+            (0..=255).filter(|kind| usize::from(*kind) < setup.kinds.len() && types.contains(kind)).collect();
+        for (nth, own) in all.iter_mut().enumerate() {
+            let (species, kind) = (own.species(), usize::from(types[own.site() as usize]));
+            if setup.species[species as usize].within[kind] && setup.kinds[kind] == Kind::Open {
+                continue;
+            } else if self.params.stranded == Stranded::Error
+                || !present.iter().any(|&kind| setup.can_hold(species, kind))
+            {
+                let (name, site) =
+                    (&setup.network.species[species as usize].name, setup.shape.name(own.site()));
+                let remedy = "remove it first or, with stranded: \"move\", leave it a site that it can be in";
+                return Err(Error::input(format!(
+                    "`{name}` is in {site}, which would become `{}`",
+                    setup.type_names[kind]
+                ))
+                .help(remedy));
+            }
+            let nearest = self.nearest(own.site(), |site| setup.can_hold(species, types[site as usize]));
+            *own = Molecule::new(nearest[dice.below(nth, nearest.len())], species);
+        }
+        let before = std::mem::replace(&mut self.types, self.host.buffer_from("the sites' types", types)?);
+        if let Err(error) = self.retable() {
+            self.types = before;
+            return Err(error);
+        }
+        self.held.write(all.len(), all)?;
+        self.is_loaded = false;
+        self.shown.forget();
+        Ok(())
+    }
+
+    /// All that are as near as any. There must be one.
+    fn nearest(&self, site: u32, is_fit: impl Fn(u32) -> bool) -> Vec<u32> {
+        let (shape, periodic) = (self.setup.shape, self.setup.periodic());
+        let (index, mut reach) = (shape.index(site), 1i64);
+        loop {
+            let [xs, ys, zs] = shape.counts.map(|count| -reach.min(count.into())..=reach.min(count.into()));
+            let offsets = zs
+                .flat_map(|z| ys.clone().map(move |y| (y, z)))
+                .flat_map(|(y, z)| xs.clone().map(move |x| [x, y, z]));
+            let found = offsets.filter_map(|by| {
+                Some((
+                    by.iter().map(|own| own * own).sum::<i64>(),
+                    shape.beside(index, by, periodic).filter(|&site| is_fit(site))?,
+                ))
+            });
+            let found: Vec<_> = found.filter(|own| own.0 <= reach * reach).collect();
+            if let Some(least) = found.iter().map(|own| own.0).min() {
+                return found.into_iter().filter(|own| own.0 == least).map(|own| own.1).collect();
+            }
+            reach *= 2;
+        }
+    }
+}

@@ -1,0 +1,438 @@
+//! Chooses how a GPU holds the molecules, and queues batches of steps. A batch that runs out of room is done again
+//! from the molecules that the last one left, with more.
+
+use std::fmt::Write;
+use std::time::Instant;
+
+use consort_sdk::bytemuck::{Pod, Zeroable, cast_slice};
+use consort_sdk::gpu::{Arg, Graph, Kernel, Launch, Source};
+use consort_sdk::{Buffer, Host, Result};
+
+use super::params::Layout;
+use super::site::Fault;
+use super::tables::{Tables, WORD_BOUND};
+use super::{Held, Job, Molecule, Stepper};
+
+const BLOCK: usize = 256;
+/// The buffers take turns in twos and the counters in threes.
+const PHASES: u64 = 6;
+const STEPS_PER_GRAPH: u64 = 8 * PHASES;
+const BATCH_SECONDS: f64 = 0.15;
+/// The words of the kernels' `Control`, which come before the tallies.
+const CONTROL: usize = 8;
+/// Its faults.
+const NO_ROOM: u64 = 1;
+const NO_ARENA: u64 = 2;
+const RUNS_AWAY: u64 = 3;
+/// A packed site's bound is straight-line code, for up to so many.
+const MOST_PACKED_RULES: usize = 64;
+/// While its heads stay in the cache, a list is faster than slots.
+const MOST_IN_LIST: usize = 1 << 20;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Plan {
+    layout: Layout,
+    /// The bits of a site's word, and of a species' field in that.
+    width: usize,
+    field: usize,
+}
+
+/// The twin of the kernels' own.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[bytemuck(crate = "consort_sdk::bytemuck")]
+struct Model {
+    key: u64,
+    step: f64,
+    capacity: u32,
+    arena_room: u32,
+    max_events: u32,
+    inlet_count: u32,
+    types: u64,
+    potentials: u64,
+    tables: [u64; 12],
+    control: u64,
+    arena: u64,
+    store: [u64; 6],
+}
+
+struct Kernels {
+    begin: Kernel,
+    scatter: Kernel,
+    feed: Kernel,
+    step: Kernel,
+    collect: Kernel,
+}
+
+pub struct Gpu {
+    wanted: Layout,
+    plan: Option<Plan>,
+    /// The molecules that the plan was made for, and the fewest bits that a field has proved to need.
+    planned_for: usize,
+    fewest_bits: usize,
+    source: String,
+    kernels: Option<Kernels>,
+    tables: Vec<Buffer<u8>>,
+    /// Two each of the sites' words, their slots and the list.
+    store: Vec<Buffer<u8>>,
+    capacity: usize,
+    arena: Buffer<u64>,
+    control: Buffer<u64>,
+    /// Where a batch's molecules go until it has proved sound.
+    spare: Held,
+    graphs: Vec<Graph>,
+    batch: u64,
+}
+
+/// Each block adds to one of so many copies of a short list of tallies.
+fn tally_copies(tables: &Tables) -> usize {
+    if tables.tally_count() <= 256 { 32 } else { 1 }
+}
+
+fn network_code(tables: &Tables, plan: Plan) -> Result<String, std::fmt::Error> {
+    let mut code = "INLINE double formula(const Bag& n, const double* values, u32 number) {\n".to_owned();
+    tables
+        .formulas
+        .iter()
+        .enumerate()
+        .try_for_each(|(number, own)| writeln!(code, "if (number == {number}) return {};", own.code()))?;
+    code += "return 0;\n}\nINLINE float packed_bound(const float* bounds, Word word) {\nfloat sum = 0;\n";
+    for (number, rule) in tables.rules.iter().enumerate().filter(|_| plan.layout == Layout::Packed) {
+        let token = tables.changes(rule).last().filter(|_| rule.term_counts[0] == 0).map(|own| [own[0], 1]);
+        let factors = tables.needs(rule).iter().chain(&token).flat_map(|&[own, times]| {
+            (0..times).map(move |less| format!(" * fmax(count_in(word, {own}) - {less}.f, 0.f)"))
+        });
+        writeln!(code, "sum += bounds[{number}]{};", factors.collect::<String>())?;
+    }
+    Ok(code + "return sum;\n}\n")
+}
+
+impl Gpu {
+    pub fn new(host: &Host, wanted: Layout) -> Result<Self> {
+        let (plan, planned_for, fewest_bits, source, kernels, tables, store, capacity) = Default::default();
+        let (arena, control, spare) =
+            (host.buffer("the crowded sites", 1 << 12)?, host.buffer("", 0)?, Held::new(host)?);
+        let graphs = (0..PHASES).map(|_| host.graph()).collect();
+        Ok(Self {
+            wanted,
+            plan,
+            planned_for,
+            fewest_bits,
+            source,
+            kernels,
+            tables,
+            store,
+            capacity,
+            arena,
+            control,
+            spare,
+            graphs,
+            batch: STEPS_PER_GRAPH,
+        })
+    }
+
+    fn choose(&self, tables: &Tables, molecules: &[Molecule]) -> Plan {
+        let (sites, count, kinds) = (tables.shape.sites(), molecules.len(), tables.traits.len().max(1));
+        let peak = molecules.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0);
+        let bits = self.fewest_bits.max((2 * peak + 8).ilog2() as usize + 1);
+        let width = [16, 32, 64]
+            .into_iter()
+            .find(|width| (width / kinds).min(31) >= bits && tables.rules.len() <= MOST_PACKED_RULES);
+        // A molecule in a list costs as much as scanning some 3,500 bits.
+        let is_sparse = |width: usize| 3500 * count < width * sites && count <= MOST_IN_LIST;
+        let layout = match (self.wanted, width) {
+            (Layout::Auto | Layout::Packed, Some(width))
+                if self.wanted == Layout::Packed || !is_sparse(width) =>
+            {
+                return Plan { layout: Layout::Packed, width, field: (width / kinds).min(31) };
+            }
+            (Layout::Auto, _) if count.min(sites / 4) <= MOST_IN_LIST => Layout::List,
+            (Layout::List, _) => Layout::List,
+            _ => Layout::Slots,
+        };
+        Plan { layout, width: 32, field: 31 }
+    }
+
+    /// Whether the plan was made for about so many molecules.
+    fn suits(&self, count: usize) -> bool {
+        (self.planned_for.saturating_sub(512) / 2..=2 * self.planned_for + 512).contains(&count)
+    }
+
+    fn compile(&mut self, host: &Host, tables: &Tables, plan: Plan) -> Result<()> {
+        let [nx, ny, nz] = tables.shape.counts;
+        let source = Source::default()
+            .define("BLOCK", format!("{BLOCK}u"))
+            .define("COUNTS", format!("{nx}, {ny}, {nz}"))
+            .define("FACE_GATES", tables.face_gates.map(|own| format!("{own}u")).join(", "))
+            .define("LAYOUT", format!("{:?}", plan.layout).to_uppercase())
+            .define("WORD", format!("u{}", plan.width))
+            .define("FIELD", plan.field)
+            .define("SPECIES", format!("{}u", tables.species))
+            .define("KINDS", format!("{}u", tables.traits.len()))
+            .define("TYPES", tables.types)
+            .define("RULES", tables.rules.len())
+            .define("TALLIES", tables.tally_count())
+            .define("TALLY_COPIES", tally_copies(tables))
+            .define("DRIFTS", !tables.drifts.is_empty())
+            .define("HAS_GATED_TYPES", tables.type_gates.iter().any(|&own| own != 0))
+            .define("SINGLE_EVENT", tables.is_single_event)
+            .file("rdme/math.cuh", include_str!("../../../../kernels/rdme/math.cuh"))
+            .file("rdme/model.cuh", include_str!("../../../../kernels/rdme/model.cuh"))
+            .file("the network", &network_code(tables, plan).expect("a string takes any text"))
+            .file("rdme/site.cuh", include_str!("../../../../kernels/rdme/site.cuh"))
+            .file("rdme/step.cu", include_str!("../../../../kernels/rdme/step.cu"));
+        if self.source != source.text() {
+            let module = host.compile("rdme/step", &source)?;
+            let [begin, scatter, feed, step, collect] =
+                ["begin_batch", "scatter", "feed", "step", "collect"].map(|name| module.kernel(name));
+            (self.kernels, self.source) = (
+                Some(Kernels {
+                    begin: begin?,
+                    scatter: scatter?,
+                    feed: feed?,
+                    step: step?,
+                    collect: collect?,
+                }),
+                source.text().to_owned(),
+            );
+        }
+        Ok(())
+    }
+
+    fn model(&mut self, job: &mut Job) -> Result<Model> {
+        let address = |buffer: &Buffer<u8>| if buffer.is_empty() { Ok(0) } else { buffer.address_to_read() };
+        let mut own = Model {
+            key: job.key,
+            step: job.tables.step,
+            capacity: self.capacity as u32,
+            arena_room: self.arena.len() as u32,
+            max_events: job.tables.max_events,
+            inlet_count: job.tables.inlets.len() as u32,
+            types: address(job.types)?,
+            potentials: if job.potentials.is_empty() { 0 } else { job.potentials.address_to_read()? },
+            control: self.control.address_to_update()?,
+            arena: self.arena.address_to_update()?,
+            ..Model::zeroed()
+        };
+        own.tables
+            .iter_mut()
+            .zip(&self.tables)
+            .try_for_each(|(own, buffer)| address(buffer).map(|found| *own = found))?;
+        own.store
+            .iter_mut()
+            .zip(&mut self.store)
+            .filter(|own| !own.1.is_empty())
+            .try_for_each(|(own, buffer)| buffer.address_to_update().map(|found| *own = found))?;
+        Ok(own)
+    }
+
+    /// The blocks that cover the sites, or that share out a list.
+    fn launch(&self, plan: Plan, sites: usize) -> Launch {
+        let per_block = BLOCK * 128 / plan.width;
+        let listed = (self.planned_for + self.planned_for / 4).div_ceil(BLOCK).clamp(8, 1 << 14);
+        Launch::blocks(
+            if plan.layout == Layout::List { listed } else { sites.div_ceil(per_block) },
+            BLOCK as u32,
+        )
+    }
+
+    /// It gives false if there was no room, and then has made a note of what it needs.
+    fn try_batch(&mut self, job: &mut Job, count: u64) -> Result<bool> {
+        let (model, plan, tables, first) =
+            (self.model(job)?, self.plan.expect("it is loaded"), job.tables, *job.step);
+        let (launch, kernels) =
+            (self.launch(plan, tables.shape.sites()), self.kernels.as_ref().expect("it is loaded"));
+        let begin = |step: u32, is_first: u32| {
+            kernels.begin.launch(
+                Launch::blocks(1, BLOCK as u32),
+                &[Arg::value(&model), Arg::value(&step), Arg::value(&is_first)],
+            )
+        };
+        let queue = |steps: u64| {
+            (0..steps).try_for_each(|offset| {
+                let turn = [offset as u32, ((first + offset) % PHASES) as u32];
+                [(&kernels.feed, Launch::threads(tables.inlets.len())), (&kernels.step, launch)]
+                    .into_iter()
+                    .filter(|own| own.1.blocks[0] > 0)
+                    .try_for_each(|(kernel, launch)| {
+                        kernel.launch(launch, &[Arg::value(&model), Arg::value(&turn)])
+                    })
+            })
+        };
+        begin(first as u32, 1)?;
+        for _ in 0..count / STEPS_PER_GRAPH {
+            self.graphs[(first % PHASES) as usize]
+                .run(|| queue(STEPS_PER_GRAPH).and_then(|()| begin(STEPS_PER_GRAPH as u32, 0)))?;
+        }
+        queue(count % STEPS_PER_GRAPH)?;
+
+        let (mut words, mut tallies) = (vec![0; self.control.len()], vec![0; tables.tally_count()]);
+        self.control.copy_out(0, &mut words)?;
+        words[CONTROL..]
+            .iter()
+            .zip((0..tallies.len()).cycle())
+            .for_each(|(count, place)| tallies[place] += count);
+        let (fault, expected) =
+            (words[0], job.held.count as i64 + tables.gains(&tallies).as_flattened().iter().sum::<i64>());
+        let (kind, room) = (fault >> 56, expected.clamp(0, job.limits.most_molecules as i64) as usize);
+        if kind == 0 {
+            self.spare.resize(room)?;
+            let (phase, room) = (((first + count) % PHASES) as u32, room as u32);
+            kernels.collect.launch(
+                launch,
+                &[
+                    Arg::value(&model),
+                    Arg::value(&phase),
+                    Arg::overwrite(&mut self.spare.buffer),
+                    Arg::value(&room),
+                ],
+            )?;
+        }
+        // A carry from one packed field to the next loses molecules, which the tallies still have.
+        let has_carried =
+            plan.layout == Layout::Packed && kind == 0 && (self.control.peek(1)? as i64) < expected;
+        match kind {
+            NO_ROOM => job
+                .limits
+                .check(self.capacity / 2)
+                .map(|()| self.capacity = (2 * self.capacity).min(u32::MAX as usize))?,
+            NO_ARENA => self.arena = job.host.buffer("the crowded sites", 4 * self.arena.len())?,
+            _ if has_carried => (self.fewest_bits, self.plan) = (plan.field + 1, None),
+            0 => {
+                job.limits.check(expected as usize)?;
+                std::mem::swap(job.held, &mut self.spare);
+                job.tallies.iter_mut().zip(tallies).for_each(|(own, more)| *own += more);
+                *job.step += count;
+                return Ok(true);
+            }
+            // Single steps then find its time, and rule out a carry as its cause.
+            _ if count > 1 => {}
+            _ => {
+                return Err(job.limits.fault(
+                    Fault {
+                        site: fault as u32,
+                        reaction: (fault >> 32) as u32 & 0xff_ffff,
+                        runs_away: kind == RUNS_AWAY,
+                    },
+                    first,
+                ));
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl Stepper for Gpu {
+    fn load(&mut self, job: &mut Job) -> Result<()> {
+        let (host, tables, count) = (job.host, job.tables, job.held.count);
+        let plan = match self.plan.filter(|_| self.suits(count)) {
+            Some(plan) => plan,
+            None => (self.choose(tables, job.held.sorted()?), self.planned_for = count).0,
+        };
+        self.plan = Some(plan);
+        self.refresh(job)?;
+        let sites = tables.shape.sites().next_multiple_of(BLOCK * 8);
+        self.capacity = self
+            .capacity
+            .max(if plan.layout == Layout::List { count + count / 4 } else { count / 16 } + 4096);
+        let sizes = [
+            sites * plan.width / 8,
+            if plan.layout == Layout::Slots { 16 * sites } else { 0 },
+            if plan.layout == Layout::Packed { 0 } else { 16 * self.capacity },
+        ];
+        if !self.store.iter().map(Buffer::len).eq((0..6).map(|n| sizes[n / 2])) {
+            self.store.clear();
+            self.store = (0..6).map(|n| host.buffer("the molecules", sizes[n / 2])).collect::<Result<_>>()?;
+        }
+        self.store[..4].iter_mut().filter(|own| !own.is_empty()).try_for_each(|own| host.clear(own))?;
+        if self.control.is_empty() {
+            self.control =
+                host.buffer("the tallies", CONTROL + tally_copies(tables) * tables.tally_count())?;
+        }
+        host.clear(&mut self.control)?;
+        let (model, phase) = (self.model(job)?, (*job.step % PHASES) as u32);
+        let scatter = &self.kernels.as_ref().expect("it has just been compiled").scatter;
+        if count > 0 {
+            scatter.launch(
+                Launch::threads(count),
+                &[
+                    Arg::value(&model),
+                    Arg::value(&phase),
+                    Arg::read(&job.held.buffer),
+                    Arg::value(&(count as u32)),
+                ],
+            )?;
+        }
+        Ok(())
+    }
+
+    fn refresh(&mut self, job: &mut Job) -> Result<()> {
+        let (tables, plan) = (job.tables, self.plan.expect("it is loaded"));
+        let bound = |rule: &super::tables::Rule| {
+            if rule.term_counts[0] == 0 {
+                1e20
+            } else {
+                (rule.rate * tables.step * WORD_BOUND).min(1e20) as f32
+            }
+        };
+        let bounds: Vec<_> = tables.rules.iter().map(bound).collect();
+        let partners = tables.partners();
+        let all: [&[u8]; 12] = [
+            cast_slice(&tables.traits),
+            cast_slice(&tables.drifts),
+            cast_slice(&tables.chances),
+            cast_slice(&tables.thresholds),
+            cast_slice(&tables.type_gates),
+            cast_slice(&tables.rules),
+            cast_slice(&tables.terms),
+            &tables.happens,
+            cast_slice(&tables.values),
+            cast_slice(&bounds),
+            cast_slice(&tables.inlets),
+            cast_slice(&partners),
+        ];
+        // Buffers that stay where they are keep the graphs good.
+        for (place, bytes) in all.into_iter().enumerate() {
+            match self.tables.get_mut(place) {
+                Some(own) if own.len() == bytes.len() => own.overwrite()?.copy_from_slice(bytes),
+                Some(own) => *own = job.host.buffer_from("the lattice's tables", bytes)?,
+                None => self.tables.push(job.host.buffer_from("the lattice's tables", bytes)?),
+            }
+        }
+        self.compile(job.host, tables, plan)
+    }
+
+    fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
+        let (count, began) = (count.min(self.batch), Instant::now());
+        if !self.try_batch(job, count)? {
+            self.batch = (count / 4).max(1);
+            return self.load(job);
+        } else if count == self.batch {
+            let wanted = (count as f64 * (BATCH_SECONDS / began.elapsed().as_secs_f64()).clamp(0.5, 8.0))
+                .ceil() as u64;
+            self.batch =
+                if wanted > STEPS_PER_GRAPH { wanted.next_multiple_of(STEPS_PER_GRAPH) } else { wanted };
+        }
+        if self.suits(job.held.count) { Ok(()) } else { self.load(job) }
+    }
+
+    /// Each batch has done so.
+    fn collect(&mut self, _: &mut Job) -> Result<()> {
+        Ok(())
+    }
+
+    fn layout(&self) -> &'static str {
+        match self.plan.map_or(Layout::Auto, |own| own.layout) {
+            Layout::Auto => "auto",
+            Layout::Packed => "packed",
+            Layout::Slots => "slots",
+            Layout::List => "list",
+        }
+    }
+
+    fn bytes(&self) -> usize {
+        self.store.iter().chain(&self.tables).map(Buffer::bytes).sum::<usize>()
+            + self.spare.buffer.bytes()
+            + self.arena.bytes()
+    }
+}
