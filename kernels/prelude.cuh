@@ -141,14 +141,19 @@ struct FixedSum {
     }
 };
 
-// Philox4x32-10: the twin of the SDK's `random` module.
-INLINE Pack<u32, 4> philox(u32 c0, u32 c1, u32 c2, u32 c3, u32 k0, u32 k1) {
+// Philox4x32-10: the twin of the SDK's `random` module. `key` gives a round's two words.
+template <class Key> INLINE Pack<u32, 4> philox(u32 c0, u32 c1, u32 c2, u32 c3, Key key) {
 #pragma unroll
-    for (int round = 0; round < 10; round++, k0 += 0x9E3779B9u, k1 += 0xBB67AE85u) {
-        u64 a = 0xD2511F53ull * c0, b = 0xCD9E8D57ull * c2;
-        c0 = (u32)(b >> 32) ^ c1 ^ k0, c1 = (u32)b, c2 = (u32)(a >> 32) ^ c3 ^ k1, c3 = (u32)a;
+    for (int round = 0; round < 10; round++) {
+        const u32 a = c0, b = c2;
+        c0 = __umulhi(0xCD9E8D57u, b) ^ c1 ^ key(round, 0), c1 = 0xCD9E8D57u * b;
+        c2 = __umulhi(0xD2511F53u, a) ^ c3 ^ key(round, 1), c3 = 0xD2511F53u * a;
     }
     return {{c0, c1, c2, c3}};
+}
+
+INLINE Pack<u32, 4> philox(u32 c0, u32 c1, u32 c2, u32 c3, u32 k0, u32 k1) {
+    return philox(c0, c1, c2, c3, [&](int round, int word) { return word ? k1 + round * 0xBB67AE85u : k0 + round * 0x9E3779B9u; });
 }
 
 INLINE double unit_interval(u32 low, u32 high) { return (double)(((u64)high << 32 | low) >> 11) * 0x1p-53; }

@@ -109,6 +109,13 @@ fn sbml_is_read_or_refused_by_name(sandbox: Sandbox) {
     sandbox.write("m.xml", &model);
     sandbox.script(script, "").succeeds(&[]);
     sandbox.script(script, "--force --set method=stochastic").fails(2, &["a rate rule", "deterministic"]);
+    let with = |more: &str| script.replace("model: \"m.xml\",", &format!("model: \"m.xml\", {more},"));
+    sandbox
+        .script(&with(r#"reactions: [#{ name: "turn", equation: "A <-> B", c: [2, 1] / 1.min }]"#), "--force")
+        .succeeds(&[]);
+    sandbox
+        .script(&with("constants: #{ k: 1 / 1.min }"), "--force")
+        .fails(2, &["`k` is in the model's own units"]);
     for (from, to, words) in [
         ("rateRule", "algebraicRule", "an algebraic rule"),
         ("id=\"turn\"", "id=\"turn\" fast=\"true\"", "the `fast` reaction `turn`"),

@@ -1,7 +1,8 @@
 //! Scripts that check themselves with `assert`. Each physics test is written once, and runs on every path.
 //!
 //! A script that declares the parameter `data` needs the real files. One that has the line
-//! `// large` runs only on the fast paths. One with the parameter `thorough` has more cases on a GPU, and in a long test.
+//! `// large` runs only on the fast paths, and one with `// slow when emulated` does that only in a long test.
+//! One with the parameter `thorough` has more cases on a GPU, and in a long test.
 
 use std::path::{Path, PathBuf};
 
@@ -42,6 +43,9 @@ pub fn trials() -> Vec<Trial> {
                 );
                 let has_more = text.contains("param(\"thorough\"");
                 for is_long in [false, true].into_iter().take(1 + usize::from(has_more && backend == Cpu)) {
+                    let thorough = has_more && (is_long || backend == Cuda);
+                    let is_long =
+                        is_long || (backend == Emulated && text.contains("// slow when emulated\n"));
                     let needs = [
                         (Need::Gpu, backend == Cuda),
                         (Need::Cpp, backend == Emulated),
@@ -50,7 +54,6 @@ pub fn trials() -> Vec<Trial> {
                     ];
                     let (needs, script): (Vec<_>, _) =
                         (needs.iter().filter(|need| need.1).map(|need| need.0).collect(), script.clone());
-                    let thorough = has_more && (is_long || backend == Cuda);
                     trials.push(trial(
                         if is_long { format!("long_{name}") } else { name.clone() },
                         &needs,

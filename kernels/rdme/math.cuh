@@ -7,8 +7,13 @@ enum Stream : u32 { HOP, REACTION, BIRTH, INLET, POOL };
 // A sum that is never fused with a product.
 INLINE double add(double a, double b) { return __dadd_rn(a, b); }
 
-INLINE Pack<u32, 4> draw(u64 key, u32 place, u32 time, Stream stream, u32 species, u32 index) {
-    return philox(place, time, stream << 24 | species, index, key, key >> 32);
+// Each round's, so that no thread works them out.
+struct Key {
+    u32 rounds[10][2];
+};
+
+INLINE Pack<u32, 4> draw(const Key& key, u32 place, u32 time, Stream stream, u32 species, u32 index) {
+    return philox(place, time, stream << 24 | species, index, [&](int round, int word) { return key.rounds[round][word]; });
 }
 
 INLINE double uniform(u32 high, u32 low) { return __longlong_as_double(0x3ff0000000000000ull | ((u64)high << 32 | low) >> 12) - (1 - 0x1p-53); }

@@ -67,7 +67,7 @@ struct Control {
 };
 
 struct Model {
-    u64 key;
+    Key key;
     double step;
     u32 capacity, arena_room, max_events, inlet_count;
     const u8* types;

@@ -8,6 +8,7 @@ struct Values {
 };
 struct Window {
     double until, most_events, horizon;
+    u64 trusted_draws;
 };
 
 INLINE double checked(double rate) { return NEEDS_CHECKS && rate < 0 ? ENDLESS - ENDLESS : rate; }
@@ -19,7 +20,7 @@ INLINE void fire(Column& n, u32 chosen);
 INLINE double next_deadline(const Column& n, const Values& values, double time);
 INLINE bool fire_events(Column& n, const Values& values, double now, double time);
 
-KERNEL __launch_bounds__(BLOCK) run_replicates(double* state, const u32 count, const u64 key, const Window window, const __grid_constant__ Values values, u32* progress) {
+KERNEL __launch_bounds__(BLOCK) run_replicates(double* state, const u32 count, const __grid_constant__ Key key, const Window window, const __grid_constant__ Values values, u32* progress) {
     Column n = {};
     u64 draws = 0;
     u32 replicate = ~0u;
@@ -47,7 +48,7 @@ KERNEL __launch_bounds__(BLOCK) run_replicates(double* state, const u32 count, c
         const double next = time + wait(uniform(words[0], words[1]), total), deadline = next_deadline(n, values, time);
         const bool reacts = INSTANTS == 1 || !(deadline <= next);
         const double target = mul(uniform(words[2], words[3]), total), when = reacts ? next : deadline;
-        is_sound = mul(total, window.horizon - time) <= window.most_events;
+        is_sound = mul(total, window.horizon - time) <= window.most_events || (draws <= window.trusted_draws && total < ENDLESS);
 #pragma unroll
         for (int row = 0; row < SPECIES && NEEDS_CHECKS; row++) is_sound &= n[row] >= 0;
         is_due = is_busy && is_sound && when <= window.until;

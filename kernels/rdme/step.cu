@@ -8,7 +8,7 @@ struct Turn {
     u32 offset, phase;
 };
 
-constexpr u32 PER_THREAD = 16 / sizeof(Word), SPAN = BLOCK * PER_THREAD, MOST_SINGLES = LAYOUT == LIST ? 1024 : 1280, MOST_RUNS = 128, SHORTEST_RUN = 9, MOST_QUICK = 24;
+constexpr u32 PER_THREAD = 16 / sizeof(Word), SPAN = LOADS * BLOCK * PER_THREAD, MOST_SUSPECTS = 512, MOST_SINGLES = LAYOUT == LIST ? 1024 : 1280, MOST_RUNS = 128, SHORTEST_RUN = 9, MOST_QUICK = 24;
 
 struct Queue {
     u32 single_count, run_count, occupied_count, suspect_count;
@@ -40,7 +40,7 @@ INLINE void send(const Model& m, Queue& queue, u32 step, u32 phase, u32 site, u3
 INLINE void drain(const Model& m, Queue& queue, u32 step, u32 phase) {
     for (u32 n = threadIdx.x; n < min(queue.single_count, MOST_SINGLES); n += BLOCK) {
         const Pack<u32, 2> own = queue.singles[n];
-        move(m, phase, own[0], own[1] & 0xffff, draw(m.key, own[0], step, HOP, own[1] & 0xffff, own[1] >> 16));
+        if (own[0] != NONE) move(m, phase, own[0], own[1] & 0xffff, draw(m.key, own[0], step, HOP, own[1] & 0xffff, own[1] >> 16));
     }
     for (u32 n = warp_index(); n < min(queue.run_count, MOST_RUNS); n += BLOCK / 32) {
         const Pack<u32, 4> own = queue.runs[n];
@@ -64,9 +64,12 @@ __device__ __noinline__ void react_and_send(const Model& m, Queue& queue, u32 st
     for (u32 k = 0; k < bag.length; k++) send(m, queue, step, phase, site, bag.at(k)[0], 0, bag.at(k)[1]);
 }
 
-INLINE void queue_one(const Model& m, Queue& queue, u32 step, u32 phase, u32 place, u32 site, u32 species, u32 rank) {
-    if (place < MOST_SINGLES) queue.singles[place] = {{site, rank << 16 | species}};
-    else move_now(m, step, phase, site, species, rank, rank + 1);
+// Room for so many singles, or NONE. The quick paths call nothing, since a call would spill their registers.
+INLINE u32 reserve(Queue& queue, u32 count) {
+    const u32 first = atomicAdd(&queue.single_count, count);
+    if (first + count <= MOST_SINGLES) return first;
+    for (u32 place = first; place < MOST_SINGLES; place++) queue.singles[place][0] = NONE;
+    return NONE;
 }
 
 INLINE u32 lowest_species(Word word) { return (sizeof(Word) == 8 && (u32)word == 0 ? 31 + __ffs((u64)word >> 32) : __ffs(word) - 1) / (u32)FIELD; }
@@ -79,13 +82,15 @@ INLINE bool move_packed(const Model& m, Queue& queue, u32 step, u32 phase, u32 s
     // A carry may have left a bit that is no species'.
     if (count == 0 || count >= MOST_QUICK || site >= SITES) return count == 0 || site >= SITES;
     const u32 first = lowest_species(word);
-    if (!move_first(m, step, phase, site, first, packed_bound(m.bounds, word))) return false;
-    if (count == 1) return true;
-    word -= (Word)1 << first * FIELD;
-    for (u32 place = atomicAdd(&queue.single_count, --count); count > 0; count--) {
+    const Pack<u32, 4> words = draw(m.key, site, step, HOP, first, 0);
+    if (!((float)words[3] >= packed_bound(m.bounds, word))) return false;
+    u32 place = count > 1 ? reserve(queue, count - 1) : 0;
+    if (place == NONE) return false;
+    move(m, phase, site, first, words);
+    for (word -= (Word)1 << first * FIELD; --count > 0;) {
         const u32 species = lowest_species(word);
         word -= (Word)1 << species * FIELD;
-        queue_one(m, queue, step, phase, place++, site, species, count_in(word, species) + (species == first));
+        queue.singles[place++] = {{site, (count_in(word, species) + (species == first)) << 16 | species}};
     }
     return true;
 }
@@ -109,28 +114,40 @@ INLINE bool move_listed(const Model& m, Queue& queue, u32 step, u32 phase, u32 s
         });
     }
     if (!((float)draw(m.key, site, step, HOP, first, 0)[3] >= bound)) return false;
-    u32 place = atomicAdd(&queue.single_count, count), seen = 0;
+    u32 place = reserve(queue, count), seen = 0;
+    if (place == NONE) return false;
     each([&](u32 species) {
         u32 rank = 0, other = 0;
         if (repeated >> species % 64 & 1) each([&](u32 theirs) { rank += other++ < seen && theirs == species; });
-        queue_one(m, queue, step, phase, place + seen++, site, species, rank);
+        queue.singles[place + seen++] = {{site, rank << 16 | species}};
     });
     if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][site].last = 0;
     return true;
 }
 
-INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, const Pack<Word, PER_THREAD>& given) {
-    __shared__ Pack<Word, PER_THREAD> packs[BLOCK];
-    __shared__ u16 places[SPAN], suspects[SPAN];
-    const Word* words = &packs[0][0];
+typedef Pack<Word, PER_THREAD> Words;
+
+INLINE Words* words_of_thread(const Model& m, u32 phase) { return (Words*)m.words[phase % 2] + (u64)blockIdx.x * (LOADS * BLOCK) + threadIdx.x; }
+
+INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, const Words (&given)[LOADS]) {
+    __shared__ Words packs[LOADS * BLOCK];
+    __shared__ u16 places[SPAN], suspects[MOST_SUSPECTS];
+    // On the place of a suspect that their list has no room for.
+    constexpr u32 MARK = 0x8000;
+    const Word* words = (Word*)packs;
     const u32 first = blockIdx.x * SPAN;
     u32 occupied = 0;
 #pragma unroll
-    for (u32 k = 0; k < PER_THREAD; k++) occupied |= (given[k] != 0) << k;
-    packs[threadIdx.x] = given;
-    if (occupied) {
-        ((Pack<Word, PER_THREAD>*)m.words[phase % 2])[thread_index()] = {};
-        for (u32 place = atomicAdd(&queue.occupied_count, (u32)__popc(occupied)); occupied; occupied &= occupied - 1) places[place++] = threadIdx.x * PER_THREAD + __ffs(occupied) - 1;
+    for (u32 load = 0; load < LOADS; load++) {
+        u32 own = 0;
+#pragma unroll
+        for (u32 k = 0; k < PER_THREAD; k++) own |= (given[load][k] != 0) << k;
+        if (own) packs[load * BLOCK + threadIdx.x] = given[load], words_of_thread(m, phase)[load * BLOCK] = {};
+        occupied |= own << load * PER_THREAD;
+    }
+    for (u32 place = occupied ? atomicAdd(&queue.occupied_count, (u32)__popc(occupied)) : 0; occupied; occupied &= occupied - 1) {
+        const u32 bit = __ffs(occupied) - 1;
+        places[place++] = (bit / PER_THREAD * BLOCK + threadIdx.x) * PER_THREAD + bit % PER_THREAD;
     }
     __syncthreads();
 
@@ -141,14 +158,20 @@ INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, const 
             if constexpr (LAYOUT == PACKED) is_done = move_packed(m, queue, step, phase, site, words[place]);
             else if (const u32 species = m.slots[phase % 2][site].species[0]; words[place] == 1) is_done = move_first(m, step, phase, site, species, m.traits[species].alone);
             else is_done = move_listed(m, queue, step, phase, site, words[place]);
-            if (!is_done) suspects[atomicAdd(&queue.suspect_count, 1u)] = place;
+            if (!is_done) {
+                const u32 n = atomicAdd(&queue.suspect_count, 1u);
+                if (n < MOST_SUSPECTS) suspects[n] = place;
+                else places[start + lane_index()] |= MARK;
+            }
         }
         // Lanes would otherwise stay apart.
         __syncwarp();
     }
     __syncthreads();
     if (queue.suspect_count > 0) {
-        for (u32 n = threadIdx.x; n < queue.suspect_count; n += BLOCK) react_and_send(m, queue, step, phase, first + suspects[n], words[suspects[n]]);
+        for (u32 n = threadIdx.x; n < min(queue.suspect_count, MOST_SUSPECTS); n += BLOCK) react_and_send(m, queue, step, phase, first + suspects[n], words[suspects[n]]);
+        for (u32 n = threadIdx.x; queue.suspect_count > MOST_SUSPECTS && n < queue.occupied_count; n += BLOCK)
+            if (places[n] & MARK) react_and_send(m, queue, step, phase, first + (places[n] ^ MARK), words[places[n] ^ MARK]);
         __syncthreads();
     }
     drain(m, queue, step, phase);
@@ -174,11 +197,13 @@ INLINE void step_list(const Model& m, Queue& queue, u32 step, u32 phase, u32 cou
     }
 }
 
-KERNEL __launch_bounds__(BLOCK, LAYOUT == LIST ? 4 : 6) step(const __grid_constant__ Model m, const Turn turn) {
+KERNEL __launch_bounds__(BLOCK, LAYOUT == LIST || LOADS == 4 ? 4 : 6) step(const __grid_constant__ Model m, const Turn turn) {
     __shared__ Queue queue;
     const Control& control = *m.control;
     const u32 step = control.step + turn.offset, count = control.listed[turn.phase % 3];
-    const auto given = LAYOUT == LIST ? Pack<Word, PER_THREAD>{} : ((const Pack<Word, PER_THREAD>*)m.words[turn.phase % 2])[thread_index()];
+    Words given[LOADS];
+#pragma unroll
+    for (u32 load = 0; load < LOADS && LAYOUT != LIST; load++) given[load] = words_of_thread(m, turn.phase)[load * BLOCK];
     const Node own = LAYOUT == LIST ? m.nodes[turn.phase % 2][min((u32)thread_index(), m.capacity - 1)] : Node{};
     if (threadIdx.x == 0) queue.single_count = queue.run_count = queue.occupied_count = queue.suspect_count = 0;
     if (__syncthreads_or(control.fault != 0)) return;

@@ -2,24 +2,28 @@
 import "shared/min" as min;
 let end = param("end", 180.s, "How long to run");
 let every = param("every", 1.s, "The time between the kymograph's rows");
-let spacing = param("spacing", if device() == "cuda" { 16.nm } else { 32.nm }, "A site's side; 16 nm on a GPU");
-if spacing < 16.nm { throw "`spacing` cannot be below 16 nm"; }
+let spacing = param("spacing", if device() == "cuda" { 32.nm } else { 50.nm }, "A site's side; finer on a GPU");
 if every <= 0.s || end < every { throw "`every` must be above zero, and no longer than `end`"; }
 
 let sim = simulation();
-let cell = sim.add("rdme", min::model(spacing) + #{ step: 50.us * floor(1e-9 + (spacing / 16.nm) ** 2) });
+let cell = sim.add("rdme", min::model(spacing));
+let step = cell.statistics().step;
+let every = max(round(every / step), 1) * step;
 let times = arange(floor(end / every + 1e-9) + 1) * every;
 let rows = [];
-let dots = [];
 for time in times.to_list() {
     sim.run(time);
     let places = concat(cell.molecules("Dm").z, cell.molecules("DEm").z).value("um");
     rows.push(array(arange(32).to_list().map(|bin| (floor(8 * places + 16) == bin).sum())));
-    for place in places[random(places.len) < 0.02].to_list() { dots.push([(time + random() * every).value("s"), place]); }
 }
 
-let dots = array(dots).reshape([dots.len, 2]).transpose();
-plot("Kymograph: one in fifty of the MinD on the membrane", dots[0].s, dots[1].um, #{ style: "points", label: "along the cell", x_label: "time" });
+let counts = array(rows).flatten();
+let place = arange(counts.len);
+for share in [1, 1.5] {
+    let dense = place[counts > share * counts.mean()];
+    let options = #{ style: "points", label: `over ${share} times the mean`, x_label: "time" };
+    plot("Kymograph: where along the cell MinD is on the membrane", floor(dense / 32) * every, ((dense % 32 - 15.5) / 8).um, options);
+}
 let halves = [0, 16].map(|first| array(rows.map(|row| row[arange(16) + first].sum())));
 plot("MinD on the membrane", times, halves[0], #{ label: "one half", x_label: "time" });
 plot("MinD on the membrane", times, halves[1], #{ label: "the other", x_label: "time" });

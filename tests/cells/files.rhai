@@ -1,3 +1,4 @@
+// slow when emulated
 // Files that this test writes itself: PhysiCell's cells and rules, and our own CSV.
 import "shared/helpers" as h;
 let reference = param("reference", false);

@@ -1,3 +1,4 @@
+// slow when emulated
 // Forces and moves against BioDynaMo's own tests, PhysiCell 1.14.2, OpenVT's chain and closed forms.
 import "shared/helpers" as h;
 import "../../scripts/bench/cells/shared/tissue" as tissue;

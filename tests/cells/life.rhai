@@ -1,3 +1,4 @@
+// slow when emulated
 // Growth, division, death, cycles, types and the lineage.
 import "shared/helpers" as h;
 let reference = param("reference", false);

@@ -1,3 +1,4 @@
+// slow when emulated
 // Crawling, chemotaxis, a flow and a random walk, against their moments.
 import "shared/helpers" as h;
 let reference = param("reference", false);

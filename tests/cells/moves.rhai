@@ -1,3 +1,4 @@
+// slow when emulated
 // The tractor, adherence, mass, the cap, bounds and bonds, with the faults of BioDynaMo's that we must not have.
 import "shared/helpers" as h;
 let reference = param("reference", false);

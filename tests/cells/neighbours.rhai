@@ -1,3 +1,4 @@
+// slow when emulated
 // Reductions over neighbours, against the interpreter's arrays.
 import "shared/helpers" as h;
 import "../../scripts/bench/cells/shared/tissue" as tissue;

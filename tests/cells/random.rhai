@@ -1,3 +1,4 @@
+// slow when emulated
 // Seeded cases with every law, bound and mix of sizes, against the plain reference. On one device neither the
 // skin, the search, the input's order nor skipping still cells may change a bit.
 import "shared/helpers" as h;

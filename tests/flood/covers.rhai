@@ -1,3 +1,4 @@
+// slow when emulated
 // Covers, maps of rain and meshing give each cell what the geometry says.
 import "shared/helpers" as h;
 let on = |n, side| zeros([n, n, 1]).on_grid([0.5, 0.5, 0] * side, side).positions();

@@ -1,3 +1,4 @@
+// slow when emulated
 // What is slow, or happens between steps, is not lost.
 import "shared/helpers" as h;
 let pond = |more| h::make(#{ terrain: h::terrain("raster", 16, 16, 1.m), scheme: "hll" } + more);

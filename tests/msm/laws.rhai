@@ -1,3 +1,4 @@
+// slow when emulated
 // Screening, permittivity and the shapes of charges, against their formulas.
 import "shared/cases" as cases;
 let reference = param("reference", false, "");

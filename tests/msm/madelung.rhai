@@ -1,3 +1,4 @@
+// slow when emulated
 // Lattice sums with published values, in e/Å.
 import "shared/cases" as cases;
 let reference = param("reference", false, "");

@@ -1,3 +1,4 @@
+// slow when emulated
 // Multilevel summation against Ewald's, which madelung.rhai checks; and Ewald's against image sums.
 import "shared/cases" as cases;
 let reference = param("reference", false, "");

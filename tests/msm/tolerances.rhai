@@ -1,3 +1,4 @@
+// slow when emulated
 // Each scheme meets its tolerance on water at its first try, through more than one level.
 import "shared/cases" as cases;
 let reference = param("reference", false, "");

@@ -45,3 +45,8 @@ assert(run.pool.remove("A", 3) == 3 && abs(run.pool.remove("A", 3) - 1 / 3) < 1e
 h::refused("needs the volume", || h::pool(#{ species: #{ A: 1 }, reactions: [#{ equation: "2 A ->", k: 1 / (1.M * 1.s) }] }));
 h::refused("unknown name `Km`", || h::pool(#{ species: #{ A: 1 }, reactions: [#{ equation: "A ->", rate: "A / (Km + A)" }] }));
 h::refused("depends smoothly on the time", || h::pool(#{ species: #{ A: 1 }, reactions: [#{ equation: "-> A", rate: "2 * time" }] }));
+
+// An event's concentration is in the pool's volume, and a fast start is no runaway.
+let run = h::pool(#{ volume: 1e-15.L, species: #{ A: 0, B: 10000 }, reactions: [#{ equation: "B ->", c: 1 / 1.s }], events: [#{ when: "B == 0", set: #{ A: 1.uM } }] });
+run.sim.run(1e8.s);
+assert(run.pool.A.sum() == 602);

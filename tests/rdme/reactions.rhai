@@ -58,3 +58,18 @@ let run = still.call(#{ method: "single_event", species: #{ X: 0 }, reactions: [
 run.cell.X = 4;
 run.sim.run(1.s);
 h::share(run.cell.tallies().events[0], 1 - exp(-2), 40000, "a single event");
+
+// A molecule that is alone reacts, whatever else the network has.
+let run = still.call(#{ species: #{ A: 0, X: 0 }, reactions: [#{ equation: "A ->", c: 1 / 1.s }, #{ equation: "A + X -> X", rate: "sqrt(A * X)" }] });
+run.cell.A = 1;
+run.sim.run(1.s);
+h::share(h::count(run.cell, "A"), exp(-1), 40000, "a lone decay");
+
+// A snapshot changes no subvolume's draws.
+let ends = [false, true].map(|looks| {
+    let run = h::make(3, #{ method: "next_subvolume", species: #{ A: 0 } });
+    for n in 0..2 { run.cell.add("A", 200); if looks { run.sim.snapshot(); } }
+    run.sim.run(2.s);
+    run.cell.A.array()
+});
+assert(abs(ends[0] - ends[1]).max() == 0);

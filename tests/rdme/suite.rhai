@@ -36,7 +36,8 @@ for number in 1..=39 {
         assert(trial.call(0) <= 3 || trial.call(1) <= 3, `case ${number}, ${level}`);
     }
     // On a lattice of one site, but for those with events, rules or other laws.
-    if number in [5, 19, 23, 28, 29, 32, 33, 34, 35, 36] || !(thorough || number in [1, 30, 37]) { continue; }
+    // A GPU would take minutes over so many small engines, and has the same bits.
+    if device() == "cuda" || number in [5, 19, 23, 28, 29, 32, 33, 34, 35, 36] || !(thorough || number in [1, 30, 37]) { continue; }
     let trial = |seed| {
         let sim = simulation();
         let litres = if number in [9, 11, 18] { 2 } else { 1 };
@@ -44,7 +45,7 @@ for number in 1..=39 {
         let cells = all.map(|n| sim.add("rdme", #{ model: `${stem}-sbml-l3v1.xml`, counts: 1, spacing: cbrt(litres) * 0.1.m, step: 1.s, seed: 1000 * seed + n.to_int() }));
         misses(sim, right, number, |name| array(cells.map(|cell| cell[name].sum())))
     };
-    assert(device() == "cuda" || trial.call(0) <= 3 || trial.call(1) <= 3, `case ${number}, on a lattice`);
+    assert(trial.call(0) <= 3 || trial.call(1) <= 3, `case ${number}, on a lattice`);
 }
 
 for file in ["lac", "rebinding"] {

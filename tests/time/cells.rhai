@@ -1,3 +1,4 @@
+// slow when emulated
 // A bit of everything that a checkpoint of `cells` must hold, and a snapshot that gives the same again.
 import "shared/helpers" as h;
 let sim = simulation();

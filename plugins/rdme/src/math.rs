@@ -25,6 +25,14 @@ pub fn draw(key: u64, place: u32, time: u32, stream: Stream, species: u32, index
     philox([place, time, (stream as u32) << 24 | species, index], [key as u32, (key >> 32) as u32])
 }
 
+/// A key as the kernels take it: each round's own.
+pub fn round_keys(key: u64) -> [[u32; 2]; 10] {
+    std::array::from_fn(|round| {
+        [(key, 0x9E37_79B9u32), (key >> 32, 0xBB67_AE85)]
+            .map(|(own, step)| step.wrapping_mul(round as u32).wrapping_add(own as u32))
+    })
+}
+
 /// Between zero and one, and neither.
 #[inline(always)]
 pub fn uniform(high: u32, low: u32) -> f64 {

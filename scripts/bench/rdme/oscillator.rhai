@@ -1,7 +1,7 @@
 // B7: trajectories of Vilar's oscillator from SBML, each to t = 200 with 201 samples. The CPU's target is for one thread.
 let quick = param("quick", false, "Take a few, to t = 2");
 let on_gpu = device() == "cuda";
-let replicates = param("replicates", if quick { 16 } else if on_gpu { 500000 } else { 512 }, "How many");
+let replicates = param("replicates", if quick { 16 } else if on_gpu { 1000000 } else { 512 }, "How many");
 
 let sim = simulation();
 let pool = sim.add("pool", #{ model: "../../rdme/shared/oscillator.xml", replicates: replicates });

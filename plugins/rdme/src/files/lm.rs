@@ -47,7 +47,7 @@ pub struct Frame {
 }
 
 fn damaged(place: &str) -> impl Fn(hdf5_pure::Error) -> Error {
-    move |error| Error::input(format!("/{place} cannot be read: {error}"))
+    move |error| Error::input(format!("it is damaged or cut short at /{place}: {error}"))
 }
 
 struct Attributes(&'static str, HashMap<String, AttrValue>);
@@ -171,7 +171,7 @@ pub fn read(bytes: Vec<u8>, for_lattice: bool) -> Result<Model> {
 
 fn space(file: &File, lattice: &Attributes, parameters: &Attributes) -> Result<Space> {
     let [nx, ny, nz] = SIZES.map(|name| lattice.count(name, Shape::LONGEST));
-    let (counts @ [nx, ny, nz], kinds) = ([nx?, ny?, nz?], lattice.count("numberSiteTypes", 256)?);
+    let counts @ [nx, ny, nz] = [nx?, ny?, nz?];
     let spacing = lattice.number("latticeSpacing")?.unwrap_or(0.0);
     if !(1e-12..=0.1).contains(&spacing) {
         return Err(Error::input(format!(
@@ -179,7 +179,8 @@ fn space(file: &File, lattice: &Attributes, parameters: &Attributes) -> Result<S
             rounded(spacing)
         )));
     }
-    let species = lattice.count("numberSpecies", MOST_SPECIES)?;
+    let (species, kinds) =
+        (lattice.count("numberSpecies", MOST_SPECIES)?, lattice.count("numberSiteTypes", 256)?);
     let (shape, slots) =
         (Shape::new(counts, spacing, [0.0; 3])?, lattice.count("particlesPerSite", 1 << 16)?);
     let diffusion: Vec<f64> = dataset(file, DIFFUSION, "DiffusionMatrix", &[kinds, kinds, species])?.0;
@@ -250,7 +251,15 @@ fn reactions(file: &File, species: usize, count: usize, space: Option<&Space>) -
             let names = own.type_names.iter().zip(&places[number * own.type_names.len()..]);
             names.filter(|own| *own.1 != 0).map(|own| own.0.clone()).collect()
         });
-        let changes = (0..species).map(|own| (own, changes[of(own)])).filter(|own| own.1 != 0).collect();
+        let changes: Vec<_> =
+            (0..species).map(|own| (own, changes[of(own)])).filter(|own| own.1 != 0).collect();
+        if changes.iter().any(|&(species, change)| {
+            change < -own.reactants.iter().find(|own| own.0 == species).map_or(0, |own| own.1 as i32)
+        }) {
+            return Err(Error::input(format!(
+                "reaction {number} takes more of a species than its reactants have"
+            )));
+        }
         Ok(Reaction { changes, within, ..own.with_mass_action(&(constants[10 * number] * scale).into()) })
     };
     (0..count).map(reaction).collect()

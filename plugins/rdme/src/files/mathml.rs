@@ -221,7 +221,7 @@ fn apply(operator: Node, operands: Vec<Expr>, time_unit: f64) -> Result<Expr> {
         (_, count) => {
             return Err(unsupported(
                 operator,
-                &format!("<{name}> with {count} operands"),
+                &format!("<{name}> of {count} values"),
                 "write the formula without it",
             ));
         }

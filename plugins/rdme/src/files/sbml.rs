@@ -48,7 +48,7 @@ struct Reader<'a, 'b> {
 
 pub fn read(host: &Host, source: &str) -> Result<Model> {
     let document = Document::parse(source)
-        .map_err(|error| Error::input(format!("it is neither SBML nor HDF5: {error}")))?;
+        .map_err(|error| Error::input(format!("it is cut short, or is neither SBML nor HDF5: {error}")))?;
     let root = document.root_element();
     let model = child(root, "model")
         .filter(|_| root.tag_name().name() == "sbml")
@@ -79,6 +79,13 @@ pub fn read(host: &Host, source: &str) -> Result<Model> {
     list(model, "listOfReactions")
         .try_for_each(|own| reader.reaction(own, extent, root.attribute("level") == Some("2")))?;
     list(model, "listOfEvents").try_for_each(|own| reader.event(own))?;
+    let are_plain = [
+        reader.scope.time_unit,
+        extent,
+        substance.unwrap_or(1.0),
+        reader.unit(model.attribute("volumeUnits"), "volume")?.unwrap_or(1.0),
+    ] == [1.0; 4];
+    reader.network.constants.iter_mut().for_each(|own| own.is_foreign = !are_plain);
     Ok(Model { network: reader.network, space: None, settings: vec![("time_unit", reader.scope.time_unit)] })
 }
 

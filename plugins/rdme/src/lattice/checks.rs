@@ -18,19 +18,21 @@ pub struct Limits<'a> {
 
 impl Limits<'_> {
     pub fn check(&self, molecules: usize) -> Result<()> {
-        if molecules <= self.most_molecules {
-            return Ok(());
-        }
-        let remedy = "check the amounts, and whether the network runs away; if so many are meant, raise `max_molecules`";
-        Err(Error::failed(format!("there would be over {} molecules", self.most_molecules)).help(remedy))
+        if molecules <= self.most_molecules { Ok(()) } else { Err(self.too_many()) }
     }
 
+    fn too_many(&self) -> Error {
+        let remedy = "check the amounts, and whether the network runs away; if so many are meant, raise `max_molecules`";
+        Error::failed(format!("there would be over {} molecules", self.most_molecules)).help(remedy)
+    }
+
+    /// One with no reaction is of too many molecules.
     pub fn fault(&self, Fault { site, reaction, runs_away }: Fault, step: u64) -> Error {
-        let (name, site, time) = (
-            &self.setup.network.reactions[reaction as usize].name,
-            self.setup.shape.name(site),
-            rounded(step as f64 * self.step),
-        );
+        let Some(reaction) = self.setup.network.reactions.get(reaction as usize) else {
+            return self.too_many();
+        };
+        let (name, site, time) =
+            (&reaction.name, self.setup.shape.name(site), rounded(step as f64 * self.step));
         if runs_away {
             Error::failed(format!("at t = {time} s the network runs away: {site} has over {} events in a step, such as `{name}`", self.most_events))
                 .help("check its rates; if they are meant, give a shorter `step` or raise `max_events`")

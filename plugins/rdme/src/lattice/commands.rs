@@ -4,7 +4,7 @@ use consort_sdk::manifest::Command;
 use consort_sdk::{AnyTable, Array, Error, Given, Param, Params, Result, Value, rounded};
 
 use super::Lattice;
-use super::params::TypeParams;
+use super::params::{Kind, TypeParams};
 use super::setup::SiteLaw;
 use crate::files::lm::{self, Frame, Row, Space};
 use crate::values::{column, labels, table, unit};
@@ -266,8 +266,15 @@ impl Lattice {
     fn lm(&mut self, slots: usize) -> Result<Given> {
         self.collect()?;
         let (setup, pairs) = (&self.setup, self.setup.kinds.len().pow(2));
-        if self.tables.gate_names.len() > 1 || !self.tables.drifts.is_empty() {
-            self.host.warn("rdme: a .lm file has no open faces, absorbing sites, reservoirs or drift, so those are left out");
+        let (shape, periodic) = (setup.shape, setup.periodic());
+        let is_at_face = |site: u32| {
+            (0..3).any(|k| !periodic[k] && [0, shape.counts[k] - 1].contains(&shape.index(site)[k]))
+        };
+        let meets_face = (0..)
+            .zip(self.types.read()?)
+            .any(|(site, &kind)| setup.kinds[usize::from(kind)] != Kind::Wall && is_at_face(site));
+        if meets_face || self.tables.gate_names.len() > 1 || !self.tables.drifts.is_empty() {
+            self.host.warn("rdme: a .lm file has only periodic faces, and no absorbing sites, reservoirs or drift, so it differs from this model");
         }
         let space = Space {
             shape: setup.shape,

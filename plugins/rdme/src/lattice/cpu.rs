@@ -193,6 +193,13 @@ impl Scratch {
             places.clone().for_each(|place| self.bag.add(self.all[place as usize][3].into(), 1));
             match ground.react(&mut self.bag, site, step, &mut output.tally) {
                 Ok(false) => {}
+                Ok(true)
+                    if self.moved.len() + self.bag.0.iter().map(|own| own.1 as usize).sum::<usize>()
+                        > 2 * ground.tables.max_molecules =>
+                {
+                    output.fault = Some(Fault { site, reaction: NONE, runs_away: true });
+                    self.suspects.clear();
+                }
                 Ok(true) => {
                     places.for_each(|place| self.moved[place as usize] = [AWAY; 4]);
                     let at = ground.tables.shape.index(site);

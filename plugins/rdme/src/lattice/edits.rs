@@ -109,6 +109,17 @@ impl Lattice {
                 .filter(|own: &(_, _)| own.0 == place)
                 .map_or_else(|| about(&name, self.room_for(species, &place.0)), |own| Ok(own.1))?;
             let count = density.map_or(count, |own| own * sites.len().max(1) as f64).round();
+            if count == 0.0 {
+                self.host
+                    .warn(&format!("rdme: `{name}` starts with under half a molecule, and so with none"));
+            } else if count > self.params.max_molecules as f64 {
+                let remedy = "check its amount, and the size of a model's compartment; if so many are meant, raise `max_molecules`";
+                return Err(Error::input(format!(
+                    "`{name}` would start with {} molecules",
+                    consort_sdk::rounded(count)
+                ))
+                .help(remedy));
+            }
             all.extend(about(
                 &name,
                 crate::values::whole(count).and_then(|count| self.scatter(species, count as usize, &sites)),

@@ -10,7 +10,7 @@ use consort_sdk::{Buffer, Host, Result};
 
 use super::params::Layout;
 use super::site::Fault;
-use super::tables::{Tables, WORD_BOUND};
+use super::tables::{CERTAIN, Tables, WORD_BOUND};
 use super::{Held, Job, Molecule, Stepper};
 
 const BLOCK: usize = 256;
@@ -35,6 +35,8 @@ struct Plan {
     /// The bits of a site's word, and of a species' field in that.
     width: usize,
     field: usize,
+    /// The 16 bytes of words that a thread reads: more where few are occupied.
+    loads: usize,
 }
 
 /// The twin of the kernels' own.
@@ -42,7 +44,7 @@ struct Plan {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[bytemuck(crate = "consort_sdk::bytemuck")]
 struct Model {
-    key: u64,
+    key: [[u32; 2]; 10],
     step: f64,
     capacity: u32,
     arena_room: u32,
@@ -144,13 +146,18 @@ impl Gpu {
             (Layout::Auto | Layout::Packed, Some(width))
                 if self.wanted == Layout::Packed || !is_sparse(width) =>
             {
-                return Plan { layout: Layout::Packed, width, field: (width / kinds).min(31) };
+                let spans = sites.div_ceil(BLOCK * 128 / width);
+                let loads = [4, 2]
+                    .into_iter()
+                    .find(|loads| spans >= 1024 * loads && count * loads <= 2 * BLOCK * spans)
+                    .unwrap_or(1);
+                return Plan { layout: Layout::Packed, width, field: (width / kinds).min(31), loads };
             }
             (Layout::Auto, _) if count.min(sites / 4) <= MOST_IN_LIST => Layout::List,
             (Layout::List, _) => Layout::List,
             _ => Layout::Slots,
         };
-        Plan { layout, width: 32, field: 31 }
+        Plan { layout, width: 32, field: 31, loads: 1 }
     }
 
     /// Whether the plan was made for about so many molecules.
@@ -167,6 +174,7 @@ impl Gpu {
             .define("LAYOUT", format!("{:?}", plan.layout).to_uppercase())
             .define("WORD", format!("u{}", plan.width))
             .define("FIELD", plan.field)
+            .define("LOADS", plan.loads)
             .define("SPECIES", format!("{}u", tables.species))
             .define("KINDS", format!("{}u", tables.traits.len()))
             .define("TYPES", tables.types)
@@ -202,7 +210,7 @@ impl Gpu {
     fn model(&mut self, job: &mut Job) -> Result<Model> {
         let address = |buffer: &Buffer<u8>| if buffer.is_empty() { Ok(0) } else { buffer.address_to_read() };
         let mut own = Model {
-            key: job.key,
+            key: crate::math::round_keys(job.key),
             step: job.tables.step,
             capacity: self.capacity as u32,
             arena_room: self.arena.len() as u32,
@@ -228,7 +236,7 @@ impl Gpu {
 
     /// The blocks that cover the sites, or that share out a list.
     fn launch(&self, plan: Plan, sites: usize) -> Launch {
-        let per_block = BLOCK * 128 / plan.width;
+        let per_block = plan.loads * BLOCK * 128 / plan.width;
         let listed = (self.planned_for + self.planned_for / 4).div_ceil(BLOCK).clamp(8, 1 << 14);
         Launch::blocks(
             if plan.layout == Layout::List { listed } else { sites.div_ceil(per_block) },
@@ -279,7 +287,7 @@ impl Gpu {
             self.spare.resize(room)?;
             let (phase, room) = (((first + count) % PHASES) as u32, room as u32);
             kernels.collect.launch(
-                launch,
+                self.launch(Plan { loads: 1, ..plan }, tables.shape.sites()),
                 &[
                     Arg::value(&model),
                     Arg::value(&phase),
@@ -331,7 +339,7 @@ impl Stepper for Gpu {
         };
         self.plan = Some(plan);
         self.refresh(job)?;
-        let sites = tables.shape.sites().next_multiple_of(BLOCK * 8);
+        let sites = tables.shape.sites().next_multiple_of(BLOCK * 8 * plan.loads);
         self.capacity = self
             .capacity
             .max(if plan.layout == Layout::List { count + count / 4 } else { count / 16 } + 4096);
@@ -369,11 +377,11 @@ impl Stepper for Gpu {
     fn refresh(&mut self, job: &mut Job) -> Result<()> {
         let (tables, plan) = (job.tables, self.plan.expect("it is loaded"));
         let bound = |rule: &super::tables::Rule| {
-            if rule.term_counts[0] == 0 {
-                1e20
+            (if rule.term_counts[0] == 0 {
+                CERTAIN
             } else {
-                (rule.rate * tables.step * WORD_BOUND).min(1e20) as f32
-            }
+                (rule.rate * tables.step * WORD_BOUND).min(CERTAIN)
+            }) as f32
         };
         let bounds: Vec<_> = tables.rules.iter().map(bound).collect();
         let partners = tables.partners();

@@ -56,8 +56,8 @@ pub struct Job<'a> {
     key: u64,
 }
 
-/// The clocks of subvolumes, and a place for those to load.
-type Clocks<'a> = (&'a [[f64; 2]], &'a mut Option<Vec<[f64; 2]>>);
+/// The clocks of subvolumes, and whether the next load keeps them.
+type Clocks<'a> = (&'a mut Vec<[f64; 2]>, &'a mut bool);
 
 trait Stepper {
     /// Takes the molecules from the list.
@@ -302,6 +302,10 @@ impl Engine for Lattice {
         molecules.iter().for_each(|one| own.start[one.species() as usize] += 1);
         own.held.write(molecules.len(), molecules)?;
         own.retable().map_err(|error| error.parameter("step"))?;
+        if own.model.space.is_some() {
+            own.retype(&types).map_err(named("species"))?;
+        }
+        own.setup.network.warn_of_unused(&own.host, &own.params.constants);
         own.setup.warn_of_binding(
             &own.host,
             if own.params.method == Method::NextSubvolume { 0.0 } else { step.seconds() },

@@ -33,6 +33,8 @@ pub struct Species {
     pub placed: Given,
     /// In a site, where it is given as a concentration.
     pub density: Option<f64>,
+    /// Where one coefficient of diffusion holds.
+    pub roams: Vec<bool>,
     /// Its place among the classes.
     pub class: usize,
 }
@@ -83,9 +85,13 @@ impl Setup {
                 ));
             }
         };
-        let is_new = |(number, name): (usize, &String)| !type_names[..number].contains(name);
+        let is_new = |(number, name): (usize, &String)| {
+            !type_names[..number].contains(name) && !["species", "count"].contains(&name.as_str())
+        };
         if !(1..=256).contains(&type_names.len()) || !type_names.iter().enumerate().all(is_new) {
-            return Err(named("types")(Error::input("there are from 1 to 256, each with a name of its own")));
+            return Err(named("types")(Error::input(
+                "there are from 1 to 256, each with a name of its own that is not `species` or `count`",
+            )));
         }
         let mut network = model.network.clone();
         if let Some(what) = [("an event", network.events.len()), ("a rate rule", network.rate_rules.len())]
@@ -123,6 +129,7 @@ impl Setup {
             values,
         };
         own.read_species(&params.species).map_err(named("species"))?;
+        own.follow_model(model);
         own.read_diffusion(model, &params.diffusion).map_err(named("diffusion"))?;
         own.read_faces(&params.faces).map_err(named("faces"))?;
         for given in params.types.iter().flatten() {
@@ -169,6 +176,7 @@ impl Setup {
             potential: None,
             placed: Given::Nothing,
             density: None,
+            roams: Vec::new(),
             class: 0,
         };
         let mut potentials = 1..;
@@ -221,12 +229,39 @@ impl Setup {
         Ok(())
     }
 
-    fn matrix(&self, given: &Given, within: &[bool]) -> Result<Vec<f64>> {
+    /// A .lm file has no walls. So a species that a script gives a count or a coefficient keeps to the types in which
+    /// the file has it move, if there are any.
+    fn follow_model(&mut self, model: &Model) {
+        let (count, known) = (self.kinds.len(), model.network.species.len());
+        for (species, own) in self.species.iter_mut().enumerate() {
+            own.roams = own.within.clone();
+            let Some(space) = model.space.as_ref().filter(|_| species < known) else { continue };
+            let moves = |kind: usize| {
+                own.within[kind]
+                    && (0..count).any(|to| space.diffusion[(kind * count + to) * known + species] > 0.0)
+            };
+            if (0..count).any(moves) {
+                own.roams = (0..count).map(moves).collect();
+            }
+            if own.placed == Given::Nothing {
+                own.placed = Given::List(
+                    self.type_names
+                        .iter()
+                        .zip(&own.roams)
+                        .filter(|own| *own.1)
+                        .map(|own| Given::Text(own.0.clone()))
+                        .collect(),
+                );
+            }
+        }
+    }
+
+    fn matrix(&self, given: &Given, Species { within, roams, .. }: &Species) -> Result<Vec<f64>> {
         let count = within.len();
         let Given::Map(entries) = given else {
             let own = not_negative(given, "m^2/s")?;
             return Ok((0..count * count)
-                .map(|n| if within[n / count] && within[n % count] { own } else { 0.0 })
+                .map(|n| if roams[n / count] && roams[n % count] { own } else { 0.0 })
                 .collect());
         };
         let mut all = vec![0.0; count * count];
@@ -260,17 +295,16 @@ impl Setup {
         for (species, given) in each.into_iter().enumerate() {
             let matrix = match (given, model.space.as_ref().filter(|_| species < model.network.species.len()))
             {
-                (Some(given), _) => about(
-                    &self.network.species[species].name,
-                    self.matrix(given, &self.species[species].within),
-                )?,
-                (None, Some(space)) => space
-                    .diffusion
-                    .iter()
-                    .skip(species)
-                    .step_by(model.network.species.len())
-                    .copied()
-                    .collect(),
+                (Some(given), _) => {
+                    about(&self.network.species[species].name, self.matrix(given, &self.species[species]))?
+                }
+                (None, Some(space)) => {
+                    let (own, within) = (
+                        space.diffusion.iter().skip(species).step_by(model.network.species.len()),
+                        &self.species[species].within,
+                    );
+                    own.enumerate().map(|(pair, &own)| if within[pair % count] { own } else { 0.0 }).collect()
+                }
                 (None, None) => vec![0.0; count * count],
             };
             self.species[species].class = *known
@@ -368,6 +402,15 @@ impl Setup {
                 let sites = litres.map_or(1.0, |own| {
                     if own.is_nan() { self.shape.sites() as f64 } else { own / self.shape.litres() }
                 });
+                if factors.len() != 1 && sites > 1e3 * self.shape.sites() as f64 {
+                    let sizes =
+                        [sites, self.shape.sites() as f64].map(|own| rounded(own * self.shape.litres()));
+                    return Err(Error::input(format!(
+                        "its compartment has {} L, and the whole lattice only {} L",
+                        sizes[0], sizes[1]
+                    ))
+                    .help("give the compartment its true size, in `constants`"));
+                }
                 let rate = binder.value(&coefficient) * sites.powi(factors.len() as i32 - 1);
                 own.reactants = needs;
                 return match rate {

@@ -31,10 +31,6 @@ impl Lattice {
     }
 
     pub fn state(&mut self) -> Result<Value> {
-        // Subvolumes have their clocks only once they are loaded.
-        if self.stepper.clocks().is_some() {
-            self.with_job(|_, _| Ok(()))?;
-        }
         self.collect()?;
         let frame = |own: &Frame| {
             Value::map([
@@ -65,7 +61,8 @@ impl Lattice {
             ("molecules", list::<u64>(cast_slice(self.held.sorted()?))),
             ("types", list(self.types.read()?)),
             ("potentials", list(self.potentials.read()?)),
-            ("clocks", list(self.stepper.clocks().map_or(&[][..], |own| own.0.as_flattened()))),
+            ("clocks", self.stepper.clocks().map_or(list::<f64>(&[]), |own| list(own.0.as_flattened()))),
+            ("clocks_hold", (self.is_loaded && self.stepper.clocks().is_some()).into_value()),
             ("frames", Value::List(self.frames.iter().map(frame).collect())),
         ]))
     }
@@ -184,9 +181,11 @@ impl Lattice {
             .for_each(|(own, value)| *own = value);
         self.retype(&types)?;
         self.edits = edits;
-        if let Some((_, own)) = self.stepper.clocks().filter(|_| clocks.len() == 2 * sites) {
-            *own = Some(clocks.as_chunks().0.to_vec());
-            self.with_job(|_, _| Ok(()))?;
+        if let Some((own, are_kept)) = self.stepper.clocks() {
+            (*own, *are_kept) = (clocks.as_chunks().0.to_vec(), saved.extract("clocks_hold")?);
+            if *are_kept {
+                self.with_job(|_, _| Ok(()))?;
+            }
         }
         Ok(())
     }

@@ -25,8 +25,10 @@ pub struct Subvolumes {
     bags: Vec<Bag>,
     /// Each site's last change, and its draws.
     clocks: Vec<[f64; 2]>,
-    /// Those that were saved, for the next load.
-    saved: Option<Vec<[f64; 2]>>,
+    /// The clocks are from a saved state, so the next load draws nothing again.
+    are_kept: bool,
+    /// In this step.
+    reactions: usize,
     /// The bits of an event's time, its site, and the draws that it was made with.
     queue: BinaryHeap<Reverse<(u64, u32, u64)>>,
     /// The places of each site's inlets.
@@ -79,10 +81,8 @@ impl Subvolumes {
     fn schedule(&mut self, ground: &Ground, site: u32) -> Result<(), Fault> {
         let ([time, draws], (total, flawed)) =
             (self.clocks[site as usize], self.add_up(ground, site, f64::MAX));
-        let runs_away = total * ground.tables.step > ground.tables.max_events.into();
-        let worst = if runs_away { self.add_up(ground, site, total / 2.0).1 } else { flawed };
-        if let Some(Event::Reaction(rule)) = worst {
-            return Err(Fault { site, reaction: rule.reaction, runs_away });
+        if let Some(Event::Reaction(rule)) = flawed {
+            return Err(Fault { site, reaction: rule.reaction, runs_away: false });
         }
         self.queue.extend((total > 0.0).then(|| {
             Reverse(((time + wait(self.uniforms(ground, site)[0], total)).to_bits(), site, draws as u64))
@@ -95,7 +95,11 @@ impl Subvolumes {
             (ground.tables, self.uniforms(ground, site)[1] * self.add_up(ground, site, f64::MAX).0);
         let (mut touched, mut change) = (vec![site], Vec::new());
         let moving = match self.add_up(ground, site, target).1 {
+            Some(Event::Reaction(rule)) if self.reactions >= tables.max_events as usize * self.bags.len() => {
+                return Err(Fault { site, reaction: rule.reaction, runs_away: true });
+            }
             Some(Event::Reaction(rule)) => {
+                self.reactions += 1;
                 change.extend(
                     tables
                         .changes(rule)
@@ -142,8 +146,9 @@ impl Stepper for Subvolumes {
         let (sites, now) = (job.tables.shape.sites(), *job.step as f64 * job.tables.step);
         job.host.buffer::<[u64; 8]>("the subvolumes", sites)?;
         self.clocks.resize(sites, [0.0; 2]);
-        self.clocks =
-            self.saved.take().unwrap_or_else(|| self.clocks.iter().map(|own| [now, own[1] + 1.0]).collect());
+        if !std::mem::take(&mut self.are_kept) {
+            self.clocks.iter_mut().for_each(|own| *own = [now, own[1] + 1.0]);
+        }
         (self.bags, self.queue, self.inlets, self.count) =
             (vec![Bag::default(); sites], BinaryHeap::new(), HashMap::new(), job.held.count);
         job.held.read()?.iter().for_each(|own| self.bags[own.site() as usize].add(own.species(), 1));
@@ -169,6 +174,7 @@ impl Stepper for Subvolumes {
             key: job.key,
         };
         for _ in 0..count {
+            self.reactions = 0;
             let until = (*job.step + 1) as f64 * job.tables.step;
             while let Some(&Reverse((time, site, draws))) =
                 self.queue.peek().filter(|own| f64::from_bits(own.0.0) <= until)
@@ -200,6 +206,6 @@ impl Stepper for Subvolumes {
     }
 
     fn clocks(&mut self) -> Option<Clocks<'_>> {
-        Some((&self.clocks, &mut self.saved))
+        Some((&mut self.clocks, &mut self.are_kept))
     }
 }

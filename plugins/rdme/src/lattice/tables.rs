@@ -16,6 +16,9 @@ pub const WRAPS: u32 = NONE - 1;
 /// From events in a step to a word of 32 random bits above which none happens, with room for rounding.
 pub const WORD_BOUND: f64 = 4_294_967_296.0 * 1.0001;
 
+/// Above every word, and yet nothing when there is none of a reactant.
+pub const CERTAIN: f64 = 1e20;
+
 /// Of a species, or of a token: a birth that a source has put in a site for the coming step.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -96,6 +99,7 @@ pub struct Tables {
     pub crowds: [f32; 256],
     pub inlets: Vec<Inlet>,
     pub max_events: u32,
+    pub max_molecules: usize,
     pub is_single_event: bool,
 }
 
@@ -136,6 +140,7 @@ impl Tables {
             values: setup.values.clone(),
             crowds: [0.0; 256],
             max_events: params.max_events,
+            max_molecules: params.max_molecules,
             is_single_event: params.method == Method::SingleEvent,
             shape,
             step,
@@ -216,7 +221,7 @@ impl Tables {
         }
         let mut most = [0f64; 2];
         for ((order, species, _), sum) in sums {
-            most[order - 1] = most[order - 1].max(sum * self.step * WORD_BOUND);
+            most[order - 1] = most[order - 1].max(sum * self.step * WORD_BOUND).min(CERTAIN);
             if order == 1 {
                 self.traits[species as usize].alone = (sum * self.step * WORD_BOUND) as f32;
             }

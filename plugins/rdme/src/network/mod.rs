@@ -23,6 +23,8 @@ pub struct Symbol {
     pub each: Vec<f64>,
     /// As a script gave it.
     pub unit: Option<Unit>,
+    /// It is in a model's own units, which are not molecules, litres and seconds.
+    pub is_foreign: bool,
 }
 
 #[derive(Clone)]
@@ -106,7 +108,8 @@ impl Network {
         }
         let all = if is_species { &mut self.species } else { &mut self.constants };
         let fresh = if is_species { Expr::Species } else { Expr::Constant }(all.len());
-        let symbol = Symbol { name: name.to_owned(), initial, each: Vec::new(), unit: None };
+        let symbol =
+            Symbol { name: name.to_owned(), initial, each: Vec::new(), unit: None, is_foreign: false };
         match (self.meanings.entry(name.to_owned()).or_insert(fresh), is_species) {
             (&mut Expr::Species(own), true) | (&mut Expr::Constant(own), false) => {
                 if own == all.len() {
@@ -134,6 +137,14 @@ impl Network {
             .or_else(derived)
             .or_else(builtin)
             .ok_or_else(|| Error::unknown("name", name, known))
+    }
+
+    pub fn constant_called(&self, name: &str) -> Option<&Symbol> {
+        if let Some(&Expr::Constant(own)) = self.meanings.get(name) {
+            Some(&self.constants[own])
+        } else {
+            None
+        }
     }
 
     pub fn species_called(&self, name: &str) -> Option<usize> {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Given, Named, Params, Result, unit_factor};
+use consort_sdk::{Error, Given, Host, Named, Params, Result, unit_factor};
 
 use super::expr::{Expr, Op};
 use super::{Event, Network, Reaction, text};
@@ -62,10 +62,41 @@ impl Network {
                     each.len()
                 )));
             }
+            let is_foreign = self.constant_called(name).is_some_and(|own| own.is_foreign);
+            if is_foreign && !own.unit().is_none() {
+                return Err(Error::input(format!("`{name}` is in the model's own units"))
+                    .help("give it as a bare number in those"));
+            }
             let symbol = self.define(name, false, each[0].into())?;
+            symbol.is_foreign = is_foreign;
             (symbol.unit, symbol.each) = (Some(own.unit()), if each.len() > 1 { each } else { Vec::new() });
         }
         Ok(())
+    }
+
+    /// A misspelt name would otherwise leave a model's own constant as it was.
+    pub fn warn_of_unused(&self, host: &Host, given: &Named<Given>) {
+        let pairs =
+            self.events.iter().flat_map(|own| &own.assignments).chain(&self.rate_rules).map(|own| &own.1);
+        let others = self.events.iter().map(|own| &own.trigger).chain(self.derived.iter().map(|own| &own.1));
+        let (firsts, mut is_used) = (
+            self.species.iter().chain(&self.constants).map(|own| &own.initial),
+            vec![false; self.constants.len()],
+        );
+        for formula in self.reactions.iter().map(|own| &own.law).chain(pairs).chain(others).chain(firsts) {
+            formula.each_leaf(&mut |leaf| {
+                if let Expr::Constant(own) = leaf {
+                    is_used[*own] = true
+                }
+            });
+        }
+        if let Some((name, _)) = given
+            .0
+            .iter()
+            .find(|own| matches!(self.meaning(&own.0), Ok(Expr::Constant(own)) if !is_used[own]))
+        {
+            host.warn(&format!("nothing uses the constant `{name}`"));
+        }
     }
 
     /// Sets the volume in litres, and makes sure that there is one.
@@ -88,9 +119,20 @@ impl Network {
         not_negative(given, "").map(Expr::from)
     }
 
+    /// That of a name in a script's formula.
+    fn own_meaning(&self, name: &str) -> Result<Expr> {
+        match self.meaning(name)? {
+            Expr::Constant(own) if self.constants[own].is_foreign => Err(Error::input(format!(
+                "`{name}` is in the model's own units, and not in molecules, litres and seconds"
+            ))
+            .help("give a constant of your own, with its unit")),
+            own => Ok(own),
+        }
+    }
+
     pub fn formula(&self, given: &Given) -> Result<Expr> {
         match given {
-            Given::Text(text) => text::formula(text, &|name| self.meaning(name)),
+            Given::Text(text) => text::formula(text, &|name| self.own_meaning(name)),
             _ => Ok((given.number(&given.unit())? * plain_factor(&given.unit())?).into()),
         }
     }
@@ -106,8 +148,22 @@ impl Network {
                 .unwrap_or_else(|| format!("item {number} of the list"));
             let earlier = own.name.as_ref().and_then(|name| models.get(name).copied());
             let mut made = about(&name, self.reaction(own, &name, earlier))?.into_iter();
+            let backwards = earlier.and_then(|_| models.get(&format!("{name}, backwards")).copied());
             if let Some((place, first)) = earlier.and_then(|place| made.next().map(|first| (place, first))) {
                 self.reactions[place] = first;
+            }
+            // A new equation replaces both ways, and a new place is for both.
+            if let Some(place) = backwards {
+                let before = &self.reactions[place];
+                self.reactions[place] = match (made.next(), &own.equation) {
+                    (Some(second), _) => second,
+                    (None, Some(_)) => {
+                        Reaction { compartment: None, ..before.clone().with_mass_action(&0.0.into()) }
+                    }
+                    (None, None) => {
+                        Reaction { within: self.reactions[place - 1].within.clone(), ..before.clone() }
+                    }
+                };
             }
             self.reactions.extend(made);
         }
@@ -191,7 +247,7 @@ impl Network {
             _ => (format!("L^{}/s", order - 1), format!("1/(M^{}*s)", order - 1)),
         };
         let constant = match given {
-            Given::Text(name) => match self.meaning(name)? {
+            Given::Text(name) => match self.own_meaning(name)? {
                 own @ Expr::Constant(place) => self.constants[place]
                     .unit
                     .iter()
@@ -216,6 +272,9 @@ impl Network {
         for own in given {
             let name = own.name.clone().unwrap_or_else(|| format!("event_{}", self.events.len() + 1));
             let assignment = |(target, value): &(String, Given)| match self.meaning(target)? {
+                target @ Expr::Species(_) if !matches!(value, Given::Text(_)) => {
+                    Ok((target, self.amount(value, self.meaning("volume")?)?))
+                }
                 target @ (Expr::Species(_) | Expr::Constant(_)) => Ok((target, self.formula(value)?)),
                 Expr::Apply(..) if let ("volume", Some((own, litres))) = (target.as_str(), self.volume) => {
                     Ok((Expr::Constant(own), self.formula(value)? / litres.into()))

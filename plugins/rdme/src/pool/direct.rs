@@ -4,7 +4,7 @@
 
 use consort_sdk::{Error, Result};
 
-use super::program::{Program, just_after};
+use super::program::{PROOF, Program, just_after};
 use crate::math::{Stream, draw, uniform, wait};
 use crate::network::bound::Propensity;
 
@@ -22,6 +22,18 @@ impl Window {
     pub fn uniforms(&self, replicate: u32, draws: u64) -> [f64; 2] {
         let [a, b, c, d] = draw(self.key, replicate, draws as u32, Stream::Pool, 0, (draws >> 32) as u32);
         [uniform(a, b), uniform(c, d)]
+    }
+
+    /// Whether a total propensity needs no closer look.
+    #[inline(always)]
+    pub fn is_sound(&self, total: f64, time: f64, draws: u64) -> bool {
+        (total * (self.horizon - time) <= self.most_events)
+            | ((draws <= self.trusted_draws()) & (total <= f64::MAX))
+    }
+
+    #[inline(always)]
+    pub fn trusted_draws(&self) -> u64 {
+        (PROOF * self.most_events) as u64
     }
 
     pub fn check(&self, program: &Program, column: &[f64], stride: usize, replicate: usize) -> Result<()> {
@@ -98,7 +110,7 @@ pub fn run<const LANES: usize>(
         for lane in 0..LANES {
             let [when, which] = window.uniforms(replicates[lane], draws[lane]);
             (nexts[lane], targets[lane]) = (times[lane] + wait(when, total[lane]), which * total[lane]);
-            is_sound &= total[lane] * (window.horizon - times[lane]) <= window.most_events;
+            is_sound &= window.is_sound(total[lane], times[lane], draws[lane]);
         }
         for lane in
             (0..if is_sound { 0 } else { LANES }).filter(|&lane| is_busy[lane] && times[lane].is_finite())

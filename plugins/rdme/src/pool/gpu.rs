@@ -94,14 +94,22 @@ impl Gpu {
         window: &Window,
         state: &mut Buffer<f64>,
     ) -> Result<bool> {
-        let (count, times) =
-            ((state.len() / program.rows()) as u32, [window.until, window.most_events, window.horizon]);
+        let (count, times) = (
+            (state.len() / program.rows()) as u32,
+            [
+                window.until.to_bits(),
+                window.most_events.to_bits(),
+                window.horizon.to_bits(),
+                window.trusted_draws(),
+            ],
+        );
         let values = if program.values.is_empty() { &[0.0] } else { &program.values[..] };
+        let key = crate::math::round_keys(window.key);
         host.clear(&mut self.progress)?;
         let arguments = [
             Arg::update(state),
             Arg::value(&count),
-            Arg::value(&window.key),
+            Arg::value(&key),
             Arg::value(&times),
             Arg::bytes(consort_sdk::bytemuck::cast_slice(values)),
             Arg::update(&mut self.progress),

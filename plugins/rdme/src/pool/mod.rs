@@ -64,7 +64,7 @@ pub struct PoolParams {
     /// The relative error that a step of the rate equations may make
     #[param(default = 1e-8, min = 1e-13, max = 1e-2, changeable)]
     tolerance: f64,
-    /// It is an error if, at its pace, a replicate would have more events than this before it is next looked at
+    /// It is an error if, at its pace, a replicate would have more events than this before it is next looked at, and has had a thousandth of them
     #[param(default = 1e10, min = 1.0, changeable)]
     max_events: f64,
     /// Joined with the run's seed, to set this engine's draws apart from another's
@@ -112,6 +112,11 @@ fn compose(model: &Model, params: &PoolParams) -> Result<(Network, Program)> {
         about(name, checked)
             .and_then(|own| network.define(name, true, own).map(drop))
             .map_err(named("species"))?;
+    }
+    if params.reactions.iter().flatten().any(|own| own.within != Given::Nothing) {
+        return Err(named("reactions")(Error::input(
+            "a pool has no types of site, so its reactions take no `within`",
+        )));
     }
     network.add_reactions(params.reactions.as_deref().unwrap_or_default()).map_err(named("reactions"))?;
     network.add_events(params.events.as_deref().unwrap_or_default()).map_err(named("events"))?;
@@ -242,6 +247,13 @@ impl Engine for Pool {
         check_field_names::<Self>(&own.contents().fields).map_err(named("species"))?;
         let (is_stochastic, mut first) = (own.is_stochastic(), own.network.initial(0)?);
         let (network, program) = (&own.network, &own.program);
+        network.warn_of_unused(&own.host, &own.params.constants);
+        if let Some(row) = first[0].iter().position(|&count| is_stochastic && count > 0.0 && count < 0.5) {
+            own.host.warn(&format!(
+                "pool: `{}` starts with under half a molecule, and so with none",
+                program.names[row]
+            ));
+        }
         let is_swept = network.constants.iter().any(|own| !own.each.is_empty());
         for (replicate, column) in own.state.overwrite()?.chunks_mut(program.rows()).enumerate() {
             if is_swept {

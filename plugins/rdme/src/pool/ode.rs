@@ -8,9 +8,12 @@ use ivp::methods::RADAU;
 use ivp::solout::{ControlFlag, SolOut};
 
 use super::program::{Program, just_after};
+use crate::network::bound::Propensity;
 
 /// Values below this share of the largest count, or of a constant's own size, need no relative accuracy.
 const FLOOR: f64 = 1e-4;
+/// Between two looks, where a long step could pass over a pulse or a trigger.
+const FEWEST_STEPS: f64 = 200.0;
 const MOST_EVENTS: usize = 1_000_000;
 
 struct System<'a> {
@@ -82,6 +85,13 @@ impl SolOut for Watcher<'_> {
 
 pub fn run(program: &Program, column: &mut [f64], until: f64, tolerance: f64) -> Result<()> {
     let (count, clock) = (program.names.len(), program.clock_row());
+    let laws = program
+        .propensities
+        .iter()
+        .filter_map(|own| if let Propensity::Formula(own) = own { Some(own) } else { None });
+    let is_watched = !program.events.is_empty()
+        || laws.chain(program.rate_rules.iter().map(|own| &own.1)).any(|own| own.has_time());
+    let fewest = if is_watched { FEWEST_STEPS } else { 1.0 };
     for _ in 0..MOST_EVENTS {
         let (start, state) = (column[clock], column[..count].to_vec());
         if start >= until {
@@ -106,6 +116,7 @@ pub fn run(program: &Program, column: &mut [f64], until: f64, tolerance: f64) ->
             // Its default mass matrix stays zero, and it would convert one tolerance for all once for each row.
             let solver = RADAU::builder()
                 .mass_storage(MatrixStorage::Identity)
+                .max_step((end - start) / fewest)
                 .max_steps(10_000_000)
                 .first_step((1e-6 * (end - start)).max(1e-13 * end))
                 .build();
@@ -138,6 +149,11 @@ pub fn run(program: &Program, column: &mut [f64], until: f64, tolerance: f64) ->
             column[clock] = end;
         }
         program.settle(column, 1, column[clock])?;
+        let is_ruled = |row: usize| program.rate_rules.iter().any(|own| own.0 == row);
+        let largest = column[..program.species].iter().copied().fold(largest, f64::max);
+        if let Some(row) = (0..program.species).find(|&row| column[row] < -1e-2 * largest && !is_ruled(row)) {
+            return Err(program.negative_count(row, column[row], column[clock]));
+        }
     }
     Err(Error::failed(format!(
         "by t = {} s its triggers have turned a million times",

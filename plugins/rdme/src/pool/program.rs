@@ -12,6 +12,9 @@ use crate::values::about;
 /// Of events that trigger each other at one instant.
 pub const MOST_ROUNDS: usize = 100;
 
+/// A fast start may die down, so a network runs away only after this share of the most events.
+pub const PROOF: f64 = 1e-3;
+
 pub struct Event {
     pub trigger: Expr,
     pub assignments: Vec<(usize, Expr)>,
@@ -215,20 +218,23 @@ impl Program {
         !changes.is_empty()
     }
 
+    pub fn negative_count(&self, species: usize, count: f64, time: f64) -> Error {
+        Error::failed(format!("at t = {} s the count of `{}` is {}", rounded(time), self.names[species], rounded(count)))
+            .help("a reaction's rate must be zero when it lacks a reactant, and an event cannot take more than there is")
+    }
+
     /// What is wrong with a replicate's counts or propensities, if it cannot have `most` events before `until`.
     pub fn fault(&self, column: &[f64], stride: usize, until: f64, most: f64) -> Option<Error> {
         let (time, row) = (column[self.clock_row() * stride], |row: usize| column[row * stride]);
         let at = |text: String| Error::failed(format!("at t = {} s {text}", rounded(time)));
         if let Some(own) = (0..self.species).find(|&own| !(0.0..MOST_COUNT).contains(&row(own))) {
-            return Some(
-                at(format!("the count of `{}` is {}", self.names[own], rounded(row(own))))
-                    .help("a reaction's rate must be zero when it lacks a reactant"),
-            );
+            return Some(self.negative_count(own, row(own), time));
         }
         let rates: Vec<_> =
             self.propensities.iter().map(|own| own.value(&row, &self.values, just_after(time))).collect();
-        if let Some(own) = rates.iter().position(|&own| own.is_nan() || own < 0.0) {
-            let remedy = "a rate cannot be negative: write a reversible reaction as two";
+        if let Some(own) = rates.iter().position(|&own| !(0.0..f64::INFINITY).contains(&own)) {
+            let remedy =
+                "a rate cannot be negative: check its constants, and write a reversible reaction as two";
             return Some(
                 at(format!("`{}` has the rate {}", self.reaction_names[own], rounded(rates[own])))
                     .help(remedy),
@@ -236,7 +242,7 @@ impl Program {
         }
         let (total, fastest) =
             (rates.iter().sum::<f64>(), (0..rates.len()).max_by(|&a, &b| rates[a].total_cmp(&rates[b]))?);
-        (total * (until - time) > most).then(|| {
+        (total * (until - time) > most && row(self.clock_row() + 1) > PROOF * most).then(|| {
             at(format!(
                 "the network runs away: `{}` fires {} times a second",
                 self.reaction_names[fastest],

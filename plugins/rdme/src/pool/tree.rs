@@ -55,7 +55,7 @@ impl Tree {
             }
             let (time, [when, which]) =
                 (column[clock], window.uniforms(replicate as u32, column[clock + 1] as u64));
-            if sums[1].is_nan() || sums[1] * (window.horizon - time) > window.most_events {
+            if !window.is_sound(sums[1], time, column[clock + 1] as u64) {
                 window.check(program, column, 1, replicate)?;
             }
             let (next, deadline) = (time + wait(when, sums[1]), program.next_deadline(column, 1, time));
