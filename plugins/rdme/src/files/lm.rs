@@ -339,7 +339,9 @@ pub fn write(
     {
         parameters.set_attr(name, text(((times[1] - times[0]) / step).round().to_string()));
     }
-    times[0].last().into_iter().for_each(|end| _ = parameters.set_attr("maxTime", text(end.to_string())));
+    if let Some(end) = times[0].last() {
+        parameters.set_attr("maxTime", text(end.to_string()));
+    }
     parameters
         .create_dataset("SpeciesNames")
         .with_vlen_strings(&names.iter().map(String::as_str).collect::<Vec<_>>())

@@ -308,6 +308,7 @@ impl Bands {
         };
         let (is_shared, Self { planes, now, next, scratch }) = (self.count() >= FEWEST_FOR_THREADS, self);
         let (bands, [nx, ny, nz], now_read) = (now.len(), ground.tables.shape.counts, &*now);
+        let scratch = &*scratch;
         let (pool, each) =
             (|| scratch.lock().unwrap_or_else(PoisonError::into_inner), if is_shared { 1 } else { bands });
         let task = |task: usize, outputs: &mut [Output]| {
@@ -368,7 +369,7 @@ impl Stepper for Bands {
                 .map_err(|fault| job.limits.fault(fault, *job.step))?;
             *job.step += 1;
             job.limits.check(self.count())?;
-            if *job.step % 16 == 0 && job.host.should_yield() {
+            if job.step.is_multiple_of(16) && job.host.should_yield() {
                 break;
             }
         }
