@@ -22,7 +22,13 @@ diffusion[0, 1, 2] = 1e-14
 with h5py.File("in.lm", "w", userblock_size=512) as file:
     file.attrs["formatVersion"] = np.uint32(4)
     parameters = file.create_group("Parameters")
-    given = dict(timestep="0.001", maxTime="1.0", writeInterval="250", latticeWriteInterval="500", siteTypeNames="out,in")
+    given = {
+        "timestep": "0.001",
+        "maxTime": "1.0",
+        "writeInterval": "250",
+        "latticeWriteInterval": "500",
+        "siteTypeNames": "out,in",
+    }
     parameters.attrs.update({key: np.bytes_(value) for key, value in given.items()})
     parameters["SpeciesNames"] = np.array([["A"], ["B"], ["C"]], h5py.string_dtype())
     chemistry, space = file.create_group("Model/Reaction"), file.create_group("Model/Diffusion")
@@ -33,7 +39,9 @@ with h5py.File("in.lm", "w", userblock_size=512) as file:
     chemistry["ReactionRateConstants"] = constants
     chemistry["StoichiometricMatrix"] = np.array([[-2, 0], [0, 1], [0, 0]], "i4")
     chemistry["DependencyMatrix"] = np.array([[1, 0], [0, 0], [0, 0]], "u4")
-    sizes = dict(zip(["latticeXSize", "latticeYSize", "latticeZSize"], shape), particlesPerSite=slots, numberSiteTypes=2)
+    sizes = dict(
+        zip(["latticeXSize", "latticeYSize", "latticeZSize"], shape), particlesPerSite=slots, numberSiteTypes=2
+    )
     space.attrs.update({key: np.uint32(value) for key, value in sizes.items()}, latticeSpacing=16e-9)
     space["DiffusionMatrix"] = diffusion
     space["ReactionLocationMatrix"] = np.array([[1, 1], [0, 1]], "u4")
@@ -66,6 +74,13 @@ with h5py.File("first/result.lm") as ours, h5py.File("in.lm") as theirs:
     assert abs(a / 2 - sites * left) < 4.5 * np.sqrt(sites * left * (1 - left))
     assert abs(b - sites / 2) < 4.5 * np.sqrt(sites / 2)
 
-subprocess.run([sys.argv[1], "run", "rdme/lm", "--set=model=first/result.lm", "--set=end=0.01", "--out=second"], check=True)
-crowded = subprocess.run([sys.argv[1], "run", "rdme/lm", "--set=model=in.lm", "--set=slots=2", "--out=third"], capture_output=True, text=True)
+subprocess.run(
+    [sys.argv[1], "run", "rdme/lm", "--set=model=first/result.lm", "--set=end=0.01", "--out=second"], check=True
+)
+crowded = subprocess.run(
+    [sys.argv[1], "run", "rdme/lm", "--set=model=in.lm", "--set=slots=2", "--out=third"],
+    check=False,
+    capture_output=True,
+    text=True,
+)
 assert crowded.returncode == 2 and "has room for 2" in crowded.stderr, crowded.stderr
