@@ -358,12 +358,7 @@ impl Stepper for Bands {
     }
 
     fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
-        let ground = Ground {
-            tables: job.tables,
-            types: job.types.read()?,
-            potentials: job.potentials.read()?,
-            key: job.key,
-        };
+        let ground = Ground::new(job.tables, job.types, job.potentials, job.key)?;
         for _ in 0..count {
             self.step(job.host, &ground, *job.step as u32, job.tallies)
                 .map_err(|fault| job.limits.fault(fault, *job.step))?;

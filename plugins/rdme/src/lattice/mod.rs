@@ -181,12 +181,7 @@ impl Lattice {
         if !tables.drifts.is_empty() {
             self.make_potentials()?;
         }
-        let ground = Ground {
-            tables: &tables,
-            types: self.types.read()?,
-            potentials: self.potentials.read()?,
-            key: 0,
-        };
+        let ground = Ground::new(&tables, &mut self.types, &mut self.potentials, 0)?;
         let has_steps = self.params.method != Method::NextSubvolume;
         let chance = if has_steps { checks::hop_chances(&self.host, &self.setup, &ground)? } else { 0.0 };
         if chance > HIGHEST_CHANCE && !std::mem::replace(&mut self.has_warned, true) {

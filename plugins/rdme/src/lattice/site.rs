@@ -1,5 +1,7 @@
 //! What happens in one site, and to one molecule: the twin of `kernels/rdme/site.cuh`.
 
+use consort_sdk::Buffer;
+
 use super::tables::{NONE, REFLECTS, Rule, Tables, WRAPS, threshold};
 use crate::math::{Stream, bernoulli, draw, exp, ln_positive, uniform, wait};
 
@@ -40,7 +42,16 @@ pub struct Ground<'a> {
     pub key: u64,
 }
 
-impl Ground<'_> {
+impl<'a> Ground<'a> {
+    pub fn new(
+        tables: &'a Tables,
+        types: &'a mut Buffer<u8>,
+        potentials: &'a mut Buffer<f64>,
+        key: u64,
+    ) -> consort_sdk::Result<Self> {
+        Ok(Self { tables, types: types.read()?, potentials: potentials.read()?, key })
+    }
+
     pub fn happens(&self, rule: &Rule, kind: u8) -> bool {
         self.tables.happens[rule.types as usize + usize::from(kind)] != 0
     }

@@ -155,24 +155,14 @@ impl Stepper for Subvolumes {
         for (place, own) in job.tables.inlets.iter().enumerate().filter(|own| own.1.way() <= IN_SITE) {
             self.inlets.entry(own.site).or_default().push(place);
         }
-        let ground = Ground {
-            tables: job.tables,
-            types: job.types.read()?,
-            potentials: job.potentials.read()?,
-            key: job.key,
-        };
+        let ground = Ground::new(job.tables, job.types, job.potentials, job.key)?;
         (0..sites as u32)
             .try_for_each(|site| self.schedule(&ground, site))
             .map_err(|fault| job.limits.fault(fault, *job.step))
     }
 
     fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
-        let ground = Ground {
-            tables: job.tables,
-            types: job.types.read()?,
-            potentials: job.potentials.read()?,
-            key: job.key,
-        };
+        let ground = Ground::new(job.tables, job.types, job.potentials, job.key)?;
         for _ in 0..count {
             self.reactions = 0;
             let until = (*job.step + 1) as f64 * job.tables.step;
