@@ -62,6 +62,7 @@ fn faults_are_named(sandbox: &Sandbox, device: &str) {
         (lattice, r#""A -> 2 A", c: 0.3 / 1.s"#, ["over 5000 molecules", "runs away", "`max_molecules`"]),
         (lattice, r#""A -> 2 A", rate: "A - 3.5""#, ["the site [", "`A -> 2 A`", "negative"]),
         (pool, r#""A -> 2 A", c: 1 / 1.s"#, ["runs away", "`A -> 2 A`", "`max_events`"]),
+        (pool, r#""-> A", c: 1e24 / 1.s"#, ["runs away", "`-> A`", "`max_events`"]),
         (pool, r#""A ->", rate: "2""#, ["the count of `A` is -1", "at t = ", "lacks a reactant"]),
         (
             r#""pool", #{ method: "deterministic""#,
@@ -126,4 +127,38 @@ fn sbml_is_read_or_refused_by_name(sandbox: Sandbox) {
         sandbox.write("m.xml", model.replace(from, to));
         sandbox.script(script, "--force").fails(2, &["m.xml", "line ", words, "is not supported"]);
     }
+    let rule =
+        format!("<assignmentRule variable=\"cel\">{}</assignmentRule></listOfRules>", math("<cn>1</cn>"));
+    for (from, to, words) in [
+        ("listOfReactants", "listOfReactant", "line 12: unknown element `listOfReactant`"),
+        ("rateRule", "raterule", "did you mean `rateRule`"),
+        ("</model>", "<listOfRules/></model>", "a second <listOfRules>"),
+        ("species=\"B\"", "species=\"B\" stochiometry=\"2\"", "did you mean `stoichiometry`"),
+        ("id=\"B\"", "id=\"B\" constant=\"True\"", "`constant` is \"True\""),
+        ("id=\"B\"", "id=\"B\" initialConcentration=\"1\"", "has both"),
+        ("id=\"k\" value=\"9\"", "id=\"cell\" value=\"9\"", "`cell` is declared twice"),
+        ("</listOfRules>", &rule, "unknown variable `cel`"),
+        ("</listOfRules>", &rule.replace("cel", "cell"), "`cell` has two rules"),
+        ("<ci>k</ci>", "k", "`k` stands bare"),
+        ("</lambda>", "</lambda><cn>1</cn>", "a second formula"),
+        ("<ci>k</ci>", "<cn base=\"2\">10</cn>", "another base"),
+        (
+            "<ci>k</ci>",
+            "<piecewise><otherwise><pi/></otherwise><piece><pi/><true/></piece></piecewise>",
+            "not the last",
+        ),
+    ] {
+        sandbox.write("m.xml", model.replace(from, to));
+        sandbox.script(script, "--force").fails(2, &["m.xml", "line ", words]);
+    }
+    // The same model with comments, a package's additions, and a law in seconds.
+    let same = model
+        .replace("<ci>k</ci>", "<ci><!-- a --> k </ci><cn type=\"rational\">1 <!-- b --> <sep/>60</cn>")
+        .replace("<kineticLaw>", "<kineticLaw timeUnits=\"second\">")
+        .replace(
+            "<model>",
+            "<model xmlns:p=\"p\" p:strict=\"no\"><p:listOfLayouts/><annotation><any/></annotation>",
+        );
+    sandbox.write("m.xml", same);
+    sandbox.script(script, "--force").succeeds(&[]);
 }

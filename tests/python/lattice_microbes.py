@@ -1,5 +1,6 @@
 """A .lm file that h5py writes runs, and h5py finds Lattice Microbes' layout in ours."""
 
+import shutil
 import subprocess
 import sys
 
@@ -84,3 +85,31 @@ crowded = subprocess.run(
     text=True,
 )
 assert crowded.returncode == 2 and "has room for 2" in crowded.stderr, crowded.stderr
+
+
+def outcome(status, words):
+    command = [sys.argv[1], "run", "rdme/lm", "--set=model=odd.lm", "--set=end=0.01", "--out=odd", "--force"]
+    ran = subprocess.run(command, check=False, capture_output=True, text=True)
+    assert ran.returncode == status and words in ran.stderr, ran.stderr
+
+
+for group, name, value, words in [
+    ("/", "formatVersion", 1, "versions 2 to 4"),
+    ("Parameters", "timestep", "-1", "-1 for `timestep`"),
+    ("Model/Diffusion", "latticeXSize", 16.5, "a whole number"),
+    ("Model/Reaction", "ReactionTypes", [3, -1], "cannot hold -1"),
+    ("Model/Reaction", "StoichiometricMatrix", [[-2, 0], [0, 1.5], [0, 0]], "cannot hold 1.5"),
+    ("Parameters", "SpeciesNames", [b"A", b"B+", b"B-"], "`B+` and `B-`"),
+    ("Parameters", "SpeciesNames", [b"30S", b"B+", b"C"], ""),
+]:
+    shutil.copy("in.lm", "odd.lm")
+    with h5py.File("odd.lm", "r+") as file:
+        owner = file[group] if name in file[group] else file[group].attrs
+        del owner[name]
+        owner[name] = value
+    outcome(2 if words else 0, words)
+with open("odd/counts.csv") as counts:
+    assert "_30S,B_,C" in counts.readline()
+with open("odd.lm", "r+b") as raw:
+    raw.truncate(2000)
+outcome(2, "cut short")

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use consort_sdk::{Error, Result, rounded};
-use hdf5_pure::{AttrValue, File, FileBuilder, H5Element};
+use hdf5_pure::{AttrValue, DType, File, FileBuilder, FormatError, H5Element};
 
 use super::Model;
 use crate::lattice::{Molecule, Shape};
@@ -50,13 +50,23 @@ fn damaged(place: &str) -> impl Fn(hdf5_pure::Error) -> Error {
     move |error| Error::input(format!("it is damaged or cut short at /{place}: {error}"))
 }
 
+/// What was looked for, unless the file never had it.
+fn found<T>(outcome: std::result::Result<T, hdf5_pure::Error>, place: &str) -> Result<Option<T>> {
+    match outcome {
+        Err(hdf5_pure::Error::Format(FormatError::PathNotFound(_))) => Ok(None),
+        other => other.map(Some).map_err(damaged(place)),
+    }
+}
+
 struct Attributes(&'static str, HashMap<String, AttrValue>);
 
 impl Attributes {
     fn of(file: &File, group: &'static str) -> Result<Self> {
         Ok(Self(
             group,
-            file.group(group).map_or(Ok(HashMap::new()), |own| own.attrs()).map_err(damaged(group))?,
+            found(file.group(group), group)?
+                .map_or(Ok(HashMap::new()), |own| own.attrs())
+                .map_err(damaged(group))?,
         ))
     }
 
@@ -83,8 +93,20 @@ impl Attributes {
 
     fn count(&self, name: &str, most: usize) -> Result<usize> {
         match self.number(name)? {
-            Some(count) if (0.0..=most as f64).contains(&count) => Ok(count as usize),
-            _ => Err(Error::input(format!("/{} needs `{name}`, from 0 to {most}", self.0))),
+            Some(count) if (0.0..=most as f64).contains(&count) && count.fract() == 0.0 => Ok(count as usize),
+            _ => Err(Error::input(format!("/{} needs `{name}`, a whole number from 0 to {most}", self.0))),
+        }
+    }
+
+    /// A time or an interval. Zero stands for none.
+    fn span(&self, name: &str) -> Result<Option<f64>> {
+        match self.number(name)? {
+            Some(value) if !(0.0..f64::MAX).contains(&value) => Err(Error::input(format!(
+                "/{} has {} for `{name}`, which is no time",
+                self.0,
+                rounded(value)
+            ))),
+            value => Ok(value.filter(|&value| value > 0.0)),
         }
     }
 
@@ -98,13 +120,18 @@ impl Attributes {
 }
 
 /// A dataset of a shape. A lattice may also have its axes reversed, which gives true.
-fn dataset<T: H5Element>(file: &File, group: &str, name: &str, shape: &[usize]) -> Result<(Vec<T>, bool)> {
+fn dataset<T: H5Element + Into<f64>>(
+    file: &File,
+    group: &str,
+    name: &str,
+    shape: &[usize],
+) -> Result<(Vec<T>, bool)> {
     let (path, wanted) = (format!("{group}/{name}"), || shape.iter().map(|&own| own as u64));
     if shape.contains(&0) {
         return Ok((Vec::new(), false));
     }
-    let own =
-        file.dataset(&path).map_err(|_| Error::input(format!("it has no /{path}, so it cannot be run")))?;
+    let own = found(file.dataset(&path), &path)?
+        .ok_or_else(|| Error::input(format!("it has no /{path}, so it cannot be run")))?;
     let found = own.shape().map_err(damaged(&path))?;
     let is_reversed = !wanted().eq(found.iter().copied());
     if is_reversed && !(name.starts_with("Lattice") && wanted().rev().eq(found.iter().copied())) {
@@ -114,12 +141,35 @@ fn dataset<T: H5Element>(file: &File, group: &str, name: &str, shape: &[usize]) 
     } else if wanted().fold(1, u64::saturating_mul) > MOST_VALUES {
         return Err(Error::input(format!("/{path} has over two billion values")));
     }
-    own.read().map(|values| (values, is_reversed)).map_err(damaged(&path))
+    let values: Vec<T> = own.read().map_err(damaged(&path))?;
+    // HDF5 clamps and truncates what does not fit.
+    let kind = own.dtype().map_err(damaged(&path))?;
+    if matches!(kind, DType::I8 | DType::I16 | DType::I32 | DType::I64 | DType::F32 | DType::F64) {
+        let exact: Vec<f64> = own.read().map_err(damaged(&path))?;
+        let mut pairs = values.iter().map(|&own| own.into()).zip(exact);
+        if let Some((_, value)) = pairs.find(|&(ours, theirs)| ours != theirs && !ours.is_nan()) {
+            return Err(Error::input(format!("/{path} cannot hold {}", rounded(value))));
+        }
+    }
+    Ok((values, is_reversed))
 }
 
 pub fn read(bytes: Vec<u8>, for_lattice: bool) -> Result<Model> {
     let file = File::from_bytes(bytes).map_err(damaged(""))?;
-    let version = Attributes("", file.root().attrs().map_err(damaged(""))?).count("formatVersion", 4)?;
+    let (size, whole) = (file.file_size(), file.superblock().eof_address);
+    if size < whole {
+        return Err(
+            Error::input(format!("it is cut short, at {size} of {whole} bytes")).help("copy it again")
+        );
+    }
+    let version = Attributes("", file.root().attrs().map_err(damaged(""))?).number("formatVersion")?;
+    if !matches!(version, Some(2.0..=4.0)) {
+        return Err(Error::input(format!(
+            "its `formatVersion` is {}",
+            version.map_or("missing".into(), rounded)
+        ))
+        .help("Lattice Microbes' files of versions 2 to 4 are read"));
+    }
     let [parameters, chemistry, lattice] =
         ["Parameters", REACTION, DIFFUSION].map(|group| Attributes::of(&file, group));
     let (parameters, chemistry, lattice) = (parameters?, chemistry?, lattice?);
@@ -142,15 +192,22 @@ pub fn read(bytes: Vec<u8>, for_lattice: bool) -> Result<Model> {
         dataset(&file, REACTION, "InitialSpeciesCounts", &[species])?.0
     };
     for (name, count) in names.iter().zip(counts) {
-        network.define(&name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"), true, count.into())?;
+        let lead = if name.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+        let ours = format!("{lead}{}", name.replace(|c: char| !c.is_ascii_alphanumeric(), "_"));
+        if let Some(other) = network.species_called(&ours) {
+            return Err(Error::input(format!(
+                "its species `{}` and `{name}` would both be `{ours}`",
+                names[other]
+            ))
+            .help("rename one, so that they differ in a letter or a digit"));
+        }
+        network.define(&ours, true, count.into())?;
     }
-    if network.species.len() != species {
-        return Err(Error::input("two of its species have the same name"));
-    } else if !chemistry.1.is_empty() {
+    if !chemistry.1.is_empty() {
         network.reactions =
             reactions(&file, species, chemistry.count("numberReactions", MOST_SPECIES)?, space.as_ref())?;
     }
-    let (step, mut settings) = (parameters.number("timestep")?.filter(|_| for_lattice), Vec::new());
+    let (step, mut settings) = (parameters.span("timestep")?.filter(|_| for_lattice), Vec::new());
     let all = [
         ("step", "timestep"),
         ("end", "maxTime"),
@@ -158,9 +215,9 @@ pub fn read(bytes: Vec<u8>, for_lattice: bool) -> Result<Model> {
         ("frames_every", "latticeWriteInterval"),
     ];
     for (ours, theirs) in all.into_iter().filter(|own| for_lattice || matches!(own.0, "end" | "every")) {
-        let Some(value) = parameters.number(theirs)?.filter(|&value| value > 0.0) else { continue };
+        let Some(value) = parameters.span(theirs)? else { continue };
         // Lattice Microbes 2.5 counts a lattice's intervals in steps, and writes them as whole numbers.
-        let is_steps = version == 4
+        let is_steps = version == Some(4.0)
             && theirs.ends_with("Interval")
             && value.fract() == 0.0
             && !parameters.text(theirs).is_some_and(|text| text.contains('.'));

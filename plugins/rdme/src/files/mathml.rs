@@ -1,7 +1,7 @@
 //! SBML's formulas, with its functions and assignment rules written out.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use consort_sdk::{Error, Result};
 use roxmltree::Node;
@@ -35,15 +35,37 @@ pub fn unsupported(node: Node, what: &str, remedy: &str) -> Error {
 }
 
 pub fn number(node: Node, text: &str) -> Result<f64> {
-    text.trim().parse().map_err(|_| wrong(node, format!("\"{}\" is no number", text.trim())))
+    text.trim().parse().map_err(|_| {
+        wrong(node, format!("\"{}\" is no number", text.trim())).help("write one such as 0.25 or 1e-3")
+    })
+}
+
+/// The pieces of text that stand in an element, between its comments and children.
+fn words<'a>(node: Node<'a, '_>) -> impl Iterator<Item = &'a str> {
+    node.children()
+        .filter(Node::is_text)
+        .filter_map(|own| own.text())
+        .map(str::trim)
+        .filter(|own| !own.is_empty())
+}
+
+fn word<'a>(node: Node<'a, '_>) -> &'a str {
+    words(node).next().unwrap_or_default()
+}
+
+fn check_no_text(node: Node) -> Result<()> {
+    words(node).next().map_or(Ok(()), |text| {
+        Err(wrong(node, format!("`{text}` stands bare in <{}>", node.tag_name().name()))
+            .help("formulas are MathML: put a name in <ci>, and a number in <cn>"))
+    })
 }
 
 #[derive(Default)]
 pub struct Scope<'a, 'b> {
-    pub symbols: HashMap<&'a str, Expr>,
+    pub symbols: BTreeMap<&'a str, Expr>,
     /// The elements that hold their `math`.
-    pub rules: HashMap<&'a str, Node<'a, 'b>>,
-    pub functions: HashMap<&'a str, Node<'a, 'b>>,
+    pub rules: BTreeMap<&'a str, Node<'a, 'b>>,
+    pub functions: BTreeMap<&'a str, Node<'a, 'b>>,
     /// In seconds.
     pub time_unit: f64,
     pub terms: Cell<usize>,
@@ -58,24 +80,32 @@ impl Scope<'_, '_> {
     }
 
     fn body<'a, 'b>(owner: Node<'a, 'b>) -> Result<Node<'a, 'b>> {
-        child(owner, "math")
-            .and_then(|math| children(math).next())
-            .ok_or_else(|| wrong(owner, format!("<{}> has no formula", owner.tag_name().name())))
+        let math = child(owner, "math");
+        math.map(check_no_text).transpose()?;
+        match math.into_iter().flat_map(children).collect::<Vec<_>>()[..] {
+            [] => Err(wrong(owner, format!("<{}> has no formula", owner.tag_name().name()))),
+            [body] => Ok(body),
+            [_, second, ..] => {
+                Err(wrong(second, "<math> has a second formula").help("join them with <apply>"))
+            }
+        }
     }
 
     fn read(&self, node: Node, locals: &Locals, depth: usize) -> Result<Expr> {
         if depth > DEEPEST || self.terms.replace(self.terms.get() + 1) > MOST_TERMS {
             return Err(wrong(node, "the formulas are too large or too deep, or one is defined by itself"));
         }
-        let (text, read) =
-            (node.text().unwrap_or_default().trim(), |own: Node| self.read(own, locals, depth + 1));
+        let (text, read) = (word(node), |own: Node| self.read(own, locals, depth + 1));
         let parts: Vec<_> = children(node).collect();
+        if !matches!(node.tag_name().name(), "cn" | "ci" | "csymbol") {
+            check_no_text(node)?;
+        }
         Ok(match node.tag_name().name() {
+            "cn" if node.attribute("base").is_some_and(|base| base != "10") => {
+                return Err(unsupported(node, "a number in another base", "write it in base 10"));
+            }
             "cn" => {
-                let numbers = node
-                    .children()
-                    .filter(Node::is_text)
-                    .map(|own| number(node, own.text().unwrap_or_default()));
+                let numbers = words(node).map(|own| number(node, own));
                 match (node.attribute("type"), &numbers.collect::<Result<Vec<_>>>()?[..]) {
                     (Some("rational"), [a, b]) => a / b,
                     (Some("e-notation"), [a, b]) => number(node, &format!("{a}e{b}"))?,
@@ -116,6 +146,11 @@ impl Scope<'_, '_> {
             _ if parts.len() > MOST_OPERANDS => {
                 return Err(wrong(node, "an operator has at most 2,000 operands"));
             }
+            "piecewise" if parts.iter().rev().skip(1).any(|own| own.tag_name().name() == "otherwise") => {
+                return Err(
+                    wrong(node, "<otherwise> is not the last of its <piecewise>").help("put one, at the end")
+                );
+            }
             "piecewise" => {
                 parts.iter().rev().try_fold(Expr::from(f64::NAN), |rest, &part| {
                     match children(part).collect::<Vec<_>>()[..] {
@@ -140,7 +175,7 @@ impl Scope<'_, '_> {
     }
 
     fn call(&self, callee: Node, operands: Vec<Expr>, depth: usize) -> Result<Expr> {
-        let name = callee.text().unwrap_or_default().trim();
+        let name = word(callee);
         let function = self
             .functions
             .get(name)
@@ -153,8 +188,7 @@ impl Scope<'_, '_> {
                 format!("`{name}` takes {} arguments, and has {}", parts.len(), operands.len()),
             ));
         };
-        let names =
-            parts.iter().map(|&own| child(own, "ci").and_then(|own| own.text()).unwrap_or_default().trim());
+        let names = parts.iter().map(|&own| child(own, "ci").map_or("", word));
         self.read(body, &names.zip(operands).collect::<Vec<_>>(), depth + 1)
     }
 }

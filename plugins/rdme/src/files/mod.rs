@@ -3,6 +3,7 @@
 pub mod lm;
 mod mathml;
 mod sbml;
+mod schema;
 
 use consort_sdk::{Given, Host, Path, Result};
 

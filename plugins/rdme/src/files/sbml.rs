@@ -1,12 +1,12 @@
 //! The core of SBML, levels 2 and 3.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use consort_sdk::{Error, Host, Result};
 use roxmltree::{Document, Node};
 
-use super::Model;
 use super::mathml::{Scope, at, child, children, number, unsupported, wrong};
+use super::{Model, schema};
 use crate::network::expr::{Expr, Op};
 use crate::network::{Event, Network, Reaction};
 
@@ -39,7 +39,7 @@ struct Reader<'a, 'b> {
     scope: Scope<'a, 'b>,
     network: Network,
     /// For each name that can be set: its species or constant, and that for one of what the name means.
-    targets: HashMap<&'a str, (Expr, Expr)>,
+    targets: BTreeMap<&'a str, (Expr, Expr)>,
     /// The species that reactions leave alone.
     fixed: HashSet<&'a str>,
     /// The litres of each species' compartment.
@@ -47,8 +47,10 @@ struct Reader<'a, 'b> {
 }
 
 pub fn read(host: &Host, source: &str) -> Result<Model> {
-    let document = Document::parse(source)
-        .map_err(|error| Error::input(format!("it is cut short, or is neither SBML nor HDF5: {error}")))?;
+    let document = Document::parse(source).map_err(|error| {
+        Error::input(format!("it is neither HDF5 nor well-formed XML: {error}"))
+            .help("check that it is a whole SBML or .lm file")
+    })?;
     let root = document.root_element();
     let model = child(root, "model")
         .filter(|_| root.tag_name().name() == "sbml")
@@ -66,6 +68,7 @@ pub fn read(host: &Host, source: &str) -> Result<Model> {
     } else if let Some(own) = model.descendants().find(|own| own.has_attribute("conversionFactor")) {
         return Err(unsupported(own, "`conversionFactor`", "put it in the kinetic laws"));
     }
+    schema::check(model)?;
     let (scope, network, targets, fixed, volumes) = Default::default();
     let mut reader = Reader { model, scope, network, targets, fixed, volumes };
     reader.scope.time_unit = reader.unit(model.attribute("timeUnits"), "time")?.unwrap_or(1.0);
@@ -105,7 +108,8 @@ impl<'a, 'b> Reader<'a, 'b> {
             return if name == usual || base(name).is_some() {
                 Ok(base(name))
             } else {
-                Err(wrong(self.model, format!("the unit `{name}` is not known")))
+                Err(wrong(self.model, format!("the unit `{name}` is not known"))
+                    .help("define it in <listOfUnitDefinitions>, from moles, items, litres or seconds"))
             };
         };
         let part = |own: Node| {
@@ -299,8 +303,14 @@ impl<'a, 'b> Reader<'a, 'b> {
                 (format!("{name}, backwards"), [&right, &left], backwards),
             ];
         }
+        // The first version of level 2 lets a law have units of its own.
+        let own_unit = |attribute, usual| {
+            kinetics.attribute(attribute).map_or(Ok(None), |name| self.unit(Some(name), usual))
+        };
+        let scale = own_unit("substanceUnits", "substance")?.unwrap_or(extent)
+            / own_unit("timeUnits", "time")?.unwrap_or(self.scope.time_unit);
         for (name, sides, law) in ways {
-            let own = Reaction::new(name, sides, law * (extent / self.scope.time_unit).into());
+            let own = Reaction::new(name, sides, law * scale.into());
             self.network.reactions.push(Reaction { compartment: Some(compartment.clone()), ..own });
         }
         Ok(())

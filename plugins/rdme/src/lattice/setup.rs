@@ -416,7 +416,7 @@ impl Setup {
                 return match rate {
                     0.0..f64::MAX => Ok(SiteLaw::MassAction(rate)),
                     _ => Err(Error::input(format!("its rate constant is {}", rounded(rate)))
-                        .help("a rate cannot be negative")),
+                        .help("a rate must be finite, and cannot be negative")),
                 };
             }
         }

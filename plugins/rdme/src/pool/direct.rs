@@ -115,6 +115,7 @@ pub fn run<const LANES: usize>(
         for lane in
             (0..if is_sound { 0 } else { LANES }).filter(|&lane| is_busy[lane] && times[lane].is_finite())
         {
+            state[clock + 1][lane] = draws[lane] as f64;
             window.check(program, &state.as_flattened()[lane..], LANES, replicates[lane] as usize)?;
         }
         for lane in 0..if is_timed { LANES } else { 0 } {

@@ -263,8 +263,13 @@ impl Engine for Pool {
                 column[row] = if is_stochastic {
                     about(
                         &program.names[row],
-                        whole(count.round())
-                            .map_err(|error| error.help("so many need method: \"deterministic\"")),
+                        whole(count.round()).map_err(|error| {
+                            if count > 0.0 {
+                                error.help("so many need method: \"deterministic\"")
+                            } else {
+                                error
+                            }
+                        }),
                     )?
                 } else {
                     count

@@ -94,7 +94,7 @@ impl Program {
                         own.name,
                         rounded(binder.values[*slot])
                     ))
-                    .help("a rate cannot be negative"));
+                    .help("a rate must be finite, and cannot be negative"));
                 }
                 Some(Propensity::Product(_, factors)) => own
                     .changes
