@@ -19,6 +19,8 @@ for bad in [
     ["it must be from 0", #{ depth: -1.m }],
     ["has the class 0", #{ manning: #{ raster: zeros([8, 8, 1]).on_grid([0.5, 0.5, 0].m, 1.m), classes: #{ "1": 0.1 } } }],
     ["outside the domain", #{ inflows: [#{ at: [ball([-9, -9].m, 0.1.m), ball([17, 17].m, 0.1.m)], discharge: h::flow(1) }] }],
+    ["its `n` is null", #{ manning: [0.03, #{ within: [#{ geometry: "point", parts: [[[1, 1]].m], properties: #{ n: () } }], value: "n" }] }],
+    ["(1e300, 1)", #{ gauges: [#{ name: "far", x: 1e300.m, y: 1.m }] }],
     ["nothing to add to", #{ level: #{ within: box([0, 0].m, [4, 4].m), add: 1.m } }],
     ["its shape is [4, 16]", #{ depth: zeros([4, 16]).m }],
     ["`betwen`", #{ rain: #{ time: [0, 1].s, value: [1, 1].with_unit("mm/h"), betwen: "step" } }],

@@ -83,7 +83,8 @@ pub fn overlap(a: &Bounds, b: &Bounds) -> bool {
 
 /// With enough digits for map coordinates.
 pub fn spell([x, y]: Point) -> String {
-    let shown = |value: f64| if value.abs() > 1e4 { format!("{value:.1}") } else { rounded(value) };
+    let shown =
+        |value: f64| if (1e4..1e9).contains(&value.abs()) { format!("{value:.1}") } else { rounded(value) };
     format!("({}, {})", shown(x), shown(y))
 }
 

@@ -194,8 +194,13 @@ impl Reader<'_> {
                         &[]
                     };
                     let lacking = || {
-                        Error::unknown("property", name, known.iter().map(|own| own.0.as_str()))
-                            .within(format!("feature {number}"))
+                        if known.iter().any(|own| own.0 == *name) {
+                            Error::input(format!("its `{name}` is null"))
+                                .help("give it a value, or leave the feature out")
+                        } else {
+                            Error::unknown("property", name, known.iter().map(|own| own.0.as_str()))
+                        }
+                        .within(format!("feature {number}"))
                     };
                     let own = part.get("properties").and_then(|own| own.get(name)).ok_or_else(lacking)?;
                     let is_bare_length = own.unit().is_none() && self.unit.to_string() == "m";
