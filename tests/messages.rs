@@ -47,7 +47,7 @@ const MISTAKES: &[(&str, &str, &[&str])] = &[
     ("missing_file", "read(\"nowhere.pqr\")", &["cannot read", "nowhere.pqr", "no such file"]),
     ("missing_module", "import \"nowhere\" as m;", &["s.rhai:2:", "nowhere.rhai"]),
     ("write_outside", "write(\"../a.csv\", table(ion))", &["inside the run folder"]),
-    ("write_unknown_format", "write(\"a.xyz\", 1)", &[".csv, .dx"]),
+    ("write_unknown_format", "write(\"a.gro\", 1)", &[".csv, .dx"]),
     ("write_no_map", "write(\"a.dx\", arange(3))", &["each node of a grid"]),
     ("unknown_engine", "sim.add(\"mms\", #{})", &["did you mean `msm`?"]),
     ("missing_parameter", "sim.add(\"msm\")", &["`atoms` is missing"]),

@@ -113,7 +113,7 @@ pub fn read(input: &Input) -> Result<Array> {
                 let values = match binary {
                     Some(start) => binary_values(&input.bytes[start..], size, words.contains(&"msb"))
                         .ok_or_else(|| refuse("the binary values are cut short, or are not floats"))?,
-                    None => map::values(input, before_closing(&text[end..]), number + 1, size)?,
+                    None => map::values(input, before_closing(&text[end..]), number + 1, size, 1)?,
                 };
                 let unit = map::commented_unit(input, &text[..end])?;
                 return Ok(map::new(input, values, origin, steps, counts)?.with_unit(unit));

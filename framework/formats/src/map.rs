@@ -23,7 +23,7 @@ pub fn grid(map: &Array, format: &str) -> Result<Grid> {
     Ok(Grid { origin: scaled(grid.origin), steps: grid.steps.map(scaled), unit: "Å".into(), ..grid.clone() })
 }
 
-/// `values` must have z fastest, and fill `counts`.
+/// `values` must have z fastest, and fill `counts`. Several at each node become a fourth axis.
 pub fn new(
     input: &Input,
     values: Data,
@@ -34,7 +34,10 @@ pub fn new(
     if Cell::new(steps).is_none() || !origin.iter().all(|value| value.is_finite()) {
         return Err(input.error("the grid's origin or steps are impossible").help("check the file's header"));
     }
-    let mut map = Array::new(values, &counts);
+    let values = Array::column(values);
+    let width = values.size() / counts.iter().product::<usize>().max(1);
+    let mut map =
+        values.reshape(&counts.into_iter().chain((width > 1).then_some(width)).collect::<Vec<_>>())?;
     map.grid = Some(Arc::new(Grid { steps, ..Grid::regular(origin, [0.0; 3], counts, "Å") }));
     Ok(map)
 }
@@ -46,7 +49,11 @@ pub fn size(counts: [usize; 3]) -> Option<usize> {
 
 /// None of the formats has a place for the values' unit, so it goes in a comment.
 pub fn unit_comment(unit: &Unit) -> String {
-    format!("values in [{}]", unit.to_string().replace('Å', "A").replace('µ', "u"))
+    format!("values in [{}]", ascii(unit))
+}
+
+pub fn ascii(unit: &Unit) -> String {
+    unit.to_string().replace('Å', "A").replace('µ', "u")
 }
 
 /// The unit in such a comment, or none.
@@ -57,26 +64,33 @@ pub fn commented_unit(input: &Input, comments: &str) -> Result<Unit> {
         .map_err(|error| Error::from(error).within(input.path.display()))
 }
 
-/// Exactly `count` numbers, from text that starts on the line `first_line`.
-pub fn values(input: &Input, text: &str, first_line: usize, count: usize) -> Result<Data> {
+/// Exactly `width` numbers for each node, from text that starts on the line `first_line`.
+pub fn values(input: &Input, text: &str, first_line: usize, nodes: usize, width: usize) -> Result<Data> {
     let parse = |(first, piece): (usize, &str)| {
         let mut values = Vec::new();
         for (line, number) in piece.lines().zip(first + first_line - 1..) {
             for token in line.split_ascii_whitespace() {
-                values.push(token.parse().ok().or_else(|| number::parse(token)).ok_or_else(|| {
-                    input
-                        .error_at(number, format!("`{}` is not a number", excerpt(token)))
-                        .help("check that the file is whole, and holds one map")
-                })?);
+                match token.parse() {
+                    Ok(value) => values.push(value),
+                    Err(_) => values.extend(number::fixed_width(token).ok_or_else(|| {
+                        input
+                            .error_at(number, format!("`{}` is not a number", excerpt(token)))
+                            .help("check that the file is whole, and holds one map")
+                    })?),
+                }
             }
         }
         Ok(values)
     };
     let parts: Vec<Result<Vec<f64>>> = pieces(text).into_par_iter().map(parse).collect();
     let values = parts.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    if values.len() != count {
+    if values.len() != nodes * width {
+        let each = if width > 1 { format!(" with {width} values each") } else { String::new() };
         return Err(input
-            .error_at(first_line, format!("the grid has {count} nodes, and {} values follow", values.len()))
+            .error_at(
+                first_line,
+                format!("the grid has {nodes} nodes{each}, and {} values follow", values.len()),
+            )
             .help("check that the file is whole, and holds one map"));
     }
     Ok(Data::F64(values))

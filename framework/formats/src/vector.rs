@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use consort_sdk::Result;
 use consort_sdk::units::Unit;
+use consort_sdk::{Error, Result};
 
 use crate::{Array, Data, Datum, Table};
 
@@ -54,6 +54,15 @@ pub fn table_positions(table: &Table) -> Result<Vec<Vector>> {
     let (x, y, z) = (axis("x")?, axis("y")?, axis("z")?);
     let (x, y, z) = (x.numbers()?, y.numbers()?, z.numbers()?);
     Ok((0..table.rows()).map(|row| [x[row], y[row], z[row]]).collect())
+}
+
+/// The same, for files and pictures, which have no place for NaN.
+pub fn finite_positions(table: &Table) -> Result<Vec<Vector>> {
+    let positions = table_positions(table)?;
+    match positions.iter().position(|at| !at.iter().all(|value| value.is_finite())) {
+        Some(row) => Err(Error::input(format!("row {row}: the position is not finite"))),
+        None => Ok(positions),
+    }
 }
 
 pub fn array(positions: Vec<Vector>) -> Array {

@@ -160,6 +160,12 @@ pub fn flag(datum: &Datum, name: &str) -> Result<bool> {
     }
 }
 
+/// An option, if it is given.
+pub fn optional<T>(datum: &Datum, name: &str, read: impl FnOnce(&Datum) -> Result<T>) -> Result<Option<T>> {
+    let value = (*datum != Datum::Null).then(|| read(datum)).transpose();
+    value.map_err(|error| error.within(format!("`{name}`")).parameter(name))
+}
+
 /// An option that is one of some words, if it is given.
 pub fn choice<T: Copy, const N: usize>(
     datum: &Datum,
@@ -170,6 +176,5 @@ pub fn choice<T: Copy, const N: usize>(
         let unknown = || Error::unknown("choice", word, choices.map(|(own, _)| own));
         choices.iter().find(|(own, _)| *own == word).map(|&(_, value)| value).ok_or_else(unknown)
     };
-    let picked = (*datum != Datum::Null).then(|| text(datum).and_then(pick)).transpose();
-    picked.map_err(|error| error.within(format!("`{name}`")).parameter(name))
+    optional(datum, name, |datum| text(datum).and_then(pick))
 }

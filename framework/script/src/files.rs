@@ -7,7 +7,8 @@ use consort_formats::cell::Cell;
 use consort_formats::file::{Input, format_of, sha256, write_bytes};
 use consort_formats::mesh::{gmsh, sms};
 use consort_formats::raster::{asc, tiff};
-use consort_formats::structure::{self, cif, pdb, prmtop, psf};
+use consort_formats::structure::{self, cif, pdb, prmtop, psf, xyz};
+use consort_formats::text::Watcher;
 use consort_formats::trajectory::Trajectory;
 use consort_formats::{Array, Datum, Table, csv, cube, dx, geojson, json, mrc, npy, peka2d, pqr};
 use consort_host::{Runtime, monitor};
@@ -17,7 +18,7 @@ use consort_sdk::{Error, Result};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, Call, any, data};
-use crate::convert::{options, text, to_datum, to_dynamic};
+use crate::convert::{count, optional, options, text, to_datum, to_dynamic};
 use crate::trajectories::TrajectoryHandle;
 
 #[derive(Clone, Copy)]
@@ -26,14 +27,23 @@ enum Reader {
     /// The atoms, and the cell.
     Structure(fn(&Input) -> Result<Table>, fn(&Input) -> Result<Option<Cell>>),
     Map(fn(&Input) -> Result<Array>),
+    /// A map, with atoms and perhaps orbitals.
+    Cube,
     /// A file that others beside it belong to.
     Several(fn(&Input, Open) -> Result<Datum>),
     Frames(fn(&Path) -> Result<Trajectory>),
 }
 
-type Writer = fn(&Path, &Datum, consort_formats::text::Watcher) -> Result<()>;
+#[derive(Clone, Copy)]
+enum Writer {
+    Plain(fn(&Path, &Datum, Watcher) -> Result<()>),
+    /// It takes the option of this name too.
+    With(&'static str, fn(&Path, &Datum, &Datum, Watcher) -> Result<()>),
+}
 
-const READERS: [(&str, Reader); 29] = [
+const PARTS: [&str; 3] = ["cell", "atoms", "orbitals"];
+
+const READERS: [(&str, Reader); 31] = [
     ("txt", Reader::Data(|runtime, path| Ok(Datum::Text(runtime.open(path)?.text()?.into_owned())))),
     ("csv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
     ("tsv", Reader::Data(|runtime, path| csv::read(&runtime.open(path)?).map(Datum::Table))),
@@ -49,6 +59,8 @@ const READERS: [(&str, Reader); 29] = [
     ("pdb", Reader::Structure(pdb::read, pdb::cell)),
     ("ent", Reader::Structure(pdb::read, pdb::cell)),
     ("cif", Reader::Structure(cif::read, cif::cell)),
+    ("xyz", Reader::Structure(xyz::read, xyz::cell)),
+    ("extxyz", Reader::Structure(xyz::read, xyz::cell)),
     ("psf", Reader::Structure(psf::read, |_| Ok(None))),
     ("prmtop", Reader::Structure(prmtop::read, |_| Ok(None))),
     ("parm7", Reader::Structure(prmtop::read, |_| Ok(None))),
@@ -56,8 +68,8 @@ const READERS: [(&str, Reader); 29] = [
     ("xtc", Reader::Frames(Trajectory::xtc)),
     ("dx", Reader::Map(dx::read)),
     ("dxbin", Reader::Map(dx::read)),
-    ("cube", Reader::Map(cube::read)),
-    ("cub", Reader::Map(cube::read)),
+    ("cube", Reader::Cube),
+    ("cub", Reader::Cube),
     ("mrc", Reader::Map(mrc::read)),
     ("ccp4", Reader::Map(mrc::read)),
     ("map", Reader::Map(mrc::read)),
@@ -70,33 +82,49 @@ const READERS: [(&str, Reader); 29] = [
     ("dat", Reader::Several(peka2d::read)),
 ];
 
-const WRITERS: [(&str, Writer); 19] = [
-    ("csv", |path, datum, watcher| {
-        csv::write(
-            path,
-            &datum.table().map_err(|error| error.help("make one: table().with_column(\"name\", values)"))?,
-            watcher,
-        )
-    }),
-    ("dx", |path, datum, watcher| dx::write(path, &datum.array()?, watcher)),
-    ("json", |path, datum, _| json::write(path, datum)),
-    ("npy", |path, datum, _| npy::write(path, &datum.array()?)),
-    ("txt", |path, datum, _| write_bytes(path, text(datum)?)),
-    ("nwk", |path, datum, _| write_bytes(path, text(datum)?)),
-    ("lm", |path, datum, _| write_bytes(path, bytes(datum)?)),
-    ("vtp", |path, datum, _| consort_output::record::write_points(path, &datum.table()?)),
-    ("zarr", |path, datum, _| zarr::write(path, datum)),
-    ("pqr", |path, datum, _| structure::write::pqr(path, &datum.table()?)),
-    ("pdb", |path, datum, _| structure::write::pdb(path, &datum.table()?)),
-    ("cube", |path, datum, watcher| cube::write(path, &datum.array()?, watcher)),
-    ("mrc", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
-    ("ccp4", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
-    ("map", |path, datum, watcher| mrc::write(path, &datum.array()?, watcher)),
-    ("tif", |path, datum, watcher| tiff::write(path, &datum.array()?, watcher)),
-    ("tiff", |path, datum, watcher| tiff::write(path, &datum.array()?, watcher)),
-    ("asc", |path, datum, watcher| asc::write(path, &datum.array()?, watcher)),
-    ("2dm", sms::write),
+const WRITERS: [(&str, Writer); 21] = [
+    (
+        "csv",
+        Writer::Plain(|path, datum, watcher| {
+            csv::write(
+                path,
+                &datum
+                    .table()
+                    .map_err(|error| error.help("make one: table().with_column(\"name\", values)"))?,
+                watcher,
+            )
+        }),
+    ),
+    ("dx", Writer::Plain(|path, datum, watcher| dx::write(path, &datum.array()?, watcher))),
+    ("json", Writer::Plain(|path, datum, _| json::write(path, datum))),
+    ("npy", Writer::Plain(|path, datum, _| npy::write(path, &datum.array()?))),
+    ("txt", Writer::Plain(|path, datum, _| write_bytes(path, text(datum)?))),
+    ("nwk", Writer::Plain(|path, datum, _| write_bytes(path, text(datum)?))),
+    ("lm", Writer::Plain(|path, datum, _| write_bytes(path, bytes(datum)?))),
+    ("vtp", Writer::Plain(|path, datum, _| consort_output::record::write_points(path, &datum.table()?))),
+    ("zarr", Writer::Plain(|path, datum, _| zarr::write(path, datum))),
+    ("pqr", Writer::Plain(|path, datum, _| structure::write::pqr(path, &datum.table()?))),
+    ("pdb", Writer::Plain(|path, datum, _| structure::write::pdb(path, &datum.table()?))),
+    ("xyz", Writer::With("cell", write_xyz)),
+    ("extxyz", Writer::With("cell", write_xyz)),
+    (
+        "cube",
+        Writer::With("atoms", |path, datum, atoms, watcher| {
+            cube::write(path, &datum.array()?, optional(atoms, "atoms", Datum::table)?.as_ref(), watcher)
+        }),
+    ),
+    ("mrc", Writer::Plain(|path, datum, watcher| mrc::write(path, &datum.array()?, watcher))),
+    ("ccp4", Writer::Plain(|path, datum, watcher| mrc::write(path, &datum.array()?, watcher))),
+    ("map", Writer::Plain(|path, datum, watcher| mrc::write(path, &datum.array()?, watcher))),
+    ("tif", Writer::Plain(|path, datum, watcher| tiff::write(path, &datum.array()?, watcher))),
+    ("tiff", Writer::Plain(|path, datum, watcher| tiff::write(path, &datum.array()?, watcher))),
+    ("asc", Writer::Plain(|path, datum, watcher| asc::write(path, &datum.array()?, watcher))),
+    ("2dm", Writer::Plain(sms::write)),
 ];
+
+fn write_xyz(path: &Path, atoms: &Datum, cell: &Datum, watcher: Watcher) -> Result<()> {
+    xyz::write(path, &atoms.table()?, optional(cell, "cell", Cell::from_datum)?, watcher)
+}
 
 /// A file that an engine has made.
 fn bytes(datum: &Datum) -> Result<Vec<u8>> {
@@ -120,30 +148,9 @@ pub fn register(bindings: &mut Bindings) {
             }
         });
     }
-    bindings.raw("write", &[any(); 2], |call, arguments| {
-        // The name is checked first: getting the value may be the run's long computation.
-        let name = to_datum(arguments[0])?;
-        let name = text(&name)
-            .map_err(|error| error.help("the file's name comes first: write(\"map.dx\", value)"))?;
-        RunFolder::check_name(name)?;
-        if name.to_lowercase().ends_with(".gz") {
-            return Err(Error::input(format!("cannot write \"{name}\": outputs are not compressed"))
-                .help("leave out the .gz"));
-        }
-        let writer = by_format(&WRITERS, &format_of(Path::new(name)), "write", name)?;
-        let task = format!("writing {name}");
-        let write = || {
-            let datum = to_datum(arguments[1])?;
-            let write = |folder: &mut RunFolder| {
-                folder.write(name, |path| writer(path, &datum, &|done| monitor::watch(&task, done)))?;
-                prj_for(Path::new(name), &datum)?.map_or(Ok(()), |(name, text)| {
-                    folder.write(&name.to_string_lossy(), |path| write_bytes(path, &text))
-                })
-            };
-            in_folder(call, "writing", write).inspect_err(|_| monitor::progress(&task, 1.0))
-        };
-        call.session.once("write", || write().map(|()| Datum::Null)).map(to_dynamic)
-    });
+    for arity in 2..=3 {
+        bindings.raw("write", &vec![any(); arity], write);
+    }
     bindings.raw("report", &[any(); 2], |call, arguments| {
         let name = to_datum(arguments[0])?;
         let name =
@@ -170,6 +177,40 @@ pub fn register(bindings: &mut Bindings) {
         let path = run_folder(call).ok_or_else(missing)?.join(name.trim_start_matches("./"));
         Ok(Datum::Text(path.to_string_lossy().into_owned()))
     });
+}
+
+fn write(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
+    // The name is checked first: getting the value may be the run's long computation.
+    let name = to_datum(arguments[0])?;
+    let name =
+        text(&name).map_err(|error| error.help("the file's name comes first: write(\"map.dx\", value)"))?;
+    RunFolder::check_name(name)?;
+    if name.to_lowercase().ends_with(".gz") {
+        return Err(Error::input(format!("cannot write \"{name}\": outputs are not compressed"))
+            .help("leave out the .gz"));
+    }
+    let writer = by_format(&WRITERS, &format_of(Path::new(name)), "write", name)?;
+    let settings = data(&arguments[2..])?;
+    let [option] = match writer {
+        Writer::With(option, _) => options(settings.first(), [option])?,
+        Writer::Plain(_) => options(settings.first(), []).map(|[]| [Datum::Null])?,
+    };
+    let task = format!("writing {name}");
+    let write = || {
+        let datum = to_datum(arguments[1])?;
+        let write = |folder: &mut RunFolder| {
+            let watcher = |done| monitor::watch(&task, done);
+            folder.write(name, |path| match writer {
+                Writer::Plain(write) => write(path, &datum, &watcher),
+                Writer::With(_, write) => write(path, &datum, &option, &watcher),
+            })?;
+            prj_for(Path::new(name), &datum)?.map_or(Ok(()), |(name, text)| {
+                folder.write(&name.to_string_lossy(), |path| write_bytes(path, &text))
+            })
+        };
+        in_folder(call, "writing", write).inspect_err(|_| monitor::progress(&task, 1.0))
+    };
+    call.session.once("write", || write().map(|()| Datum::Null)).map(to_dynamic)
 }
 
 fn run_folder(call: &Call) -> Option<PathBuf> {
@@ -200,15 +241,32 @@ fn by_format<T: Copy>(table: &[(&str, T)], format: &str, verb: &str, name: &str)
 
 fn read(call: &Call, arguments: &[Datum]) -> Result<Dynamic> {
     let (path, runtime) = (call.resolve(text(&arguments[0])?), &call.session.runtime);
-    let [format, units, part] = options(arguments.get(1), ["format", "units", "part"])?;
+    let [format, units, part, component] =
+        options(arguments.get(1), ["format", "units", "part", "component"])?;
     let format = if format == Datum::Null { format_of(&path) } else { text(&format)?.to_owned() };
-    if part != Datum::Null && text(&part)? != "cell" {
-        return Err(Error::unknown("part", text(&part)?, ["cell"]).parameter("part"));
+    let part = (part != Datum::Null).then(|| text(&part)).transpose()?;
+    if let Some(part) = part.filter(|part| !PARTS.contains(part)) {
+        return Err(Error::unknown("part", part, PARTS).parameter("part"));
     }
+    let component = optional(&component, "component", count)?;
     path.metadata().map_err(|error| consort_formats::file::unreadable(&path, &error))?;
     let reader = by_format(&READERS, &format, "read", &path.display().to_string())?;
     let cell = |cell: Option<Cell>| cell.map_or(Dynamic::UNIT, |cell| Dynamic::from(cell.array()));
-    let wants_cell = part != Datum::Null;
+    match (reader, part) {
+        (_, None)
+        | (Reader::Frames(_), Some("cell"))
+        | (Reader::Structure(..), Some("cell" | "atoms"))
+        | (Reader::Cube, Some("atoms" | "orbitals")) => {}
+        (_, Some(part)) => {
+            return Err(Error::input(format!("a .{format} file has no {part}"))
+                .help("structures and trajectories may have a cell, and cubes atoms and orbitals")
+                .parameter("part"));
+        }
+    }
+    if component.is_some() && !matches!((reader, part), (Reader::Cube, None)) {
+        return Err(Error::input("only a cube's map has a `component` to pick").parameter("component"));
+    }
+    let wants_cell = part == Some("cell");
     runtime.timed("reading", || {
         let datum = match reader {
             Reader::Frames(open) => {
@@ -221,10 +279,15 @@ fn read(call: &Call, arguments: &[Datum]) -> Result<Dynamic> {
                 });
             }
             Reader::Structure(_, read) if wants_cell => return read(&runtime.open(&path)?).map(cell),
-            _ if wants_cell => {
-                return Err(Error::input(format!("a .{format} file has no cell"))
-                    .help("structures and trajectories may have one")
-                    .parameter("part"));
+            Reader::Cube => {
+                let cube = cube::read(&runtime.open(&path)?)?;
+                match part {
+                    Some("atoms") => Datum::Table(cube.atoms?),
+                    Some(_) => Datum::Array(cube.orbitals),
+                    None => Datum::Array(
+                        picked(cube.map, component).map_err(|error| error.within(path.display()))?,
+                    ),
+                }
             }
             Reader::Structure(read, _) => Datum::Table(read(&runtime.open(&path)?)?),
             Reader::Map(read) => Datum::Array(read(&runtime.open(&path)?)?),
@@ -233,6 +296,17 @@ fn read(call: &Call, arguments: &[Datum]) -> Result<Dynamic> {
         };
         assume_units(datum, &units).map(to_dynamic).map_err(|error| error.within(path.display()))
     })
+}
+
+/// One of the values at each node, if one is asked for.
+fn picked(map: Array, component: Option<usize>) -> Result<Array> {
+    match (component, map.shape().get(3).copied().unwrap_or(1)) {
+        (None, _) | (Some(0), 1) => Ok(map),
+        (Some(component), width) if component < width => Ok(map.component(component)),
+        (Some(component), width) => Err(Error::input(format!("there is no component {component}"))
+            .help(format!("the file has {width} at each node, counted from 0"))
+            .parameter("component")),
+    }
 }
 
 /// Gives a unit to numbers that the file left without: one for all, or one for each named column.

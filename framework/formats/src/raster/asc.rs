@@ -42,7 +42,7 @@ pub fn read(input: &Input, open: Open) -> Result<Array> {
     let (dx, dy) = (need(dx.or(size), "cellsize")?, need(dy.or(size), "cellsize")?);
     let west = need(x.or(x_centre.map(|x| x - 0.5 * dx)), "xllcorner")?;
     let south = need(y.or(y_centre.map(|y| y - 0.5 * dy)), "yllcorner")?;
-    let values = Array::column(map::values(input, body, first_line, counts[0].saturating_mul(counts[1]))?);
+    let values = Array::column(map::values(input, body, first_line, counts[0].saturating_mul(counts[1]), 1)?);
     let values = values.numbers()?;
 
     let crs = read_prj(input, open)?;

@@ -3,6 +3,7 @@
 mod bonds;
 mod charges;
 pub mod cif;
+pub mod elements;
 mod hybrid36;
 pub mod pdb;
 pub mod prmtop;
@@ -11,6 +12,7 @@ mod site;
 pub mod superpose;
 mod whole;
 pub mod write;
+pub mod xyz;
 
 use consort_sdk::Result;
 use consort_sdk::units::Unit;
@@ -21,15 +23,15 @@ pub use whole::make_whole;
 use crate::pqr::shared_labels;
 use crate::{Array, Data, Label, Table};
 
-fn labels<'a>(texts: impl Iterator<Item = &'a str>) -> Array {
+pub(crate) fn labels<'a>(texts: impl Iterator<Item = &'a str>) -> Array {
     Array::column(Data::Text(shared_labels(texts)))
 }
 
-fn integers(values: impl Iterator<Item = i64>) -> Array {
+pub(crate) fn integers(values: impl Iterator<Item = i64>) -> Array {
     Array::column(Data::Integer(values.collect()))
 }
 
-fn numbers(values: impl Iterator<Item = f64>, unit: &str) -> Result<Array> {
+pub(crate) fn numbers(values: impl Iterator<Item = f64>, unit: &str) -> Result<Array> {
     Ok(Array::column(Data::F64(values.collect())).with_unit(Unit::parse(unit)?))
 }
 

@@ -8,7 +8,7 @@ use consort_sdk::{Error, Result};
 
 use super::{hybrid36, texts};
 use crate::file::write_whole;
-use crate::vector::{Vector, table_positions};
+use crate::vector::{Vector, finite_positions};
 use crate::{Label, Table};
 
 /// The columns that both formats have, with defaults for those that the table lacks.
@@ -125,10 +125,7 @@ impl Atoms {
             let value = |row| column.value(row).integer().map_err(|error| error.within(format!("`{name}`")));
             (0..table.rows()).map(value).collect()
         };
-        let (position, insertion) = (table_positions(table)?, labels(table, "insertion", ""));
-        if let Some(row) = position.iter().position(|at| !at.iter().all(|value| value.is_finite())) {
-            return Err(Error::input(format!("row {row}: the position is not finite")));
-        }
+        let (position, insertion) = (finite_positions(table)?, labels(table, "insertion", ""));
         let is_code = |code: &Label| code.len() <= 1 && code.bytes().all(|byte| byte.is_ascii_alphabetic());
         if let Some(row) = insertion.iter().position(|code| !is_code(code)) {
             return Err(Error::input(format!(

@@ -16,8 +16,8 @@ fn maps_come_back_with_their_grid_and_unit() {
             for name in ["a.dx", "a.cube", "a.mrc", "a.ccp4"] {{
                 write(name, map);
                 let back = read(output(name));
-                // Seven digits of values up to 41.
-                near(back, map, 2e-5.with_unit("e/A"));
+                // Six digits of values up to 41.
+                near(back, map, 1e-4.with_unit("e/A"));
                 near(back.positions(), map.positions(), 1e-8.angstrom);
             }}
             write("b.mrc", map.on_grid([0.1, 0, 0].angstrom, 0.3.angstrom));
@@ -26,7 +26,7 @@ fn maps_come_back_with_their_grid_and_unit() {
     );
     let file = |name: &str| std::fs::read(folder.path().join("out").join(name)).unwrap();
     // One e/Å is 0.5291772 Ha/e, and the second value in x is 21.
-    assert!(String::from_utf8(file("a.cube")).unwrap().lines().nth(6).unwrap().contains(" 0.5291772 "));
+    assert!(String::from_utf8(file("a.cube")).unwrap().lines().nth(6).unwrap().contains(" 5.29177E-01 "));
     assert_eq!(file("a.mrc")[1028..1032], 21f32.to_le_bytes());
     for name in ["a.dx", "a.cube", "a.mrc"] {
         never_panics(name, &file(name), "");
