@@ -153,8 +153,9 @@ impl Bindings {
         let arranges = types.first().is_some_and(|&first| crate::convert::is_handle(first))
             && !name.contains("get$")
             && name != "run";
-        let witnessed = (arranges || matches!(name, "write" | "report" | "plot" | "simulation" | "series"))
-            .then(|| name.to_owned());
+        let witnessed = (arranges
+            || matches!(name, "write" | "report" | "plot" | "contour" | "simulation" | "series"))
+        .then(|| name.to_owned());
         let session = self.session.clone();
         let function = move |context: Option<NativeCallContext>, arguments: &mut [&mut Dynamic]| {
             let context = context.expect("the function is registered as one that has a context");

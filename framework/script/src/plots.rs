@@ -1,12 +1,12 @@
-//! `plot`: curves for the report.
+//! `plot` and `contour`: pictures for the report.
 
 use consort_formats::{Array, Datum};
-use consort_output::{Plot, Style};
+use consort_output::{Contour, Levels, Plot, Style};
 use consort_sdk::{Error, Result};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, any};
-use crate::convert::{choice, flag, options, text, to_datum};
+use crate::convert::{choice, count, flag, optional, options, text, to_datum};
 use crate::files::in_folder;
 use crate::time::{RecordingHandle, Series};
 
@@ -23,6 +23,38 @@ pub fn register(bindings: &mut Bindings) {
             call.session.once("plot", || add().map(|()| Datum::Null)).map(|_| Dynamic::UNIT)
         });
     }
+    for arity in 2..=3 {
+        bindings.raw("contour", &vec![any(); arity], |call, arguments| {
+            let title = to_datum(arguments[0])?;
+            let title = text(&title)
+                .map_err(|error| error.help("the title comes first: contour(\"Density\", field)"))?;
+            let add = || {
+                contour(&arguments[1..]).and_then(|contour| {
+                    in_folder(call, "reporting", |folder| folder.contour(title, &contour))
+                })
+            };
+            call.session.once("contour", || add().map(|()| Datum::Null)).map(|_| Dynamic::UNIT)
+        });
+    }
+}
+
+/// The options are checked first: getting the field may be the run's long computation.
+fn contour(arguments: &[&mut Dynamic]) -> Result<Contour> {
+    let settings = crate::bindings::data(&arguments[1..])?;
+    let [normal, at, levels, scale, atoms] =
+        options(settings.first(), ["normal", "at", "levels", "scale", "atoms"])?;
+    let chosen = |levels: &Datum| match levels {
+        Datum::Integer(_) => count(levels).map(Levels::Count),
+        _ => levels.array().map(Levels::Listed),
+    };
+    Ok(Contour {
+        normal: choice(&normal, "normal", [("x", 0), ("y", 1), ("z", 2)])?,
+        at: optional(&at, "at", Datum::quantity)?,
+        levels: optional(&levels, "levels", chosen)?.unwrap_or(Levels::Count(12)),
+        log: choice(&scale, "scale", [("linear", false), ("log", true)])?.unwrap_or(false),
+        atoms: optional(&atoms, "atoms", Datum::table)?,
+        map: to_datum(arguments[0])?.array()?,
+    })
 }
 
 /// From x and y, or from a table, a series or a recording whose first column is x.

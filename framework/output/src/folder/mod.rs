@@ -219,8 +219,7 @@ impl RunFolder {
         }
     }
 
-    /// Keeps a result: a small one in `summary.json`, a large one in `results.zarr`, both in the report.
-    pub fn report(&mut self, name: &str, datum: Datum) -> Result<()> {
+    fn check_unreported(&self, name: &str) -> Result<()> {
         if self
             .summary
             .iter()
@@ -231,6 +230,12 @@ impl RunFolder {
             return Err(Error::input(format!("`{name}` has been reported already"))
                 .help("give each result its own name"));
         }
+        Ok(())
+    }
+
+    /// Keeps a result: a small one in `summary.json`, a large one in `results.zarr`, both in the report.
+    pub fn report(&mut self, name: &str, datum: Datum) -> Result<()> {
+        self.check_unreported(name)?;
         let section = match &datum {
             Datum::Array(array) if array.grid.is_some() || array.size() > LARGEST_IN_SUMMARY => {
                 Section::of_array(name, array)?
@@ -254,7 +259,8 @@ impl RunFolder {
     /// Ends a run that was refused. If it has no results, this leaves no trace of it and gives none.
     pub fn unless_untouched(mut self) -> Option<Self> {
         let recording = self.recorder.archive().recordings().len() > 0;
-        if recording || !(self.outputs.is_empty() && self.summary.is_empty() && self.plots.is_empty()) {
+        let has_pictures = !(self.plots.is_empty() && self.sections.is_empty());
+        if recording || has_pictures || !(self.outputs.is_empty() && self.summary.is_empty()) {
             return Some(self);
         }
         // A killed run's marker is all that says what it wrote.

@@ -6,9 +6,9 @@ use consort_formats::Datum;
 use consort_sdk::{Error, Result};
 
 use super::{RESULTS, RunFolder};
-use crate::Plot;
 use crate::record::{Declaration, Frame, Recording};
-use crate::report::Chart;
+use crate::report::{Chart, Section};
+use crate::{Contour, Plot};
 
 impl RunFolder {
     pub fn declare(&mut self, declaration: Declaration) -> Result<Recording> {
@@ -74,5 +74,13 @@ impl RunFolder {
             None => Chart::of(&plot).map(|chart| self.plots.push((title.to_owned(), chart))),
         };
         added.map_err(|error| error.within(format!("cannot plot \"{title}\"")))
+    }
+
+    /// Adds a picture of contour lines to the report.
+    pub fn contour(&mut self, title: &str, contour: &Contour) -> Result<()> {
+        self.check_unreported(title)?;
+        let html = contour.draw().map_err(|error| error.within(format!("cannot draw \"{title}\"")))?;
+        self.sections.push(Section { name: title.to_owned(), html });
+        Ok(())
     }
 }

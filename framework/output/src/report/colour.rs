@@ -81,6 +81,20 @@ impl Scale {
     }
 }
 
+/// For lines on white at these rising levels. They darken away from zero, or rise in hue if none is negative.
+pub fn of_levels(levels: &[f64]) -> Vec<[u8; 3]> {
+    let below = levels.partition_point(|&level| level < 0.0);
+    let above = levels.len() - levels.partition_point(|&level| level <= 0.0);
+    let strength = |rank: usize, count: usize| 0.2 + 0.3 * (count - rank) as f64 / count as f64;
+    let colour = |(rank, &level): (usize, &f64)| match level {
+        _ if below == 0 => blend(&RISING, 0.85 * rank as f64 / levels.len() as f64),
+        0.0 => NO_VALUE,
+        ..0.0 => blend(&RAMP, 0.5 - strength(rank, below)),
+        _ => blend(&RAMP, 0.5 + strength(levels.len() - 1 - rank, above)),
+    };
+    levels.iter().enumerate().map(colour).collect()
+}
+
 fn blend(ramp: &[[f64; 3]; 7], share: f64) -> [u8; 3] {
     let place = share * 6.0;
     let below = (place as usize).min(ramp.len() - 2);

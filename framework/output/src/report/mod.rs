@@ -2,6 +2,7 @@
 
 mod chart;
 mod colour;
+mod contour;
 mod film;
 mod plot;
 mod preview;
@@ -19,6 +20,7 @@ use consort_sdk::{Result, byte_size};
 use serde::{Deserialize, Serialize};
 
 pub use self::chart::Chart;
+pub use self::contour::{Contour, Levels};
 pub use self::plot::{Plot, Style};
 pub use self::preview::Preview;
 use crate::{Manifest, Outcome};

@@ -91,7 +91,7 @@ pub fn axis(grid: &Grid, k: usize) -> Axis {
 }
 
 /// A scalar as it is, and a vector's length.
-fn magnitude(array: &Array, first: usize, width: usize) -> f64 {
+pub fn magnitude(array: &Array, first: usize, width: usize) -> f64 {
     let value = |index| match array.value(index) {
         Datum::Bool(flag) => f64::from(flag),
         other => other.quantity().map_or(f64::NAN, |quantity| quantity.value),
@@ -142,6 +142,27 @@ pub fn figure(picture: &str, size: [f64; 2], title: &str, across: &Axis, up: Opt
 pub fn figure_over(
     ground: &str,
     picture: &str,
+    size: [f64; 2],
+    title: &str,
+    across: &Axis,
+    up: Option<&Axis>,
+) -> String {
+    let inside = |_, place: &str| {
+        let ground = if ground.is_empty() {
+            String::new()
+        } else {
+            format!("<svg {place} viewBox=\"0 0 1 1\" preserveAspectRatio=\"none\">{ground}</svg>")
+        };
+        format!(
+            "{ground}<image {place} preserveAspectRatio=\"none\" href=\"data:image/png;base64,{picture}\"/>"
+        )
+    };
+    framed(inside, size, title, across, up)
+}
+
+/// Axes around what `inside` draws, which is given the top left corner, and the rectangle as attributes.
+pub fn framed(
+    inside: impl FnOnce([f64; 2], &str) -> String,
     [w, h]: [f64; 2],
     title: &str,
     across: &Axis,
@@ -153,14 +174,10 @@ pub fn figure_over(
     let left = LEFT + 7.0 * widest.unwrap_or(0).saturating_sub(4) as f64;
     let (middle, bottom, full) = (left + w / 2.0, TOP + h, [left + w + 20.0, TOP + h + 42.0]);
     let place = format!("x=\"{left}\" y=\"{TOP}\" width=\"{w:.1}\" height=\"{h:.1}\"");
-    let ground = if ground.is_empty() {
-        String::new()
-    } else {
-        format!("<svg {place} viewBox=\"0 0 1 1\" preserveAspectRatio=\"none\">{ground}</svg>")
-    };
+    let inside = inside([left, TOP], &place);
     let mut svg = format!(
         "<svg width=\"{0:.0}\" height=\"{1:.0}\" viewBox=\"0 0 {0:.0} {1:.0}\" role=\"img\">\n\
-         {ground}<image {place} preserveAspectRatio=\"none\" href=\"data:image/png;base64,{picture}\"/><rect class=\"rule\" {place}/>\n\
+         {inside}<rect class=\"rule\" {place}/>\n\
          <text x=\"{middle:.1}\" y=\"16\">{2}</text><text x=\"{middle:.1}\" y=\"{3:.1}\">{4}</text>\n",
         full[0],
         full[1],

@@ -1,10 +1,13 @@
 //! Molecular files and functions, used from scripts.
 
+mod contours;
+mod cubes;
 mod geometry;
 mod maps;
 mod selections;
 mod structures;
 mod trajectories;
+mod xyz;
 
 use std::path::Path;
 
@@ -34,7 +37,8 @@ fn run_in(folder: &Path, files: &[(&str, &[u8])], script: &str) -> Result<(), St
         restart: None,
         print: |text| println!("{text}"),
     });
-    finished.result.map_err(|failure| failure.to_string())
+    finished.result.map_err(|failure| failure.to_string())?;
+    finished.folder.unwrap().finish(Default::default()).map_err(|error| error.to_string())
 }
 
 #[track_caller]
