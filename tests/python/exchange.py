@@ -15,6 +15,7 @@ arrays = {
     "plain": cube,
     "single": cube.astype("f4"),
     "fortran": np.asfortranarray(cube),
+    "fortran_matrix": np.asfortranarray(cube[1]),
     "big_endian": cube.astype(">i2"),
     "flags": cube > 5,
     "empty": np.zeros((0, 3)),

@@ -147,7 +147,10 @@ impl Engine for Probe {
             .stepping(Stepping::Adaptive)
             .support("counters", Support::index(&[("counter", self.heights.len())]))
             .support("pairs", Support::index(&[("pair", self.heights.len() / 2)]))
+            .support("matrix", Support::index(&[("row", 2), ("column", self.heights.len() / 2)]))
             .field(Field::state("second", "pairs", "m", "Every second height"))
+            .field(Field::state("by_rows", "matrix", "m", "The heights in two rows"))
+            .field(Field::state("by_columns", "matrix", "m", "The heights in columns of two"))
     }
 
     fn field(&mut self, name: &str) -> Result<View> {
@@ -155,6 +158,8 @@ impl Engine for Probe {
         Ok(match name {
             "height" => View::dense(heights, &[count]),
             "second" => View::strided(heights, ElementType::F64, 1, &[count / 2], &[2]),
+            "by_rows" => View::dense(heights, &[2, count / 2]),
+            "by_columns" => View::strided(heights, ElementType::F64, 0, &[2, count / 2], &[1, 2]),
             _ => View::dense(heights, &[count]).starting_at(1),
         })
     }
