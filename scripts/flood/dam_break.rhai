@@ -22,7 +22,7 @@ let example = #{
     terrain: "shared/jacksboro.tif", level: 440.m, dam: "736500,4051300,736500,4049700", mesh_size: 400.m, tolerance: 10.m,
     reservoir: "736500,4051300,738800,4051900,744000,4050000,744000,4043500,735400,4043500,735400,4048500,736500,4049700",
     outline: box([731800, 4043000].m, [745000, 4058500].m), outlets: "west,north",
-    gauges: [#{ name: "fork", x: 735850.m, y: 4050900.m }, #{ name: "gorge", x: 733900.m, y: 4053300.m }, #{ name: "plain", x: 733300.m, y: 4056400.m }],
+    gauges: [#{ name: "fork", x: 735850.m, y: 4050900.m }, #{ name: "gorge", x: 734130.m, y: 4053320.m }, #{ name: "plain", x: 733300.m, y: 4056400.m }],
 };
 let usual = if terrain == () { example } else { #{} };
 let level = level ?? usual.get("level");

@@ -1,7 +1,8 @@
 // From a terrain to flood maps, gauges and a water balance.
 //
 // A terrain of your own is dry and walled, with no rain or inflow, unless you say otherwise. Without one, a
-// storm falls on the Jacksboro fault in Tennessee. A place is x,y in the terrain's metres, or a GeoJSON file.
+// storm falls on the Jacksboro fault in Tennessee, where cells of 120 m keep most of it in pits along the valleys.
+// A place is x,y in the terrain's metres, or a GeoJSON file.
 import "shared/study" as study;
 let terrain = param("terrain", (), "A raster (.tif, .asc) or a mesh (.msh, .2dm)");
 let level = param("level", (), "The first water level: a number in m, or a raster");
