@@ -30,6 +30,7 @@ loop {
     cell.keep_frame(now % gaps[1] == 0);
     rows.push(cell.totals.array());
     times.push((now * step).to("s"));
+    progress("running", if now < last { now / last } else { 1 });
     if now >= last { break; }
     now = min(array(gaps.map(|gap| now - now % gap + gap)).min(), last);
 }

@@ -19,6 +19,7 @@ let rows = [];
 for time in times.to_list() {
     sim.run(time * unit);
     rows.push(array(names.map(|name| [pool[name].mean(), if replicates > 1 { pool[name].sd() } else { 0 }, pool[name].array()[0]])));
+    progress("running", if rows.len < times.len { time / end } else { 1 });
 }
 
 let each = array(rows).transpose();

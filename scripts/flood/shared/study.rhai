@@ -55,9 +55,11 @@ fn follow(sim, river, end, every, solutes) {
     let is_driven = "discharge" in river.fields();
     let seen = [];
     let balances = [];
-    for n in 0..=ceil(end / every - 1e-9).to_int() {
+    let last = ceil(end / every - 1e-9).to_int();
+    for n in 0..=last {
         let now = min(n * every, end).to("s");
         sim.run(now);
+        progress("running", if n < last { n / last } else { 1 });
         balances.push(river.balance() + #{ time: now, discharges: if is_driven { river.discharge.array() } else { zeros(0) } });
         if names.len == 0 { continue; }
         let rows = table().with_column("time", now + zeros(names.len).s).with_column("gauge", names)
