@@ -31,3 +31,10 @@ let cell = sim.add("rdme", #{ counts: 2, spacing: 1.m, step: 1.s, species: #{ A:
 sim.add("pool", #{ species: #{ A: 1 }, replicates: 512 });
 sim.run(1.s);
 cell.census();
+
+let atom = table(#{ element: ["H"], x: [0].bohr, y: [0].bohr, z: [0].bohr });
+let grids = simulation().add("gaussgrid", #{
+    atoms: atom, cell: [9, 9, 9].bohr, basis_file: "gaussgrid/shared/basis.txt", basis: "bare", cutoff: 15.Ry, levels: 2,
+});
+let molecule = simulation().add("orbitals", #{ wavefunction: "../scripts/gaussgrid/shared/ammonia.molden", counts: 2 });
+print(`${grids.density.max()} ${grids.force.max()} ${molecule.elf.max()} ${molecule.esp.max()}`);

@@ -20,7 +20,7 @@ enum Backend {
 
 pub fn trials() -> Vec<Trial> {
     use Backend::*;
-    let suites: [(&str, &[Backend]); 7] = [
+    let suites: [(&str, &[Backend]); 8] = [
         ("language", &[Cpu]),
         ("store", &[Cpu, Emulated, Cuda]),
         ("time", &[Cpu, Emulated, Cuda]),
@@ -28,6 +28,7 @@ pub fn trials() -> Vec<Trial> {
         ("cells", &[Reference, Cpu, Emulated, Cuda]),
         ("flood", &[Cpu, Emulated, Cuda]),
         ("rdme", &[Cpu, Emulated, Cuda]),
+        ("gaussgrid", &[Cpu, Emulated, Cuda]),
     ];
     let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], threads_do_not_change_the_bits];
     for (suite, backends) in suites {

@@ -1,0 +1,258 @@
+//! All that decides the tasks, apart from where the atoms are.
+
+use std::array::from_fn;
+
+use consort_sdk::{Error, Given, Host, Result, rounded};
+
+use super::levels::{self, Shape};
+use super::operator::Operator;
+use super::params::{GridParams, Local, Mode, TaskTable};
+use crate::basis::{Kind, Primitive};
+use crate::cell::{Cell, Vector, dot};
+use crate::files::task::TaskFile;
+use crate::files::{self};
+use crate::polynomial::{Polynomial, of_degree};
+
+/// A task that a script or a file gives.
+#[derive(Clone, Copy)]
+pub struct Supplied {
+    pub atoms: [usize; 2],
+    /// Among those of each atom's kind.
+    pub primitives: [usize; 2],
+    pub image: [i32; 3],
+    pub level: usize,
+    pub radius: f64,
+    pub mask: u32,
+}
+
+/// What a script may change.
+#[derive(Clone, PartialEq)]
+pub struct Settings {
+    pub cell: Cell,
+    pub operator: Operator,
+    pub exact: bool,
+    pub tensor_cores: bool,
+}
+
+pub struct System {
+    pub kinds: Vec<Kind>,
+    pub kind_of: Vec<usize>,
+    /// Each atom's first row in the matrices, and then their size.
+    pub first_function: Vec<usize>,
+    pub symmetric: bool,
+    pub shapes: Vec<Shape>,
+    /// In rydberg.
+    cutoffs: [f64; 2],
+    pub eps: f64,
+    pub supplied: Option<Vec<Supplied>>,
+    /// With this, the results follow the file's conventions: no volume in the integrals, and its scale on the grid.
+    pub file: Option<TaskFile>,
+    pub settings: Settings,
+}
+
+fn missing(name: &str) -> Error {
+    Error::input(format!("`{name}` is missing"))
+        .help("give `atoms`, `cell`, `basis_file` and `basis`, or `task_file`")
+}
+
+impl Settings {
+    pub fn new(params: &GridParams, file: Option<&TaskFile>) -> Result<Self> {
+        let cell = match (file, &params.cell) {
+            (Some(_), Some(_)) => Err(Error::input("a task file has its own cell").help("leave `cell` out")),
+            (Some(file), None) => {
+                Cell::new(from_fn(|k| file.steps[k].map(|step| step * file.full[k] as f64)))
+            }
+            (None, cell) => Cell::from_array(cell.as_ref().ok_or_else(|| missing("cell"))?),
+        };
+        let operator = Operator::new(&params.operator, file.map_or(100, |file| file.func))?;
+        if params.symmetric && file.is_none() && !operator.is_symmetric() {
+            return Err(Error::input(format!(
+                "the operator {} tells the two functions apart",
+                operator.name
+            ))
+            .help("make the engine with `symmetric: false`, so that it keeps both halves of the matrix")
+            .parameter("operator"));
+        }
+        let cell = cell.map_err(|error| error.parameter("cell"))?;
+        Ok(Self { cell, operator, exact: params.mode == Mode::Exact, tensor_cores: params.tensor_cores })
+    }
+}
+
+impl System {
+    /// The system, and its atoms' places.
+    pub fn new(host: &Host, params: &GridParams) -> Result<(Self, Vec<Vector>)> {
+        if let Some(path) = &params.task_file {
+            let lists = params.counts.is_some() || params.local.is_some() || params.tasks.is_some();
+            if params.atoms.is_some() || params.basis_file.is_some() || params.levels.is_some() || lists {
+                return Err(Error::input("a task file has its own atoms, basis, grid and task")
+                    .help("leave those out"));
+            }
+            let file = files::task::read(&path.0, &host.read_text(path)?)?;
+            return Self::from_task(params, file).map_err(|error| error.within(&path.0));
+        }
+        let atoms = &params.atoms.as_ref().ok_or_else(|| missing("atoms"))?.0;
+        if atoms.x.is_empty() {
+            return Err(Error::input("`atoms` has no rows").parameter("atoms"));
+        }
+        let path = params.basis_file.as_ref().ok_or_else(|| missing("basis_file"))?;
+        let (settings, text) = (Settings::new(params, None)?, host.read_text(path)?);
+        let (mut elements, mut kinds, mut kind_of) = (Vec::new(), Vec::new(), Vec::new());
+        for element in &atoms.element {
+            if !elements.contains(&element) {
+                let sets = basis_name(&params.basis, element)
+                    .and_then(|name| files::basis::read(&path.0, &text, element, name))
+                    .map_err(|error| error.parameter("basis"))?;
+                kinds.push(Kind::new(&sets, params.order, params.eps));
+                elements.push(element);
+            }
+            kind_of.extend(elements.iter().position(|own| *own == element));
+        }
+        let shapes = levels::shapes(params, &settings.cell)?;
+        let mut system = Self::assemble(params, settings, kinds, kind_of, shapes);
+        let supplied = params.tasks.as_ref().map(|table| system.supplied_in(&table.0));
+        system.supplied = supplied.transpose().map_err(|error| error.parameter("tasks"))?;
+        system.warn_if_coarse(host, &elements);
+        Ok((system, (0..atoms.x.len()).map(|atom| [atoms.x[atom], atoms.y[atom], atoms.z[atom]]).collect()))
+    }
+
+    fn assemble(
+        params: &GridParams,
+        settings: Settings,
+        kinds: Vec<Kind>,
+        kind_of: Vec<usize>,
+        shapes: Vec<Shape>,
+    ) -> Self {
+        let mut first_function = vec![0];
+        for (atom, &kind) in kind_of.iter().enumerate() {
+            first_function.push(first_function[atom] + kinds[kind].functions);
+        }
+        let (cutoffs, symmetric, eps) = ([params.cutoff, params.rel_cutoff], params.symmetric, params.eps);
+        Self {
+            kinds,
+            kind_of,
+            first_function,
+            symmetric,
+            shapes,
+            cutoffs,
+            eps,
+            supplied: None,
+            file: None,
+            settings,
+        }
+    }
+
+    fn from_task(params: &GridParams, file: TaskFile) -> Result<(Self, Vec<Vector>)> {
+        let kinds = file.sides.iter().map(|side| {
+            let functions = (side.lowest..=side.highest).flat_map(of_degree);
+            let parts = functions.map(|powers| Polynomial::term(powers, 1.0)).enumerate().collect();
+            let primitive =
+                Primitive { name: [0; 2], exponent: side.exponent, l: side.highest, radius: 0.0, parts };
+            Kind { primitives: vec![primitive], functions: side.functions() }
+        });
+        let local = Local { corner: file.corner, counts: file.counts, border: file.border };
+        let (settings, shapes) =
+            (Settings::new(params, Some(&file))?, vec![Shape { full: file.full, local }]);
+        let system = Self::assemble(params, settings, kinds.collect(), vec![0, 1], shapes);
+        let task = Supplied {
+            atoms: [0, 1],
+            primitives: [0; 2],
+            image: [0; 3],
+            level: 0,
+            radius: file.radius,
+            mask: file.mask,
+        };
+        let places = vec![file.place, from_fn(|k| file.place[k] + file.offset[k])];
+        Ok((Self { symmetric: false, supplied: Some(vec![task]), file: Some(file), ..system }, places))
+    }
+
+    fn supplied_in(&self, table: &TaskTable) -> Result<Vec<Supplied>> {
+        let task = |row: usize| {
+            let primitive = |atom: usize, name: [usize; 2]| {
+                let kind =
+                    self.kind_of.get(atom).ok_or_else(|| Error::input(format!("there is no atom {atom}")))?;
+                let found = self.kinds[*kind].primitives.iter().position(|own| own.name == name);
+                let [set, index] = name;
+                found.ok_or_else(|| {
+                    Error::input(format!("atom {atom} has no primitive {index} in a set {set}"))
+                })
+            };
+            let mut task = Supplied {
+                atoms: [table.atom_a[row], table.atom_b[row]],
+                primitives: [
+                    primitive(table.atom_a[row], [table.set_a[row], table.primitive_a[row]])?,
+                    primitive(table.atom_b[row], [table.set_b[row], table.primitive_b[row]])?,
+                ],
+                image: [table.image_x[row], table.image_y[row], table.image_z[row]],
+                level: table.level[row],
+                radius: table.radius[row],
+                mask: table.mask.as_ref().map_or(0, |masks| masks[row]),
+            };
+            if task.level >= self.shapes.len() {
+                return Err(Error::input(format!("there is no level {}", task.level)));
+            } else if self.symmetric && task.atoms[0] > task.atoms[1] {
+                task.atoms.reverse();
+                task.primitives.reverse();
+                task.image = task.image.map(|cells| -cells);
+            }
+            Ok(task)
+        };
+        let counted =
+            |error: Error, row| error.within(format!("task {row}")).help("all indices count from 0");
+        (0..table.level.len()).map(|row| task(row).map_err(|error| counted(error, row))).collect()
+    }
+
+    /// The sum over a grid of a Gaussian of exponent p is out by about 2·exp(−π²/ph²) along each axis.
+    fn warn_if_coarse(&self, host: &Host, elements: &[&String]) {
+        const RESOLVED: f64 = 1.43;
+        let steps = self.shapes[0].steps(&self.settings.cell);
+        let step = steps.iter().map(|&step| dot(step, step)).fold(0.0, f64::max);
+        let exponents = self.kinds.iter().zip(elements).flat_map(|(kind, element)| {
+            kind.primitives.iter().map(move |primitive| (primitive.exponent, element))
+        });
+        if let Some((exponent, element)) = exponents.max_by(|a, b| a.0.total_cmp(&b.0))
+            && 2.0 * exponent * step > RESOLVED
+        {
+            let needed = (std::f64::consts::PI.powi(2) * 2.0 * exponent / RESOLVED).ceil();
+            host.warn(&format!(
+                "the finest grid is too coarse for {element}'s exponent {}, which needs a cutoff of {needed} Ry: \
+                 compare the density's integral with electrons()",
+                rounded(exponent)
+            ));
+        }
+    }
+
+    pub fn functions(&self) -> usize {
+        self.first_function[self.kind_of.len()]
+    }
+
+    /// The coarsest level that resolves a product of this exponent, or else the finest.
+    pub fn level_for(&self, exponent: f64) -> usize {
+        let resolves = |&level: &usize| {
+            levels::cutoff(self.cutoffs[0], level) + 1e-6 >= exponent * self.cutoffs[1] / 2.0
+        };
+        (0..self.shapes.len()).rev().find(resolves).unwrap_or(0)
+    }
+
+    /// Where a level starts in the buffers that hold them all.
+    pub fn first_point(&self, level: usize) -> usize {
+        self.shapes[..level].iter().map(Shape::points).sum()
+    }
+
+    /// Whether a task with this mask has the footprint that CP2K gives it on orthorhombic grids.
+    pub fn is_rounded(&self, mask: u32) -> bool {
+        let orthorhombic =
+            self.settings.cell.is_orthorhombic() && self.file.as_ref().is_none_or(|file| file.orthorhombic);
+        self.settings.exact && orthorhombic && mask == 0
+    }
+}
+
+fn basis_name<'a>(basis: &'a Given, element: &str) -> Result<&'a str> {
+    match (basis, basis.get(element)) {
+        (Given::Text(name), _) | (_, Some(Given::Text(name))) => Ok(name),
+        (Given::Nothing, _) => Err(missing("basis")),
+        (Given::Map(_), None) => {
+            Err(Error::input(format!("`basis` names no basis for the element {element}")))
+        }
+        (_, Some(other)) | (other, None) => Err(other.mismatch("a basis's name")),
+    }
+}

@@ -1,0 +1,72 @@
+// Orbitals, densities and potentials from a Molden file.
+//
+// It writes a cube for each field and draws its contours, or with `points` writes points.csv. All is in atomic units.
+// The fields are density, spin, gradient, laplacian, tau, elf, reduced_gradient and esp, and orbitals such as homo,
+// homo-1, lumo+2 or 7.
+let wavefunction = param("wavefunction", (), "A Molden file; by default the example, ammonia");
+let fields = param("fields", ["density", "elf", "esp", "homo"], "The fields and orbitals");
+let points = param("points", (), "A CSV file of points, in place of the cubes: x, y, z (bohr)");
+let spacing = param("spacing", (), "The distance between a cube's nodes; by default 0.2 bohr", #{ like: [0, 0, 0].bohr });
+let counts = param("counts", (), "The nodes along x, y and z; by default enough for the padding", #{ like: [0, 0, 0] });
+let padding = param("padding", 4.bohr, "How far a cube reaches beyond the atoms");
+let normal = param("normal", "auto", "The axis that the pictures' plane cuts; auto takes the plane with most atoms", #{ choices: ["auto", "x", "y", "z"] });
+let at = param("at", (), "Where it cuts that axis", #{ like: 0.bohr });
+
+// Of the planes through an atom and across an axis, the one that has most atoms near it.
+fn fullest_plane(atoms, axes) {
+    let best = #{ score: 0 };
+    for axis in axes {
+        let places = atoms[axis].value("bohr");
+        for place in places.to_list() {
+            let score = exp(-4 * (places - place) ** 2).sum();
+            if score > best.score + 1e-9 { best = #{ score: score, normal: axis, at: place.bohr }; }
+        }
+    }
+    best
+}
+
+let molecule = simulation().add("orbitals", #{
+    wavefunction: wavefunction ?? "shared/ammonia.molden", spacing: spacing, counts: counts, padding: padding,
+    points: if points != () { read(points, #{ units: #{ x: "bohr", y: "bohr", z: "bohr" } }) },
+});
+let is_orbital = |name| name.starts_with("homo") || name.starts_with("lumo") || (name != "" && name[0] in "0123456789");
+// A wrong name is refused before any long work.
+for name in fields {
+    if is_orbital.call(name) { molecule.orbital = name; } else { molecule[name].unit; }
+}
+
+let summary = molecule.summary();
+report("conventions", summary.writer);
+report("electrons", summary.electrons);
+write("orbitals.csv", molecule.orbitals());
+let atoms = molecule.atoms();
+let plane = if points == () { fullest_plane(atoms, if normal == "auto" { ["z", "y", "x"] } else { [normal] }) };
+let columns = if points != () { table(molecule.position) };
+for name in fields {
+    let field = name;
+    if is_orbital.call(name) {
+        molecule.orbital = name;
+        field = "amplitude";
+        if name[0] in "0123456789" { name = `orbital_${name}`; }
+    }
+    let values = molecule[field].array();
+    if points != () {
+        columns = columns.with_column(name, values);
+        continue;
+    }
+    if name == "gradient" {
+        for axis in [["x", values.x], ["y", values.y], ["z", values.z]] { write(`gradient_${axis[0]}.cube`, axis[1], #{ atoms: atoms }); }
+    } else {
+        write(`${name}.cube`, values, #{ atoms: atoms });
+    }
+    // A plane outside a small or periodic grid gives way to its middle one.
+    let nodes = values.positions()[if plane.normal == "x" { [0, -1] } else { [0] }];
+    let along = if plane.normal == "x" { nodes.x } else if plane.normal == "y" { nodes.y } else { nodes.z };
+    let inside = plane.at >= along.min() && plane.at <= along.max();
+    contour(name, values, #{
+        normal: plane.normal, at: at ?? if inside { plane.at }, atoms: atoms, scale: if name == "elf" { "linear" } else { "log" },
+    });
+}
+if points != () {
+    write("points.csv", columns);
+}
