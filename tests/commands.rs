@@ -195,7 +195,13 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
 
 /// A page's `rhai` blocks, in order, are one script.
 fn the_manuals_examples_run(sandbox: Sandbox) {
-    std::fs::copy("scripts/msm/shared/hca.pqr.gz", sandbox.path("protein.pqr")).unwrap();
+    for (file, name) in [
+        ("msm/shared/hca.pqr.gz", "protein.pqr"),
+        ("gaussgrid/shared/ammonia.molden", "ammonia.molden"),
+        ("gaussgrid/shared/basis.txt", "BASIS_SETS"),
+    ] {
+        std::fs::copy(format!("scripts/{file}"), sandbox.path(name)).unwrap();
+    }
     let pages =
         std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
     let mut blocks = 0;

@@ -7,16 +7,30 @@ use libtest_mimic::Trial;
 use crate::harness::{BINARY, Need, ROOT, Ran, trial};
 
 pub fn trials() -> Vec<Trial> {
-    let checks = ["workflow", "exchange", "recorded", "cells", "geotiff", "flood_maps", "lattice_microbes"]
-        .map(|name| {
-            trial(format!("outputs::{name}"), &[Need::Python], move |sandbox| {
-                let mut python =
-                    sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
-                Ran::from(
-                    python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap(),
-                )
-                .succeeds(&[]);
-            })
-        });
+    let checks = [
+        "workflow",
+        "exchange",
+        "recorded",
+        "cells",
+        "geotiff",
+        "flood_maps",
+        "lattice_microbes",
+        "pyscf_agrees",
+    ]
+    .map(|name| {
+        // PySCF is large, so only the long tests install it.
+        let (prefix, needs) = if name == "pyscf_agrees" {
+            ("long_", &[Need::Python, Need::Time][..])
+        } else {
+            ("", &[Need::Python][..])
+        };
+        trial(format!("{prefix}outputs::{name}"), needs, move |sandbox| {
+            let mut python = sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
+            Ran::from(
+                python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap(),
+            )
+            .succeeds(&[]);
+        })
+    });
     checks.into()
 }

@@ -12,7 +12,8 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::scripts::files;
 
 /// Settings that make a workflow's example quick.
-const SMALL: [(&str, &str); 16] = [
+const SMALL: [(&str, &str); 17] = [
+    ("gaussgrid/fields", "--set spacing=0.5"),
     ("rdme/growing_cell", "--set end=1 --set radius=60"),
     ("rdme/lm", "--set end=0.01 --set every=0.005"),
     ("rdme/min", "--set end=0.04 --set every=0.02 --set spacing=64"),

@@ -16,6 +16,7 @@ for bad in [
     ["no operator has the number 404", #{ operator: 404 }],
     ["for 2 levels", #{ counts: [[9, 9, 9]] }],
     ["more points along an axis", #{ counts: [[9, 9, 9], [8, 12, 8]] }],
+    ["its two borders", slab + #{ local: [#{ corner: [0, 0, 0], counts: [8, 20, 27], border: [5, 0, 0] }] }],
     ["no primitive 7", #{ tasks: [task + #{ primitive_b: 7 }] }],
     ["beyond the local grid", slab + #{ tasks: [task], mode: "exact" }],
     ["short.txt:1: the file ends inside", #{ basis_file: cases::file("short.txt", "O small\n1\n1 0 0 2 1\n1.0 1.0\n") }],
@@ -49,11 +50,4 @@ for (bad, number) in [
     cases::refused(bad[0], || simulation().add("orbitals", #{ wavefunction: cases::file(`bad${number}.txt`, text) }));
 }
 
-// A task file of our own, for a Gaussian of exponent one that reaches a single point.
-let text = "#Grid task v10\northorhombic 0\nborder_mask 0\nfunc 100\nla_max 0\nla_min 0\nlb_max 0\nlb_min 0\nzeta 1\nzetb 0\nrscale 2\n"
-    + "dh 0 1 0 0\ndh 1 0 1 0\ndh 2 0 0 1\ndh_inv 0 1 0 0\ndh_inv 1 0 1 0\ndh_inv 2 0 0 1\nra 1 2 3\nrab 0 0 0\nnpts_global 4 4 4\n"
-    + "npts_local 4 4 4\nshift_local 0 0 0\nborder_width 0 0 0\nradius 0.6\no1 0\no2 0\nn1 1\nn2 1\npab 0 0 3\nngrid_nonzero 1\n"
-    + "grid 1 2 3 6\nhab 0 0 6\nforce_a 0 0 0\nforce_b 0 0 0\nvirial 0 0 0 0\nvirial 1 0 0 0\nvirial 2 0 0 0\n#THE_END\n";
-import "../../scripts/gaussgrid/shared/replay" as replay;
-assert(replay::errors(cases::file("task.txt", text), "exact").error.max() < 1e-15);
-cases::refused("ends before `force_b`", || replay::errors(cases::file("cut.txt", text.split("force_b")[0]), "exact"));
+cases::refused("cut.txt:2: the file ends before `border_mask`", || simulation().add("gaussgrid", #{ task_file: cases::file("cut.txt", "#Grid task v10\northorhombic 1\n") }));

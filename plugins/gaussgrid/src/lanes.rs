@@ -50,9 +50,10 @@ pub fn exp<S: Simd>(simd: S, x: Lanes<S>) -> Lanes<S> {
     let biased = x.mul_add(std::f64::consts::LOG2_E, ROUNDER);
     let twos = biased - ROUNDER;
     let rest = twos.mul_add(-LN_2[1], twos.mul_add(-LN_2[0], x));
-    let mut sum = all(simd, SERIES[12]);
-    for power in (0..12).rev() {
-        sum = sum.mul_add(rest, SERIES[power]);
+    // Even and odd powers apart, which halves the wait.
+    let (square, mut even, mut odd) = (rest * rest, all(simd, SERIES[12]), all(simd, SERIES[11]));
+    for power in [10, 8, 6, 4, 2] {
+        (even, odd) = (even.mul_add(square, SERIES[power]), odd.mul_add(square, SERIES[power - 1]));
     }
-    sum * Lanes::from_bits(biased.to_bits() << 52)
+    odd.mul_add(rest, even.mul_add(square, 1.0)) * Lanes::from_bits(biased.to_bits() << 52)
 }

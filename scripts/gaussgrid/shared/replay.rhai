@@ -1,4 +1,4 @@
-// Runs one of CP2K's task files in both directions.
+// Runs one of CP2K's task files in both directions. The example is two s functions, worked out from the definitions.
 
 // For the grid, the integrals, the forces and the virial: the largest error over max(1, |CP2K's value|), and the
 // largest error over CP2K's largest value.

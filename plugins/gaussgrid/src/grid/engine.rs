@@ -122,6 +122,7 @@ impl Engine for GaussGrid {
 
     fn create(host: Host, params: GridParams) -> Result<Self> {
         let (system, places) = System::new(&host, &params)?;
+        system.coarseness().inspect(|warning| host.warn(warning));
         Ok(Self {
             position: host.buffer_from("the positions", places.as_flattened())?,
             force: host.buffer("the forces", 3 * places.len())?,
@@ -136,7 +137,10 @@ impl Engine for GaussGrid {
         if settings == self.state.system.settings {
             return Ok(());
         }
-        self.state.change(settings, self.state.places.clone())
+        let was_fine = self.state.system.coarseness().is_none();
+        self.state.change(settings, self.state.places.clone())?;
+        self.state.system.coarseness().filter(|_| was_fine).inspect(|warning| self.host.warn(warning));
+        Ok(())
     }
 
     fn contents(&self) -> Contents {

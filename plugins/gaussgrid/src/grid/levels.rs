@@ -83,9 +83,9 @@ pub fn shapes(params: &GridParams, cell: &Cell) -> Result<Vec<Shape>> {
         } else if shapes.last().is_some_and(|finer| (0..3).any(|k| full[k] > finer.full[k])) {
             let cause = format!("level {level} has more points along an axis than the one before");
             return Err(Error::input(cause).help("list the levels from the finest").parameter("counts"));
-        } else if (0..3).any(|k| local.counts[k] > full[k] || local.border[k] > local.counts[k]) {
+        } else if (0..3).any(|k| local.counts[k] > full[k] || local.border[k] > local.counts[k] / 2) {
             let cause = format!(
-                "level {level}'s local grid is larger than its whole {full:?}, or smaller than its border"
+                "level {level}'s local grid is larger than its whole {full:?}, or smaller than its two borders"
             );
             return Err(Error::input(cause).parameter("local"));
         }

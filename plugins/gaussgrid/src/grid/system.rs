@@ -1,6 +1,7 @@
 //! All that decides the tasks, apart from where the atoms are.
 
 use std::array::from_fn;
+use std::f64::consts::PI;
 
 use consort_sdk::{Error, Given, Host, Result, rounded};
 
@@ -111,7 +112,6 @@ impl System {
         let mut system = Self::assemble(params, settings, kinds, kind_of, shapes);
         let supplied = params.tasks.as_ref().map(|table| system.supplied_in(&table.0));
         system.supplied = supplied.transpose().map_err(|error| error.parameter("tasks"))?;
-        system.warn_if_coarse(host, &elements);
         Ok((system, (0..atoms.x.len()).map(|atom| [atoms.x[atom], atoms.y[atom], atoms.z[atom]]).collect()))
     }
 
@@ -201,24 +201,33 @@ impl System {
         (0..table.level.len()).map(|row| task(row).map_err(|error| counted(error, row))).collect()
     }
 
-    /// The sum over a grid of a Gaussian of exponent p is out by about 2·exp(−π²/ph²) along each axis.
-    fn warn_if_coarse(&self, host: &Host, elements: &[&String]) {
+    /// A warning if a product is too tight for its level. The sum over a grid of a Gaussian of exponent p is out by
+    /// about 2·exp(−π²/ph²) along each axis.
+    pub fn coarseness(&self) -> Option<String> {
         const RESOLVED: f64 = 1.43;
-        let steps = self.shapes[0].steps(&self.settings.cell);
-        let step = steps.iter().map(|&step| dot(step, step)).fold(0.0, f64::max);
-        let exponents = self.kinds.iter().zip(elements).flat_map(|(kind, element)| {
-            kind.primitives.iter().map(move |primitive| (primitive.exponent, element))
+        let exponents =
+            || self.kinds.iter().flat_map(|kind| &kind.primitives).map(|primitive| primitive.exponent);
+        let products = exponents().flat_map(|a| exponents().map(move |b| a + b)).map(|exponent| {
+            let level = self.level_for(exponent);
+            let step = self.shapes[level]
+                .steps(&self.settings.cell)
+                .map(|step| dot(step, step))
+                .into_iter()
+                .fold(0.0, f64::max);
+            (exponent * step, exponent, level)
         });
-        if let Some((exponent, element)) = exponents.max_by(|a, b| a.0.total_cmp(&b.0))
-            && 2.0 * exponent * step > RESOLVED
-        {
-            let needed = (std::f64::consts::PI.powi(2) * 2.0 * exponent / RESOLVED).ceil();
-            host.warn(&format!(
-                "the finest grid is too coarse for {element}'s exponent {}, which needs a cutoff of {needed} Ry: \
-                 compare the density's integral with electrons()",
+        let (tightness, exponent, level) = products.max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let fix = match level {
+            0 => format!("a `cutoff` of {} Ry in this cell", (PI * PI * exponent / RESOLVED).ceil()),
+            _ => "more points or a larger `rel_cutoff`".to_owned(),
+        };
+        (tightness > RESOLVED && self.file.is_none()).then(|| {
+            format!(
+                "level {level}'s grid is too coarse for the basis: a product of exponent {} needs {fix}. \
+                 Compare the density's integral with electrons()",
                 rounded(exponent)
-            ));
-        }
+            )
+        })
     }
 
     pub fn functions(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use consort_sdk::manifest::{Command, EngineManifest, Field};
 use consort_sdk::{
-    Buffer, Columns, Contents, Engine, Error, Given, Grid, Host, Param, Result, Support, Value, View,
+    Buffer, Columns, Contents, Engine, Error, Given, Grid, Host, Param, Result, Support, Value, View, rounded,
 };
 
 use super::esp::Charges;
@@ -43,11 +43,40 @@ pub struct Orbitals {
     results: [Option<Buffer<f64>>; 9],
 }
 
+fn is_unrestricted(file: &Molden) -> bool {
+    file.orbitals.iter().any(|orbital| orbital.beta)
+}
+
+fn has_whole_occupations(file: &Molden) -> bool {
+    file.orbitals.iter().all(|orbital| (orbital.occupation - orbital.occupation.round()).abs() < 1e-6)
+}
+
+fn net_charge(file: &Molden) -> f64 {
+    file.atoms.iter().map(|atom| atom.charge).sum::<f64>()
+        - file.orbitals.iter().map(|own| own.occupation).sum::<f64>()
+}
+
+/// Occupations that are likelier a writer's default, or a file cut short, than a molecule.
+fn warn_if_odd(host: &Host, path: &str, file: &Molden) {
+    let (most, charge) = (if is_unrestricted(file) { 1.1 } else { 2.1 }, net_charge(file));
+    if let Some(index) = file.orbitals.iter().position(|own| !(-0.1..most).contains(&own.occupation)) {
+        host.warn(&format!(
+            "{path}: orbital {} has the occupation {}",
+            index + 1,
+            file.orbitals[index].occupation
+        ));
+    } else if charge.abs() > 1.5 {
+        host.warn(&format!(
+            "{path}: its nuclei and occupations give a net charge of {} e. If that is wrong, it lacks orbitals, \
+             their true occupations, or a [Pseudo] section",
+            rounded(charge)
+        ));
+    }
+}
+
 /// A file with no beta orbitals and whole occupations is taken as high-spin; fractions are shared evenly.
 fn occupied(file: &Molden) -> Vec<(usize, [f64; 2])> {
-    let unrestricted = file.orbitals.iter().any(|orbital| orbital.beta);
-    let whole =
-        file.orbitals.iter().all(|orbital| (orbital.occupation - orbital.occupation.round()).abs() < 1e-6);
+    let (unrestricted, whole) = (is_unrestricted(file), has_whole_occupations(file));
     let spins = file.orbitals.iter().map(|orbital| match orbital.occupation {
         all if orbital.beta => [0.0, all],
         all if unrestricted || (whole && all.round() == 1.0) => [all, 0.0],
@@ -95,6 +124,9 @@ impl Orbitals {
         let mut values =
             self.host.buffer(name, targets.count as usize * quantity.map_or(1, Quantity::components))?;
         let Self { host, kernels, listed, wavefunction, occupied, file, .. } = self;
+        if quantity == Some(Quantity::Spin) && !is_unrestricted(file) && !has_whole_occupations(file) {
+            host.warn("the file has fractional occupations and no Beta orbitals, so it holds no spin density: `spin` is zero");
+        }
         let request = Request { host, kernels, targets, listed, values: &mut values };
         match (quantity, &mut self.charges) {
             (Some(own @ Quantity::Amplitude), _) => {
@@ -137,6 +169,7 @@ impl Engine for Orbitals {
         let path = &params.wavefunction.0;
         let file = molden::read(path, &host.read_text(&params.wavefunction)?)?;
         let (wavefunction, writer) = super::repair::read(&host, path, &file)?;
+        warn_if_odd(&host, path, &file);
         let points = params
             .points
             .iter()
@@ -216,6 +249,7 @@ impl Engine for Orbitals {
                 writer: self.writer.to_owned(),
                 functions: shells.iter().map(molden::Shell::functions).sum(),
                 electrons: total(1.0),
+                charge: net_charge(&self.file),
                 unpaired: total(-1.0),
                 periodic: cell.is_some(),
             }

@@ -94,6 +94,9 @@ pub struct Summary {
     pub functions: usize,
     /// The sum of the occupations
     pub electrons: f64,
+    /// The nuclei's charges less the electrons
+    #[param(unit = "e")]
+    pub charge: f64,
     /// Alpha electrons less beta ones
     pub unpaired: f64,
     /// Whether it has a cell

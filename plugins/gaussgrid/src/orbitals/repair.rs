@@ -116,17 +116,21 @@ impl Writer {
 
 /// The wavefunction, and the name of the writer whose conventions fit it.
 pub fn read(host: &Host, path: &str, file: &Molden) -> Result<(Wavefunction, &'static str)> {
-    let mut as_written = None;
+    // The reading that gets farthest most likely is the right one.
+    let (mut orbital, mut norm, mut nearest) = (0, 0.0, None);
     for (writer, name) in WRITERS {
         let wavefunction = writer.read(file);
         match wavefunction.first_unnormalised(host, TOLERANCE).map_err(|error| error.within(path))? {
             None => return Ok((wavefunction, name)),
-            flaw => as_written = as_written.or(flaw),
+            Some(flaw) if nearest.is_none() || flaw.0 > orbital => {
+                ((orbital, norm), nearest) = (flaw, Some(name))
+            }
+            Some(_) => {}
         }
     }
-    let (orbital, norm) = as_written.unwrap_or_default();
     let cause = format!(
-        "{path}: the orbitals are not normalised under any known writer's conventions; as written, orbital {} has the norm {}",
+        "{path}: the orbitals are not normalised under any known writer's conventions; under those of {}, orbital {} has the norm {}",
+        nearest.unwrap_or_default(),
         orbital + 1,
         rounded(norm)
     );

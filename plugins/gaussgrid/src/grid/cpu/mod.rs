@@ -211,7 +211,7 @@ impl Device for Cpu {
             let nearby = lists.by_place[level.first_task as usize..][..level.tasks as usize].chunks(128);
             host.parallel_tracked("integrating", nearby, |_, tasks| {
                 let store = |at: usize, moment: f64| moments[at].store(moment.to_bits(), Relaxed);
-                vectorized!(simd => scene.integrate(simd, tasks, tiles, kind, &store));
+                vectorized!(simd => scene.integrate(simd, tasks, tiles, kind, store));
             })?;
         }
         self.contract(job, None, matrix, kind * FORCE_DEGREES)?;

@@ -9,7 +9,7 @@ use consort_sdk::{Host, Result, vectorized};
 
 use super::each_batch;
 use crate::basis::{HIGHEST_L, outer_root};
-use crate::cell::{Vector, dot};
+use crate::cell::{Vector, dot, lattice};
 use crate::grid::levels::{Level, TILE};
 use crate::grid::pairs::{Pair, too_many};
 use crate::grid::plan::{Job, Run, Task};
@@ -30,8 +30,9 @@ pub struct Lists {
     pub tasks: Vec<(Task, f64)>,
     /// The tasks of each level, with neighbours together.
     pub by_place: Vec<u32>,
-    pub span: u32,
-    pub entries: Vec<AtomicU32>,
+    span: u32,
+    images: Vec<[i32; 3]>,
+    entries: Vec<AtomicU32>,
     pub chunks: Vec<Chunk>,
     /// For each level, where each tile's chunks start.
     pub first_chunks: Vec<Vec<usize>>,
@@ -131,7 +132,9 @@ impl Lists {
             plan.levels[run.level as usize].reach(*radius, run.rounded != 0)
         });
         let span = plan.span(periods.fold(0.0, f64::max) / widths.into_iter().fold(f64::MAX, f64::min))?;
-        let mut lists = Self { by_place: (0..plan.tasks as u32).collect(), tasks, span, ..Self::default() };
+        let images = lattice([-(span as i32 / 2); 3], [span as i32 / 2; 3]).collect();
+        let mut lists =
+            Self { by_place: (0..plan.tasks as u32).collect(), tasks, span, images, ..Self::default() };
         for (number, level) in plan.levels.iter().enumerate() {
             lists.bin(host, job, number)?;
             let own = level.first_task as usize..(level.first_task + level.tasks) as usize;
@@ -188,13 +191,10 @@ impl Lists {
         Ok(())
     }
 
-    /// An entry's task, and the periods by which that is moved.
-    #[inline(always)]
-    pub fn entry(&self, index: usize) -> (usize, [i32; 3]) {
-        let (mut rest, mut image) = (self.entries[index].load(Relaxed), [0; 3]);
-        for own in image.iter_mut().rev() {
-            (*own, rest) = ((rest % self.span) as i32 - self.span as i32 / 2, rest / self.span);
-        }
-        (rest as usize, image)
+    /// Each entry's task, and the periods by which that is moved.
+    pub fn entries(&self, chunk: &Chunk) -> Vec<(usize, [i32; 3])> {
+        let count = self.images.len() as u32;
+        let entries = self.entries[chunk.entries.clone()].iter().map(|entry| entry.load(Relaxed));
+        entries.map(|entry| ((entry / count) as usize, self.images[(entry % count) as usize])).collect()
     }
 }

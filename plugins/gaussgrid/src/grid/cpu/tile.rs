@@ -1,9 +1,8 @@
-//! One task on one tile. A row of eight points along z is a vector, so a tile has two halves of 64 rows.
+//! The tasks on the tiles. A row of eight points along z is a vector, so a tile has two halves of 64 rows.
 
 use std::array::from_fn;
-use std::ops::Range;
 
-use consort_sdk::simd::{SimdFloat, prefetch};
+use consort_sdk::simd::{SimdBase, SimdFloat, SimdMask, prefetch};
 
 use super::place::{Chunk, Lists, reached};
 use crate::cell::{Vector, dot};
@@ -16,19 +15,26 @@ pub type Tile = [Row; 128];
 pub const EMPTY: Tile = [Row([0.0; 8]); 128];
 
 const STEPS: [f64; 8] = [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0];
+/// The meetings that are worked out before any is used, so that their exponentials overlap.
+const AT_ONCE: usize = 16;
 /// One more than the highest degree. Code with this many powers takes its degree at run time.
 const ANY: usize = 19;
 
-/// Calls `$function::<_, N>` with N the number of powers of a low degree, or else [`ANY`].
+/// Calls `$function::<_, N, WEIGHTED>` with N the number of powers of a low degree, or else [`ANY`].
 macro_rules! by_degree {
-    ($degree:expr, $function:ident $arguments:tt) => {
-        match $degree {
-            0 => $function::<_, 1> $arguments,
-            1 => $function::<_, 2> $arguments,
-            2 => $function::<_, 3> $arguments,
-            3 => $function::<_, 4> $arguments,
-            4 => $function::<_, 5> $arguments,
-            _ => $function::<_, ANY> $arguments,
+    ($degree:expr, $weights:expr, $function:ident $arguments:tt) => {
+        match ($degree, $weights.is_some()) {
+            (0, false) => $function::<_, 1, false> $arguments,
+            (1, false) => $function::<_, 2, false> $arguments,
+            (2, false) => $function::<_, 3, false> $arguments,
+            (3, false) => $function::<_, 4, false> $arguments,
+            (4, false) => $function::<_, 5, false> $arguments,
+            (0, true) => $function::<_, 1, true> $arguments,
+            (1, true) => $function::<_, 2, true> $arguments,
+            (2, true) => $function::<_, 3, true> $arguments,
+            (3, true) => $function::<_, 4, true> $arguments,
+            (4, true) => $function::<_, 5, true> $arguments,
+            _ => $function::<_, ANY, true> $arguments,
         }
     };
 }
@@ -55,93 +61,123 @@ pub struct Scene<'a> {
     pub crossed: &'a [Tile],
 }
 
-/// A task on a tile: the Gaussian's factor and the variable w along x, y and the two halves of z.
-struct Meeting<'a, S: Simd> {
-    factors: [Lanes<S>; 4],
-    variables: [Lanes<S>; 4],
-    /// For each half, the planes that the task's sphere meets.
-    planes: [Range<usize>; 2],
-    weights: Option<&'a Tile>,
+/// A task on a tile.
+#[derive(Clone, Copy, Default)]
+struct Meeting {
+    /// The Gaussian's factor, and the variable w, along x, y and the two halves of z.
+    factors: [Row; 4],
+    variables: [Row; 4],
+    /// The steps from the centre to the tile's first point.
+    low: Vector,
+    /// For each half, a bit for each plane that the task's sphere meets.
+    planes: [u8; 2],
 }
 
-impl<'a> Scene<'a> {
-    /// `origin` is the index of the tile's first point. `room` may take its points' weights.
+#[inline(always)]
+fn bits(mut all: u8) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || (all != 0).then(|| (all.trailing_zeros() as usize % 8, all &= all - 1).0))
+}
+
+impl Scene<'_> {
+    /// `origin` is the index of the tile's first point.
     #[inline(always)]
-    fn meet<S: Simd>(
-        &self,
-        simd: S,
-        task: usize,
-        image: [i32; 3],
-        origin: [i32; 3],
-        room: &'a mut Tile,
-    ) -> Meeting<'a, S> {
+    fn meet<S: Simd>(&self, simd: S, task: usize, image: [i32; 3], origin: [i32; 3], meeting: &mut Meeting) {
         let (task, radius) = &self.lists.tasks[task];
         let run = &self.plan.runs[task.run as usize];
         let (level, skewed) = (&self.plan.levels[run.level as usize], self.plan.skewed);
         let low: Vector = from_fn(|k| f64::from(origin[k] - image[k] * level.full[k]) - task.centre[k]);
-        let (mut factors, mut variables) = ([all(simd, 1.0); 4], [all(simd, 0.0); 4]);
-        for (line, (axis, first)) in [(0, 0), (1, 0), (2, 0), (2, 8)].into_iter().enumerate() {
-            let index = lanes(simd, STEPS) + f64::from(first);
-            variables[line] = (index + low[axis]) * (level.planes[axis] * run.root);
-            if !skewed {
-                factors[line] = exp(simd, variables[line] * variables[line] * -4.0);
-            } else if run.direct == 0 {
-                let (middle, step): (Vector, _) = (from_fn(|k| low[k] + MIDDLE[k]), index - MIDDLE[axis]);
+        let (near, far) = (lanes(simd, STEPS), lanes(simd, STEPS) + 8.0);
+        let steps = level.planes.map(|step| step * run.root);
+        let w = [
+            (near + low[0]) * steps[0],
+            (near + low[1]) * steps[1],
+            (near + low[2]) * steps[2],
+            (far + low[2]) * steps[2],
+        ];
+        let mut logs = [w[0] * w[0] * -4.0, w[1] * w[1] * -4.0, w[2] * w[2] * -4.0, w[3] * w[3] * -4.0];
+        if skewed {
+            let middle: Vector = from_fn(|k| low[k] + MIDDLE[k]);
+            let (base, exponent) =
+                (level.square(middle) / 3.0, if run.direct == 0 { run.exponent } else { 0.0 });
+            for (log, (axis, index)) in logs.iter_mut().zip([(0, near), (1, near), (2, near), (2, far)]) {
+                let step = index - MIDDLE[axis];
                 let slope = step.mul_add(level.metric[axis][axis], 2.0 * dot(level.metric[axis], middle));
-                factors[line] = exp(simd, step.mul_add(slope, level.square(middle) / 3.0) * -run.exponent);
-            }
-            if run.mask != 0 {
-                let window = run.window[0][axis]..run.window[1][axis];
-                factors[line] *= lanes(
-                    simd,
-                    from_fn(|lane| f64::from(window.contains(&(origin[axis] + first + lane as i32)))),
-                );
+                *log = step.mul_add(slope, base) * -exponent;
             }
         }
-        let reach = level.reach(*radius, run.rounded != 0);
+        meeting.factors = [
+            Row::of(exp(simd, logs[0])),
+            Row::of(exp(simd, logs[1])),
+            Row::of(exp(simd, logs[2])),
+            Row::of(exp(simd, logs[3])),
+        ];
+        meeting.variables = [Row::of(w[0]), Row::of(w[1]), Row::of(w[2]), Row::of(w[3])];
+        if run.mask != 0 {
+            for (factors, (axis, first)) in meeting.factors.iter_mut().zip([(0, 0), (1, 0), (2, 0), (2, 8)]) {
+                for (index, factor) in (origin[axis] + first..).zip(&mut factors.0) {
+                    *factor *= f64::from((run.window[0][axis]..run.window[1][axis]).contains(&index));
+                }
+            }
+        }
+        let reach = (level.reach(*radius, run.rounded != 0) * run.root).powi(2);
         let gap = |axis: usize, first: f64| {
-            (low[axis] + first).max(-7.0 - low[axis] - first).max(0.0) * level.planes[axis]
+            let beyond = (low[axis] + first + 3.5).abs() - 3.5;
+            (0.5 * (beyond + beyond.abs()) * steps[axis]).powi(2)
         };
-        let mut planes = [0..0, 0..0];
-        for (half, own) in planes.iter_mut().enumerate() {
-            let [y, z] = [gap(1, 0.0), gap(2, 8.0 * half as f64)];
-            let rest = reach * reach - if skewed { 0.0 } else { y * y + z * z };
-            if rest >= 0.0 && z <= reach && origin[2] + TILE[2] / 2 * (half as i32) < level.counts[2] {
-                let (steps, most) = (rest.sqrt() / level.planes[0], (level.counts[0] - origin[0]).min(8));
-                *own =
-                    (-low[0] - steps).ceil() as usize..((1.0 - low[0] + steps) as usize).min(most as usize);
-            }
+        let within = (1u32 << (level.counts[0] - origin[0]).min(8)) - 1;
+        for (half, planes) in meeting.planes.iter_mut().enumerate() {
+            let (y, z) = (gap(1, 0.0), gap(2, 8.0 * half as f64));
+            let met = (w[0] * w[0]).simd_le(if skewed { reach } else { reach - y - z }).to_bitmask() as u32;
+            *planes = (met & within) as u8
+                * u8::from((z <= reach) & (origin[2] + 8 * (half as i32) < level.counts[2]));
         }
-        let weights = if run.direct != 0 {
-            weigh_points(simd, (level, run, skewed), low, *radius, &planes, room);
-            Some(&*room)
-        } else {
-            self.crossed.get(run.class as usize)
-        };
-        Meeting { factors, variables, planes, weights }
+        meeting.low = low;
+    }
+
+    /// What each point is multiplied by, beyond the factors. `room` may take them.
+    #[inline(always)]
+    fn weights<'a, S: Simd>(
+        &'a self,
+        simd: S,
+        task: usize,
+        run: &Run,
+        meeting: &Meeting,
+        room: &'a mut Tile,
+    ) -> Option<&'a Tile> {
+        if run.direct == 0 {
+            return self.crossed.get(run.class as usize);
+        }
+        let place = (&self.plan.levels[run.level as usize], run, self.plan.skewed);
+        weigh_points(simd, place, meeting.low, self.lists.tasks[task].1, meeting.planes, room);
+        Some(room)
     }
 
     #[inline(always)]
     pub fn collocate<S: Simd>(&self, simd: S, chunk: &Chunk, coefficients: &[f64], sums: &mut Tile) {
-        const AHEAD: usize = 4;
         let (origin, mut room) = (self.plan.levels[chunk.level].tile_origin(chunk.tile), EMPTY);
-        let entries: Vec<_> = chunk.entries.clone().map(|index| self.lists.entry(index)).collect();
+        let (entries, mut meetings) = (self.lists.entries(chunk), [Meeting::default(); AT_ONCE]);
         let terms_of = |task: usize| {
             let task = &self.lists.tasks[task].0;
             let run = &self.plan.runs[task.run as usize];
             (
-                run.first_term[0] as usize + task.rank as usize * terms(run.degree as usize),
-                run.degree as usize,
+                run,
+                &coefficients[run.first_term[0] as usize + task.rank as usize * terms(run.degree as usize)..],
             )
         };
-        for (index, &(task, image)) in entries.iter().enumerate() {
-            if let Some(far) = entries.get(index + 2 * AHEAD) {
-                prefetch(self.lists.tasks[far.0..].as_ptr().addr());
-                prefetch(coefficients[terms_of(entries[index + AHEAD].0).0..].as_ptr().addr());
+        for (number, some) in entries.chunks(AT_ONCE).enumerate() {
+            for (&(task, image), meeting) in some.iter().zip(&mut meetings) {
+                prefetch(terms_of(task).1.as_ptr().addr());
+                self.meet(simd, task, image, origin, meeting);
             }
-            let ((first, degree), meeting) =
-                (terms_of(task), self.meet(simd, task, image, origin, &mut room));
-            by_degree!(degree, add(simd, &meeting, degree, &coefficients[first..], sums));
+            for (index, (&(task, _), meeting)) in some.iter().zip(&meetings).enumerate() {
+                if let Some(next) = entries.get((number + 1) * AT_ONCE + index) {
+                    prefetch(self.lists.tasks[next.0..].as_ptr().addr());
+                }
+                let (run, own) = terms_of(task);
+                let (weights, degree) =
+                    (self.weights(simd, task, run, meeting, &mut room), run.degree as usize);
+                by_degree!(degree, weights, add(simd, meeting, weights, degree, own, sums));
+            }
         }
     }
 
@@ -153,10 +189,12 @@ impl<'a> Scene<'a> {
         tasks: &[u32],
         tiles: &[Tile],
         kind: usize,
-        store: &dyn Fn(usize, f64),
+        store: impl Fn(usize, f64),
     ) {
         let (mut found, mut sums, mut room) = (Vec::new(), Vec::new(), EMPTY);
-        for &number in tasks {
+        let mut meetings = [Meeting::default(); AT_ONCE];
+        for (index, &number) in tasks.iter().enumerate() {
+            prefetch(self.lists.tasks[*tasks.get(index + 1).unwrap_or(&0) as usize..].as_ptr().addr());
             let (task, radius) = &self.lists.tasks[number as usize];
             let run = &self.plan.runs[task.run as usize];
             let (level, degree) =
@@ -164,13 +202,17 @@ impl<'a> Scene<'a> {
             reached(level, run, task.centre, *radius, &mut found);
             sums.clear();
             sums.resize(terms(degree), all(simd, 0.0));
-            for &(tile, image) in &found {
-                let meeting =
-                    self.meet(simd, number as usize, image, from_fn(|k| tile[k] * TILE[k]), &mut room);
-                by_degree!(
-                    degree,
-                    gather(simd, &meeting, degree, &tiles[level.tile_number(tile)], &mut sums)
-                );
+            for some in found.chunks(AT_ONCE) {
+                for (&(tile, image), meeting) in some.iter().zip(&mut meetings) {
+                    self.meet(simd, number as usize, image, from_fn(|k| tile[k] * TILE[k]), meeting);
+                }
+                for (&(tile, _), meeting) in some.iter().zip(&meetings) {
+                    let (weights, tile) = (
+                        self.weights(simd, number as usize, run, meeting, &mut room),
+                        &tiles[level.tile_number(tile)],
+                    );
+                    by_degree!(degree, weights, gather(simd, meeting, weights, degree, tile, &mut sums));
+                }
             }
             let first = run.first_term[kind] as usize + task.rank as usize * sums.len();
             for (slot, &sum) in sums.iter().enumerate() {
@@ -187,7 +229,7 @@ fn weigh_points<S: Simd>(
     (level, run, skewed): (&Level, &Run, bool),
     low: Vector,
     radius: f64,
-    planes: &[Range<usize>; 2],
+    planes: [u8; 2],
     weights: &mut Tile,
 ) {
     // CP2K counts steps from the nearest face of the grid cell that holds the centre.
@@ -198,10 +240,10 @@ fn weigh_points<S: Simd>(
     let square = |axis: usize, steps: f64| (steps * level.planes[axis]).powi(2);
     let fits = |axis: usize, steps: f64, rest: f64| (steps == 0.0) | (square(axis, steps - 1e-8) <= rest);
     let (whole, metric) = (level.rounded(radius).powi(2), &level.metric);
-    for (half, planes) in planes.iter().enumerate() {
+    for (half, planes) in planes.into_iter().enumerate() {
         let z = lanes(simd, STEPS) + (low[2] + 8.0 * half as f64);
         let steps: [f64; 8] = from_fn(|lane| outward(2, 8 * half + lane));
-        for plane in planes.clone() {
+        for plane in bits(planes) {
             for line in 0..8 {
                 let own = &mut weights[row(half, plane, line)];
                 if run.rounded != 0 {
@@ -225,32 +267,35 @@ fn weigh_points<S: Simd>(
     }
 }
 
-impl<S: Simd> Meeting<'_, S> {
+impl Meeting {
     /// The factor along one line, times each power of its variable.
     #[inline(always)]
-    fn powers<const N: usize>(&self, line: usize, count: usize) -> [Row; N] {
-        let (mut powers, mut next) = ([Row::default(); N], self.factors[line]);
+    fn powers<S: Simd, const N: usize>(&self, simd: S, line: usize, count: usize) -> [Row; N] {
+        let (mut powers, mut next) = ([Row::default(); N], self.factors[line].load(simd));
         for power in &mut powers[..count] {
-            (*power, next) = (Row::of(next), next * self.variables[line]);
+            (*power, next) = (Row::of(next), next * self.variables[line].load(simd));
         }
         powers
     }
 }
 
+/// Adds a task's polynomial times its Gaussian to a tile. Without `WEIGHTED` there are no weights.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "the indices are powers")]
-fn add<S: Simd, const N: usize>(
+fn add<S: Simd, const N: usize, const WEIGHTED: bool>(
     simd: S,
-    meeting: &Meeting<S>,
+    meeting: &Meeting,
+    weights: Option<&Tile>,
     degree: usize,
     coefficients: &[f64],
     tile: &mut Tile,
 ) {
     let count = if N == ANY { degree + 1 } else { N };
     let coefficients = &coefficients[..terms(count - 1)];
-    let (along_x, along_y) = (meeting.powers::<N>(0, count), meeting.powers::<N>(1, count));
-    for (half, planes) in meeting.planes.iter().enumerate().filter(|own| !own.1.is_empty()) {
-        let (mut flat, mut along_z, mut slot) = ([[all(simd, 0.0); N]; N], meeting.factors[2 + half], 0);
+    let (along_x, along_y) = (meeting.powers::<S, N>(simd, 0, count), meeting.powers::<S, N>(simd, 1, count));
+    for half in 0..2 {
+        let (mut flat, mut along_z, mut slot) =
+            ([[all(simd, 0.0); N]; N], meeting.factors[2 + half].load(simd), 0);
         for k in 0..count {
             for i in 0..count - k {
                 for j in 0..count - k - i {
@@ -258,32 +303,27 @@ fn add<S: Simd, const N: usize>(
                     slot += 1;
                 }
             }
-            along_z *= meeting.variables[2 + half];
+            along_z *= meeting.variables[2 + half].load(simd);
         }
-        for x in planes.start..planes.end.min(8) {
+        for x in bits(meeting.planes[half]) {
             let mut lines = [all(simd, 0.0); N];
             for j in 0..count {
                 for i in 0..count - j {
                     lines[j] = flat[i][j].mul_add(along_x[i].0[x], lines[j]);
                 }
             }
-            let rows = &mut tile[row(half, x, 0)..][..8];
-            if let Some(weights) = meeting.weights {
-                for (y, (own, weight)) in rows.iter_mut().zip(&weights[row(half, x, 0)..][..8]).enumerate() {
-                    let mut sum = all(simd, 0.0);
-                    for j in 0..count {
-                        sum = lines[j].mul_add(along_y[j].0[y], sum);
-                    }
-                    *own = Row::of(sum.mul_add(weight.load(simd), own.load(simd)));
+            for y in 0..8 {
+                let own = &mut tile[row(half, x, y)];
+                let weight = weights.filter(|_| WEIGHTED).map(|weights| &weights[row(half, x, y)]);
+                let mut sum = if weight.is_some() { all(simd, 0.0) } else { own.load(simd) };
+                for j in 0..count {
+                    sum = lines[j].mul_add(along_y[j].0[y], sum);
                 }
-            } else {
-                for (y, own) in rows.iter_mut().enumerate() {
-                    let mut sum = own.load(simd);
-                    for j in 0..count {
-                        sum = lines[j].mul_add(along_y[j].0[y], sum);
-                    }
-                    *own = Row::of(sum);
-                }
+                *own = Row::of(if let Some(weight) = weight {
+                    sum.mul_add(weight.load(simd), own.load(simd))
+                } else {
+                    sum
+                });
             }
         }
     }
@@ -292,38 +332,37 @@ fn add<S: Simd, const N: usize>(
 /// The adjoint of [`add`]. Each moment's lanes are still to be summed.
 #[inline(always)]
 #[expect(clippy::needless_range_loop, reason = "the indices are powers")]
-fn gather<S: Simd, const N: usize>(
+fn gather<S: Simd, const N: usize, const WEIGHTED: bool>(
     simd: S,
-    meeting: &Meeting<S>,
+    meeting: &Meeting,
+    weights: Option<&Tile>,
     degree: usize,
     tile: &Tile,
     moments: &mut [Lanes<S>],
 ) {
     let count = if N == ANY { degree + 1 } else { N };
     let moments = &mut moments[..terms(count - 1)];
-    let (along_x, along_y) = (meeting.powers::<N>(0, count), meeting.powers::<N>(1, count));
-    for (half, planes) in meeting.planes.iter().enumerate().filter(|own| !own.1.is_empty()) {
+    let (along_x, along_y) = (meeting.powers::<S, N>(simd, 0, count), meeting.powers::<S, N>(simd, 1, count));
+    for half in 0..2 {
         let mut flat = [[all(simd, 0.0); N]; N];
-        for x in planes.start..planes.end.min(8) {
-            let (mut lines, mut rows) = ([all(simd, 0.0); N], [all(simd, 0.0); 8]);
-            for (own, value) in rows.iter_mut().zip(&tile[row(half, x, 0)..][..8]) {
-                *own = value.load(simd);
-            }
-            if let Some(weights) = meeting.weights {
-                for (own, weight) in rows.iter_mut().zip(&weights[row(half, x, 0)..][..8]) {
-                    *own *= weight.load(simd);
+        for x in bits(meeting.planes[half]) {
+            let mut lines = [all(simd, 0.0); N];
+            for y in 0..8 {
+                let mut value = tile[row(half, x, y)].load(simd);
+                if let Some(weights) = weights.filter(|_| WEIGHTED) {
+                    value *= weights[row(half, x, y)].load(simd);
+                }
+                for j in 0..count {
+                    lines[j] = value.mul_add(along_y[j].0[y], lines[j]);
                 }
             }
             for j in 0..count {
-                for y in 0..8 {
-                    lines[j] = rows[y].mul_add(along_y[j].0[y], lines[j]);
-                }
                 for i in 0..count - j {
                     flat[i][j] = lines[j].mul_add(along_x[i].0[x], flat[i][j]);
                 }
             }
         }
-        let (mut along_z, mut slot) = (meeting.factors[2 + half], 0);
+        let (mut along_z, mut slot) = (meeting.factors[2 + half].load(simd), 0);
         for k in 0..count {
             for i in 0..count - k {
                 for j in 0..count - k - i {
@@ -331,7 +370,7 @@ fn gather<S: Simd, const N: usize>(
                     slot += 1;
                 }
             }
-            along_z *= meeting.variables[2 + half];
+            along_z *= meeting.variables[2 + half].load(simd);
         }
     }
 }
