@@ -6,6 +6,7 @@ mod commands;
 mod compiled;
 mod diagnosis;
 mod flood;
+mod gaussgrid;
 mod harness;
 mod messages;
 mod msm;
@@ -27,6 +28,7 @@ fn main() {
         cells::trials,
         flood::trials,
         rdme::trials,
+        gaussgrid::trials,
         compiled::trials,
         diagnosis::trials,
         restart::trials,

@@ -25,7 +25,7 @@ INLINE void add_side(const Product& task, int which, const i64* summed, const u6
     }
 }
 
-KERNEL __launch_bounds__(128) gradients(const __grid_constant__ Plan plan, const i64* summed, const u64* largest,
+KERNEL __launch_bounds__(128, 2) gradients(const __grid_constant__ Plan plan, const i64* summed, const u64* largest,
                                         const double* matrix, const double* slopes, double* gradients) {
     u32 run, rank;
     if (!own_task(plan, run, rank)) return;

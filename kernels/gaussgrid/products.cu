@@ -20,7 +20,7 @@ template <int A, int B> INLINE void expand_one(const Product& task, const double
     each_term<A + B, FLAT>([&](int x, int y, int z) { own[slot(A + B, x, y, z)] = sum[at(x, y, z)] * factors[x + y + z]; });
 }
 
-KERNEL __launch_bounds__(128) expand(const __grid_constant__ Plan plan, const double* matrix, double* coefficients) {
+KERNEL __launch_bounds__(128, 3) expand(const __grid_constant__ Plan plan, const double* matrix, double* coefficients) {
     u32 run, rank;
     if (!own_task(plan, run, rank)) return;
     const Product task(plan, run, rank);
@@ -65,7 +65,7 @@ template <int A, int B> INLINE void contract_one(const Product& task, const Mome
         }
 }
 
-KERNEL __launch_bounds__(128) contract(const __grid_constant__ Plan plan, u32 source, const i64* summed, const u64* largest,
+KERNEL __launch_bounds__(128, 3) contract(const __grid_constant__ Plan plan, u32 source, const i64* summed, const u64* largest,
                                        const double* free, double* integrals) {
     u32 run, rank;
     if (!own_task(plan, run, rank)) return;

@@ -24,6 +24,7 @@ for distance in r[1..4].to_list() {
 }
 cases::check("esp", cases::error(atom.esp.value("Ha/e"), array(right)), 1e-12);
 
+cases::refused("within 1e7 bohr", || atom.position = (zeros([4, 3]) + 1e100).bohr);
 atom.orbital = "lumo";
 cases::check("lumo", cases::error(atom.amplitude, sqrt(3.2 * rho) * offsets.z), 1e-13);
 
@@ -34,3 +35,8 @@ text.replace("1 1.0\n", `1 ${images ** -0.5}` + "\n[Cell] AU\n3 0 0\n3 3 0\n0 0 
 let crystal = open.call("cell.txt", text, #{ counts: 12 });
 cases::check("periodic", abs(crystal.density.mean().value("1/bohr^3") * 27 - 1), 1e-9);
 cases::refused("periodic", || crystal.esp.max());
+
+// A protein's label is no metal.
+let text = cases::hydrogen();
+text.replace("H 1 1", "HG1 1 1");
+assert(open.call("label.txt", text, #{}).atoms().element[0] == "H");

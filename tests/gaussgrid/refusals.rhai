@@ -35,6 +35,8 @@ cases::refused("within 1e7 bohr", || engine.position = (zeros([3, 3]) + 1e9).boh
 engine.integrate();
 assert(engine.energy() == energy && engine.position[0][0] == 0.3.bohr);
 
+cases::refused("too many tiles", || cases::engine(#{ tasks: [task + #{ radius: 280.bohr }] }).prepare());
+
 for (bad, number) in [
     ["orbital 2 has the norm 0.81", "4 1.0", "4 0.9"],
     ["from 1 to 4, found `5`", "4 1.0", "5 1.0"],
@@ -43,6 +45,7 @@ for (bad, number) in [
     ["ends inside this shell", "sp 1", "sp 2"],
     ["[Atoms] has no atom 2", "1 0\n", "2 0\n"],
     ["has no `Occup=`", "Occup= 0\n", ""],
+    ["one index and one coefficient", "4 1.0", "4 1.0 2 0.5"],
     ["no [MO] section", "[MO]", "[FREQ]"],
 ] {
     let text = cases::hydrogen();

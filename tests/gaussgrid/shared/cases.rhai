@@ -8,11 +8,12 @@ fn water() {
     table(#{ element: ["O", "H", "H"], x: [0.3, 1.7, -8.2].bohr, y: [0.2, 1.3, 1.1].bohr, z: [7.7, 7.2, 0.5].bohr })
 }
 
-fn engine(settings) {
+fn settings(changes) {
     let all = #{ atoms: water(), cell: square(), basis_file: "basis.txt", basis: "small", cutoff: 90.Ry, rel_cutoff: 20.Ry, levels: 2 };
-    all.mixin(settings);
-    simulation().add("gaussgrid", all)
+    all + changes
 }
+
+fn engine(changes) { simulation().add("gaussgrid", settings(changes)) }
 
 // The same, with a random density matrix and potential.
 fn filled(settings) {

@@ -87,7 +87,7 @@ pub fn read(path: &str, text: &str) -> Result<Molden> {
         }
     };
     let bohr = bohr_in(needed("Atoms")?, None)?;
-    let (mut atoms, labels) = atoms(needed("Atoms")?, bohr)?;
+    let (mut atoms, labels) = atoms(needed("Atoms")?, bohr, find("pseudo").or(find("core")).is_some())?;
     let atom_at = |line: &Line, word| {
         let label = line.whole(word, "an atom's index", 0, i64::from(i32::MAX))?;
         labels.get(&label).copied().ok_or_else(|| line.error(format!("[Atoms] has no atom {label}")))
@@ -140,14 +140,19 @@ fn cell(section: &Section, bohr: f64) -> Result<Cell> {
 }
 
 /// The atoms, and their places by the indices that the file gives them.
-fn atoms(section: &Section, bohr: f64) -> Result<(Vec<Atom>, HashMap<i64, usize>)> {
+fn atoms(section: &Section, bohr: f64, has_cores: bool) -> Result<(Vec<Atom>, HashMap<i64, usize>)> {
     let (mut atoms, mut labels) = (Vec::new(), HashMap::new());
     for line in &section.body {
         let (name, charge) = (line.word(0, "")?, line.number(2, "the atomic number")?);
         let letters = name.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or_default();
         let elements = || ELEMENTS.split(' ').zip(1..);
+        // A label from a protein, such as `CA` or `HG1`, is in capitals and has the number of its first letter.
+        let first =
+            elements().find(|own| own.1 as f64 == charge && own.0.len() == 1 && letters.starts_with(own.0));
+        let labelled = first.filter(|_| !has_cores && letters.chars().all(|c| c.is_ascii_uppercase()));
         // A name that is no symbol, such as `X` or `GHOST`, leaves the number to say what it is.
-        let (element, number) = (elements().find(|own| own.0.eq_ignore_ascii_case(letters)))
+        let (element, number) = labelled
+            .or(elements().find(|own| own.0.eq_ignore_ascii_case(letters)))
             .or(elements().find(|own| own.1 as f64 == charge))
             .unwrap_or(("X", 0));
         if !(0.0..=number as f64).contains(&charge) {
@@ -234,7 +239,9 @@ fn orbitals(section: &Section, functions: usize) -> Result<Vec<Orbital>> {
                 error.help(format!("[GTO] has {functions} functions: see that it is whole, and that [5D] and the like are right"))
             })?;
             let value = line.number(1, "a coefficient")?;
-            if given.get_mut(function - 1).is_none_or(|own| own.replace(value).is_some()) {
+            if line.words().count() > 2 {
+                return Err(line.error("expected one index and one coefficient on a line"));
+            } else if given.get_mut(function - 1).is_none_or(|own| own.replace(value).is_some()) {
                 return Err(line.error("the basis lacks this function, or the orbital has it twice"));
             }
         }

@@ -297,7 +297,7 @@ fn task_list(state: &mut State) -> Result<TaskTable> {
     for ((family, product), &run) in products.zip(&job.plan.family_runs) {
         let [a, b] =
             [0, 1].map(|side| job.system.kinds[family.kinds[side]].primitives[product.primitives[side]].name);
-        for link in &job.pairs.links[family.first_pair..][..product.count] {
+        for link in job.pairs.links_of(family, product) {
             let TaskTable { atom_a, set_a, primitive_a, atom_b, set_b, primitive_b, level, .. } = &mut table;
             let values =
                 [link.atoms[0] as usize, a[0], a[1], link.atoms[1] as usize, b[0], b[1], product.level];

@@ -72,15 +72,21 @@ pub struct Link {
 
 #[derive(Default)]
 pub struct Pairs {
+    /// Family by family.
     pub pairs: Vec<Pair>,
-    pub links: Vec<Link>,
     pub families: Vec<Family>,
-    /// Sorted by their atoms.
+    /// Sorted by their atoms, as the blocks are.
+    links: Vec<Link>,
     pub blocks: Vec<Block>,
+    /// Each link's pair, and each pair's link.
     pub images: Vec<u32>,
+    order: Vec<u32>,
     /// In all blocks.
     pub elements: usize,
 }
+
+/// A family's links, each with the bits of its square, which sort as that does.
+type Members = Vec<(u64, u32)>;
 
 pub fn too_many(what: &str) -> Error {
     Error::input(format!("the system has too many {what}")).help(
@@ -102,44 +108,54 @@ impl Pairs {
             Some(tasks) => all.take_supplied(system, places, tasks)?,
             None => all.find(host, system, places)?,
         }
+        let first_elements = all.make_blocks(system)?;
         let cell = &system.settings.cell;
         let fractions: Vec<_> = places.iter().map(|&place| cell.fractions(place)).collect();
-        let mut family = 0;
-        for (index, link) in all.links.iter().enumerate() {
-            while all.families.get(family + 1).is_some_and(|next| next.first_pair <= index) {
-                family += 1;
+        let wrapped: Vec<_> =
+            fractions.iter().map(|own| own.map(|fraction| fraction - fraction.floor())).collect();
+        let Self { pairs, families, links, order, .. } = &mut all;
+        *pairs = bytemuck::zeroed_vec(links.len());
+        host.parallel_each(pairs.chunks_mut(2048), |part, pairs| {
+            for (index, pair) in (2048 * part..).zip(pairs) {
+                let link = &links[order[index] as usize];
+                let [a, b] = link.atoms.map(|atom| atom as usize);
+                *pair = Pair {
+                    place: wrapped[a],
+                    offset: from_fn(|k| {
+                        (fractions[b][k] - fractions[a][k] + f64::from(link.image[k])) * cell.widths[k]
+                    }),
+                    square: link.square,
+                    radius: link.radius,
+                    first_element: first_elements[order[index] as usize],
+                    columns: system.kinds[system.kind_of[b]].functions as u32,
+                    family: families.partition_point(|family| family.first_pair <= index) as u32 - 1,
+                    weight: 1 + u32::from(system.symmetric && a != b),
+                };
             }
-            let [a, b] = link.atoms.map(|atom| atom as usize);
-            all.pairs.push(Pair {
-                place: fractions[a].map(|fraction| fraction - fraction.floor()),
-                offset: from_fn(|k| {
-                    (fractions[b][k] - fractions[a][k] + f64::from(link.image[k])) * cell.widths[k]
-                }),
-                square: link.square,
-                radius: link.radius,
-                first_element: 0,
-                columns: system.kinds[system.kind_of[b]].functions as u32,
-                family: family as u32,
-                weight: 1 + u32::from(system.symmetric && a != b),
-            });
-        }
-        all.make_blocks(system)?;
+        });
         Ok(all)
     }
 
+    fn add_family(&mut self, kinds: [usize; 2], products: Vec<Product>, members: &Members) {
+        self.families.push(Family { kinds, first_pair: self.order.len(), products });
+        self.order.extend(members.iter().map(|member| member.1));
+    }
+
     fn find(&mut self, host: &Host, system: &System, places: &[Vector]) -> Result<()> {
-        let (neighbours, kinds) = (neighbours(host, system, places)?, system.kinds.len());
-        let mut families = vec![Vec::new(); kinds * kinds];
-        for link in neighbours.iter().flatten() {
+        self.links = neighbours(host, system, places)?.concat();
+        let kinds = system.kinds.len();
+        let mut families = vec![Members::new(); kinds * kinds];
+        for (index, link) in (0..).zip(&self.links) {
             let [a, b] = link.atoms.map(|atom| system.kind_of[atom as usize]);
-            families[a * kinds + b].push(*link);
+            families[a * kinds + b].push((link.square.to_bits(), index));
         }
-        host.parallel_each(&mut families, |_, links| links.sort_by_key(|link| link.square.to_bits()));
-        for (family, links) in families.iter().enumerate().filter(|family| !family.1.is_empty()) {
+        host.parallel_each(&mut families, |_, members| members.sort_unstable_by_key(|member| member.0));
+        for (family, members) in families.iter().enumerate().filter(|family| !family.1.is_empty()) {
             let (own, mut products) = ([family / kinds, family % kinds], Vec::new());
             for (first, a) in system.kinds[own[0]].primitives.iter().enumerate() {
                 for (second, b) in system.kinds[own[1]].primitives.iter().enumerate() {
-                    let count = links.partition_point(|link| link.square <= (a.radius + b.radius).powi(2));
+                    let count =
+                        members.partition_point(|member| member.0 <= (a.radius + b.radius).powi(2).to_bits());
                     let level = system.level_for(a.exponent + b.exponent);
                     let local = system.shapes[level].local;
                     let mask = if local.counts == system.shapes[level].full && local.border == [0; 3] {
@@ -156,65 +172,58 @@ impl Pairs {
                 }
             }
             products.sort_by_key(|product| std::cmp::Reverse(product.count));
-            self.families.push(Family { kinds: own, first_pair: self.links.len(), products });
-            self.links.extend(links);
+            self.add_family(own, products, members);
         }
         Ok(())
     }
 
     /// Supplied tasks that are alike make a family of one product.
     fn take_supplied(&mut self, system: &System, places: &[Vector], tasks: &[Supplied]) -> Result<()> {
-        let mut families = BTreeMap::<_, Vec<_>>::new();
-        for (row, task) in tasks.iter().enumerate() {
+        let (mut families, mut tasks) =
+            (BTreeMap::<_, Members>::new(), Vec::from_iter(tasks.iter().enumerate()));
+        tasks.sort_by_key(|(_, task)| (task.atoms, task.image));
+        for (row, task) in tasks {
             let shift = combine(task.image.map(f64::from), &system.settings.cell.vectors);
             let offset = minus(shift, minus(places[task.atoms[0]], places[task.atoms[1]]));
             check_fits(system, task, places[task.atoms[0]], offset)
                 .map_err(|error| error.within(format!("task {row}")))?;
-            let atoms = task.atoms.map(|atom| atom as u32);
-            let link = Link { atoms, image: task.image, square: dot(offset, offset), radius: task.radius };
-            let kinds = task.atoms.map(|atom| system.kind_of[atom]);
-            families.entry((kinds, task.primitives, task.level, task.mask)).or_default().push(link);
+            let (atoms, square) = (task.atoms.map(|atom| atom as u32), dot(offset, offset));
+            let like = (task.atoms.map(|atom| system.kind_of[atom]), task.primitives, task.level, task.mask);
+            families.entry(like).or_default().push((square.to_bits(), self.links.len() as u32));
+            self.links.push(Link { atoms, image: task.image, square, radius: task.radius });
         }
-        for ((kinds, primitives, level, mask), mut links) in families {
-            links.sort_by_key(|link| (link.square.to_bits(), link.atoms, link.image));
-            let products = vec![Product { primitives, count: links.len(), level, mask }];
-            self.families.push(Family { kinds, first_pair: self.links.len(), products });
-            self.links.extend(links);
+        for ((kinds, primitives, level, mask), members) in families {
+            self.add_family(kinds, vec![Product { primitives, count: members.len(), level, mask }], &members);
         }
         Ok(())
     }
 
-    fn make_blocks(&mut self, system: &System) -> Result<()> {
-        // Two stable counting sorts put the pairs in the order of their atoms.
-        self.images = (0..self.links.len() as u32).collect();
-        for side in [1, 0] {
-            let mut next = vec![0; system.kind_of.len()];
-            self.links.iter().for_each(|link| next[link.atoms[side] as usize] += 1);
-            consort_sdk::scan::exclusive(&mut next);
-            for pair in self.images.clone() {
-                let place = &mut next[self.links[pair as usize].atoms[side] as usize];
-                self.images[*place as usize] = pair;
-                *place += 1;
-            }
-        }
-        let mut first = 0;
-        for own in self.images.chunk_by(|&a, &b| self.links[a as usize].atoms == self.links[b as usize].atoms)
-        {
-            let atoms = self.links[own[0] as usize].atoms;
+    /// Gives the first element of each link's block.
+    fn make_blocks(&mut self, system: &System) -> Result<Vec<u32>> {
+        self.images = vec![0; self.links.len()];
+        (0..).zip(&self.order).for_each(|(pair, &link)| self.images[link as usize] = pair);
+        let mut first_elements = Vec::with_capacity(self.links.len());
+        for own in self.links.chunk_by(|a, b| a.atoms == b.atoms) {
+            let (atoms, first) = (own[0].atoms, first_elements.len());
             let block = Block {
                 atoms,
                 start: atoms.map(|atom| system.first_function[atom as usize] as u32),
                 shape: atoms.map(|atom| system.kinds[system.kind_of[atom as usize]].functions as u32),
-                first_element: u32::try_from(self.elements)
-                    .map_err(|_| too_many("elements in its matrix"))?,
-                images: [first, first + own.len() as u32],
-                mirrored: self.pairs[own[0] as usize].weight - 1,
+                first_element: self.elements as u32,
+                images: [first, first + own.len()].map(|end| end as u32),
+                mirrored: u32::from(system.symmetric && atoms[0] != atoms[1]),
             };
-            own.iter().for_each(|&pair| self.pairs[pair as usize].first_element = block.first_element);
-            (first, self.elements) = (block.images[1], block.elements().end);
+            first_elements.resize(first + own.len(), block.first_element);
+            self.elements = block.elements().end;
+            u32::try_from(self.elements).map_err(|_| too_many("elements in its matrix"))?;
             self.blocks.push(block);
         }
-        u32::try_from(self.elements).map(drop).map_err(|_| too_many("elements in its matrix"))
+        Ok(first_elements)
+    }
+
+    /// The links of a product's tasks.
+    pub fn links_of(&self, family: &Family, product: &Product) -> impl Iterator<Item = &Link> {
+        self.order[family.first_pair..][..product.count].iter().map(|&link| &self.links[link as usize])
     }
 
     pub fn products(&self) -> impl Iterator<Item = &Product> {
@@ -222,7 +231,7 @@ impl Pairs {
     }
 }
 
-/// Each atom's pairs, through a cell list in fractions of the cell.
+/// Each atom's pairs in the order of their second atoms, through a cell list in fractions of the cell.
 fn neighbours(host: &Host, system: &System, places: &[Vector]) -> Result<Vec<Vec<Link>>> {
     let (cell, radii) = (&system.settings.cell, system.kinds.iter().map(Kind::radius).collect::<Vec<_>>());
     let range = 2.0 * radii.iter().copied().fold(1e-3, f64::max);
@@ -230,7 +239,9 @@ fn neighbours(host: &Host, system: &System, places: &[Vector]) -> Result<Vec<Vec
     let bins = cell.widths.map(|width| (2.0 * width / range).clamp(1.0, most) as i32);
     let around: Vector = from_fn(|k| (range / cell.widths[k] * f64::from(bins[k])).ceil());
     let searched: f64 = (0..3).map(|k| (2.0 * around[k] + 1.0) / f64::from(bins[k])).product();
-    if searched * (places.len() as f64).powi(2) > 4e9 || searched > 1e6 {
+    // Condensed matter has a few thousand atoms in that range at most.
+    let within_reach = places.len() as f64 * 4.2 * range.powi(3) / cell.volume;
+    if searched * (places.len() as f64).powi(2) > 1e9 || searched > 1e6 || within_reach > 1e5 {
         return Err(too_many("pairs of atoms within reach of each other"));
     }
     let number = |bin: [i32; 3]| ((bin[0] * bins[1] + bin[1]) * bins[2] + bin[2]) as usize;
@@ -264,6 +275,7 @@ fn neighbours(host: &Host, system: &System, places: &[Vector]) -> Result<Vec<Vec
                 }
             }
         }
+        links.sort_by_key(|link| link.atoms[1]);
     });
     Ok(found)
 }

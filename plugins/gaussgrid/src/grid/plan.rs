@@ -3,9 +3,9 @@
 use std::f64::consts::{E, PI};
 
 use bytemuck::{Pod, Zeroable};
-use consort_sdk::{Buffer, Result};
+use consort_sdk::{Buffer, Error, Result, rounded};
 
-use super::levels::Level;
+use super::levels::{Level, TILE};
 use super::pairs::{Pairs, too_many};
 use super::system::System;
 use super::tables::{Side, Tables};
@@ -18,6 +18,9 @@ pub const BATCH: usize = 32;
 pub const GRADIENTS: usize = 15;
 /// The degrees that the forces and the virial add to the moments.
 pub const FORCE_DEGREES: usize = 2;
+
+/// The most that a task may reach: half a billion points.
+const MOST_TILES: f64 = 5e5;
 
 /// The tasks of one product of primitives. The twin of `Run` in `plan.cuh`.
 ///
@@ -133,6 +136,15 @@ impl Plan {
                         .fold(0.0, |most, pair| pair.radius.max(most)),
                     None => ((2.0 * f64::from(degree) - system.eps.ln()) / exponent).sqrt(),
                 };
+                let tiles =
+                    (0..3).map(|k| 1.0 + 2.0 * radius / levels[product.level].planes[k] / f64::from(TILE[k]));
+                if tiles.product::<f64>() > MOST_TILES {
+                    return Err(Error::input(format!(
+                        "a task of radius {} bohr reaches over too many tiles",
+                        rounded(radius)
+                    ))
+                    .help("give it a smaller radius, or a coarser level"));
+                }
                 // Beyond this, the factors of a skewed Gaussian along the three axes could overflow.
                 let steep = skewed && exponent * (radius + tile_radii[product.level]).powi(2) > 330.0;
                 let (shape, planes) = (system.shapes[product.level], levels[product.level].planes);

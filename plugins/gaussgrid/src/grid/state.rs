@@ -277,10 +277,12 @@ impl State {
         if places.len() != 3 * self.places.len() || ![0, self.points()].contains(&potentials.len()) {
             return misfit();
         }
-        self.change(self.system.settings.clone(), places.as_chunks().0.to_vec())?;
-        if matrix.len() != if is_whole { self.system.functions().pow(2) } else { self.pairs.elements } {
+        let places = places.as_chunks().0.to_vec();
+        let elements = || Pairs::new(&self.host, &self.system, &places).map(|pairs| pairs.elements);
+        if matrix.len() != if is_whole { self.system.functions().pow(2) } else { elements()? } {
             return misfit();
         }
+        self.change(self.system.settings.clone(), places)?;
         let density = &mut self.density;
         fill(if is_whole { &mut density.whole } else { &mut density.blocks }, "the density matrix", &matrix)?;
         (density.whole_is_current, density.blocks_are_current, self.is_given_whole) =

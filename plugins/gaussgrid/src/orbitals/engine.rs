@@ -10,6 +10,7 @@ use super::fields::{self, Quantity, Request};
 use super::params::*;
 use super::targets::{self, Targets};
 use super::wavefunction::Wavefunction;
+use crate::cell::FARTHEST;
 use crate::files::molden::{self, Molden};
 use crate::kernels::Kernels;
 
@@ -38,6 +39,8 @@ pub struct Orbitals {
     charges: Option<Charges>,
     grid: Option<Grid>,
     listed: Buffer<f64>,
+    /// A copy, to go back to if new positions are refused.
+    accepted: Vec<f64>,
     orbital: Given,
     /// Those of [`FIELDS`] that are up to date.
     results: [Option<Buffer<f64>>; 9],
@@ -174,7 +177,8 @@ impl Engine for Orbitals {
             .points
             .iter()
             .flat_map(|Columns(own)| (0..own.x.len()).flat_map(|row| [own.x[row], own.y[row], own.z[row]]));
-        let listed = host.buffer_from("the points", &points.collect::<Vec<_>>())?;
+        let accepted: Vec<_> = points.collect();
+        let listed = host.buffer_from("the points", &accepted)?;
         if params.points.is_some() && listed.is_empty() {
             return Err(Error::input("`points` has no rows").parameter("points"));
         }
@@ -187,6 +191,7 @@ impl Engine for Orbitals {
             writer,
             occupied,
             listed,
+            accepted,
             results,
             charges: None,
             grid: None,
@@ -223,7 +228,12 @@ impl Engine for Orbitals {
     }
 
     fn absorb(&mut self, _name: &str) -> Result<()> {
-        self.results = Default::default();
+        let written = self.listed.update()?;
+        if !written.iter().all(|value| value.abs() <= FARTHEST) {
+            written.copy_from_slice(&self.accepted);
+            return Err(Error::input(format!("the positions must be finite, and within {FARTHEST:e} bohr")));
+        }
+        (self.accepted, self.results) = (written.to_vec(), Default::default());
         Ok(())
     }
 

@@ -127,11 +127,22 @@ impl Lists {
                 }
             },
         );
-        let periods = tasks.iter().map(|(task, radius)| {
+        let (mut longest, mut entries) = (0f64, 0.0);
+        for (task, radius) in &tasks {
             let run = &plan.runs[task.run as usize];
-            plan.levels[run.level as usize].reach(*radius, run.rounded != 0)
-        });
-        let span = plan.span(periods.fold(0.0, f64::max) / widths.into_iter().fold(f64::MAX, f64::min))?;
+            let level = &plan.levels[run.level as usize];
+            let reach = level.reach(*radius, run.rounded != 0);
+            let held = |k: usize| f64::from(level.counts[k]) / f64::from(level.full[k]);
+            longest = longest.max(reach);
+            entries += (0..3)
+                .map(|k| (1.0 + 2.0 * reach / level.planes[k] / f64::from(TILE[k])) * held(k))
+                .product::<f64>();
+        }
+        // About half of the tiles in a task's box meet its sphere.
+        if entries > 2e9 {
+            return Err(too_many("tasks on its tiles"));
+        }
+        let span = plan.span(longest / widths.into_iter().fold(f64::MAX, f64::min))?;
         let images = lattice([-(span as i32 / 2); 3], [span as i32 / 2; 3]).collect();
         let mut lists =
             Self { by_place: (0..plan.tasks as u32).collect(), tasks, span, images, ..Self::default() };
