@@ -73,6 +73,7 @@ for mesh in [read(output("mesh.2dm")), parsed("2dm", sms), parsed("msh", v22), p
     assert(mesh.lines.len() == 2 && mesh.material_names.bed == 2 && mesh.crs == ());
 }
 refused("2dm", changed(sms, 2, "E3T 9 20 31 40 3"), ":3: there is no node 31");
+refused("2dm", changed(sms, 2, "E3R 9 20 30 40 3"), ":3: expected the element E3T");
 refused("2dm", changed(sms, 2, "E3T 9 20 30"), ":3: expected an id, 3 nodes");
 refused("2dm", changed(sms, 3, "ND 30 1 1 1"), ":7: there are two nodes 30");
 refused("2dm", changed(sms, 11, "NS 30 40"), ":12: the node string has no end");

@@ -93,9 +93,18 @@ fn cards<'a>(input: &Input, first: usize, text: &'a str) -> Result<Cards<'a>> {
             let (id, name) = first_word(rest);
             let name = name.strip_prefix('"').and_then(|name| Some(name.split_once('"')?.0.to_owned()));
             cards.mesh.material_names.extend(name.zip(whole(id)));
+        } else if is_mistyped_element(card) && words.take(4).filter_map(whole).count() == 4 {
+            return Err(refuse("the element E3T, E4Q, E6T, E8Q or E9Q").help("correct its card"));
         }
     }
     Ok(cards)
+}
+
+/// A short card with an `E` or a digit in it, other than those of elements along lines.
+fn is_mistyped_element(card: &str) -> bool {
+    let card = card.to_ascii_uppercase();
+    let looks_like = card.starts_with('E') || card.contains(|c: char| c.is_ascii_digit());
+    card.len() <= 4 && looks_like && !["E2L", "E3L"].contains(&card.as_str())
 }
 
 fn first_word(text: &str) -> (&str, &str) {
