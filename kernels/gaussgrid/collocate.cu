@@ -61,17 +61,23 @@ INLINE void add_directly(double (&sums)[8][4], const Segment& segment, int entry
     });
 }
 
-KERNEL __launch_bounds__(128, RESIDENT) collocate(const __grid_constant__ Plan plan, const Chunk* chunks, const double* coefficients,
+KERNEL __launch_bounds__(128, 3) collocate(const __grid_constant__ Plan plan, const Chunk* chunks, const double* coefficients,
                                            double* partials, double* grids) {
     const Chunk chunk = chunks[blockIdx.x];
     const Level& level = plan.levels[chunk.level];
     double sums[8][4] = {};
     walk(
         plan, chunk, 0,
-        [&](const Stage& stage, const Run&) {
-#ifdef __CUDACC__
-            asm volatile("prefetch.global.L1 [%0];" ::"l"(coefficients + stage.first_term[lane_index()]));
-#endif
+        // Reading each sector brings the coefficients into the nearest cache, which a prefetch does not. The store only
+        // keeps the reads from being dropped.
+        [&](Stage& stage, const Run& run) {
+            const double* own = coefficients + stage.first_term[lane_index()];
+            const int last = terms(run.degree) - 1;
+            double sum = 0;
+            unrolled<10>([&](int at) {
+                if (4 * at < last + 4) sum += __ldg(own + min(4 * at, last));
+            });
+            stage.scale[lane_index()] = sum;
         },
         [&](const Segment& segment, int degree) {
 #define CASE(n) \

@@ -114,7 +114,7 @@ INLINE void gather_directly(const double (&potential)[8][4], const Segment& segm
     }
 }
 
-KERNEL __launch_bounds__(128, RESIDENT) integrate(const __grid_constant__ Plan plan, const Chunk* chunks, u32 kind,
+KERNEL __launch_bounds__(128, 3) integrate(const __grid_constant__ Plan plan, const Chunk* chunks, u32 kind,
                                            const double* __restrict__ grids, const u64* largest, u64* moments) {
     const Chunk chunk = chunks[blockIdx.x];
     const Level& level = plan.levels[chunk.level];

@@ -50,17 +50,8 @@ impl Kernels {
         let own =
             MODULES.iter().find(|file| file.0.strip_suffix(".cu") == Some(module)).expect("it is listed");
         let needs = own.1.lines().find(|line| line.starts_with("// Needs")).unwrap_or_default();
-        let source = (HEADERS.iter().filter(|header| needs.contains(header.0)).chain([own])).fold(
-            constants.clone(),
-            |source, (file, text)| {
-                source.file(
-                    &format!("gaussgrid/{file}"),
-                    &std::env::var("TUNE_KERNELS").map_or((*text).to_owned(), |folder| {
-                        std::fs::read_to_string(format!("{folder}/{file}")).unwrap()
-                    }),
-                )
-            },
-        );
+        let source = (HEADERS.iter().filter(|header| needs.contains(header.0)).chain([own]))
+            .fold(constants.clone(), |source, (file, text)| source.file(&format!("gaussgrid/{file}"), text));
         let kernel = self.host.compile(&format!("gaussgrid/{module}"), &source)?.kernel(kernel)?;
         self.compiled.entry(key).or_insert(kernel).launch(launch, arguments)
     }

@@ -13,7 +13,7 @@ use super::tables::slopes;
 use crate::kernels::{Kernels, fill};
 
 /// The most entries that a block of four warps takes.
-const CHUNK: usize = 1536;
+const CHUNK: u32 = 6144;
 const TILE_POINTS: usize = 1024;
 /// About the most cursors that a level's tasks share while they are put on its tiles.
 const CURSORS: usize = 1 << 20;
@@ -105,7 +105,6 @@ fn constants(Job { plan, system, .. }: Job) -> [Source; 3] {
             .define("DIRECT", u8::from(plan.runs.iter().any(|run| run.direct != 0)))
             .define("SKEWED", u8::from(plan.skewed))
             .define("TENSOR_CORES", u8::from(system.settings.tensor_cores))
-            .define("RESIDENT", std::env::var("TUNE_RESIDENT").unwrap_or("3".into()))
     };
     [Source::default().define("SIDES", list(sides.collect())), tiles(0), tiles(FORCE_DEGREES)]
 }
@@ -273,10 +272,9 @@ impl Device for Gpu {
         let tiles = (0..).zip(&job.plan.levels).flat_map(|(number, level)| {
             (0..level.tile_count()).map(move |tile| (number, level.tile_origin(tile)))
         });
-        let size = std::env::var("TUNE_CHUNK").map_or(CHUNK as u32, |own| own.parse().unwrap());
         self.partials = 0;
         for ((level, origin), ends) in tiles.zip(starts.windows(2)) {
-            let parts = (ends[1] - ends[0]).div_ceil(size).max(1);
+            let parts = (ends[1] - ends[0]).div_ceil(CHUNK).max(1);
             let first = Chunk {
                 level,
                 origin,
