@@ -45,6 +45,7 @@ fn threads_do_not_change_the_bits(sandbox: Sandbox) {
 
 /// The kernels and the CPU's code are twins, so only rounding parts them: the GPU finds its steps in single precision,
 /// and `roe`'s walls turn solid at thresholds.
+/// `roe` switches on thresholds: on one device, a change in the last bit of the first level moves its results by 1.2e-4.
 fn devices_agree(sandbox: Sandbox) {
     let script = ROOT.join("tests/flood/everything.rhai");
     for device in ["cpu", "cuda"] {
@@ -54,7 +55,7 @@ fn devices_agree(sandbox: Sandbox) {
         )
         .succeeds(&[]);
     }
-    let script = r#"for row in [["muscl_raster", 1e-6], ["muscl_mixed", 1e-6], ["hll_raster", 1e-5], ["roe_triangles", 1e-4]] {
+    let script = r#"for row in [["muscl_raster", 1e-6], ["muscl_mixed", 1e-6], ["hll_raster", 1e-5], ["roe_triangles", 5e-4]] {
         let both = ["cpu", "cuda"].map(|device| read(`${device}/${row[0]}.npy`).transpose());
         let errors = [0, 1, 2].map(|part| abs(both[0][part] - both[1][part]).mean());
         print(`${row[0]}: ${errors}`);

@@ -93,4 +93,6 @@ for settings, method in [(radical, scf.UHF), (radical | {"cart": True}, scf.ROHF
     assert abs(found["spin"] - np.einsum("pi,ij,pj->p", values[0], alpha - beta, values[0])).max() < 1e-4
     distances = np.linalg.norm(places[:, None] - molecule.atom_coords(), axis=2)
     nuclei = (molecule.atom_charges() / np.where(distances > 0, distances, np.inf)).sum(1)
-    close(found["esp"], nuclei - np.einsum("pij,ij->p", molecule.intor("int1e_grids", grids=places), alpha + beta), 1e-9)
+    close(
+        found["esp"], nuclei - np.einsum("pij,ij->p", molecule.intor("int1e_grids", grids=places), alpha + beta), 1e-9
+    )
