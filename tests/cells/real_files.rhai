@@ -1,3 +1,4 @@
+// slow when emulated
 // PhysiCell's own files. The right values were counted in them by other programs.
 import "shared/helpers" as h;
 let reference = param("reference", false);

@@ -1,3 +1,4 @@
+// slow when emulated
 // Each fault is named, and the cells stay as they were.
 import "shared/helpers" as h;
 let reference = param("reference", false);

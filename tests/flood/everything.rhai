@@ -1,3 +1,4 @@
+// slow when emulated
 // A small dam break over rough, dry ground with every feature at once. Nothing is made or lost, a uniform solute stays
 // so, and another keeps within its bounds.
 import "shared/helpers" as h;

@@ -1,3 +1,4 @@
+// slow when emulated
 // Statistics over frames, against each frame's own sum.
 import "shared/cases" as cases;
 let reference = param("reference", false, "");

@@ -1,3 +1,4 @@
+// slow when emulated
 // Results follow the inputs, and forces are the energy's slope.
 import "shared/cases" as cases;
 let reference = param("reference", false, "");

@@ -1,3 +1,4 @@
+// slow when emulated
 import "shared/cases" as cases;
 let reference = param("reference", false, "");
 let water = cases::water(3);

@@ -1,3 +1,4 @@
+// slow when emulated
 // Aliases, samples, deposits, grants and interpolation, against closed forms.
 import "shared/helpers" as h;
 

@@ -1,3 +1,4 @@
+// slow when emulated
 // Reductions, filters and regions, against sums in closed form.
 import "shared/helpers" as h;
 

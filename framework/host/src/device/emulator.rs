@@ -4,6 +4,7 @@
 use std::cell::{LazyCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_void;
+use std::path::Path;
 use std::process::Command;
 use std::sync::atomic::AtomicU32;
 
@@ -14,8 +15,9 @@ use libloading::Library;
 use super::{Address, Device, Id, Module, Nvrtc, Operation, Wait, compiler};
 
 const SHIM: &str = include_str!("../../../../kernels/emulator.hpp");
+const FLAGS: &str = "-std=c++17 -O1 -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -w";
 /// Without `-Bsymbolic`, a kernel that shares a name with a function of libc would call that.
-const FLAGS: &str = "-std=c++17 -O1 -shared -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -Wl,-Bsymbolic -w -o";
+const LINKING: &str = "-shared -Wl,-Bsymbolic";
 const MEMORY: u64 = 4 << 30;
 
 /// Words on each side of an allocation. A stray read of them gives NaN, and a stray write shows.
@@ -58,6 +60,17 @@ fn kernel_names(source: &str) -> impl Iterator<Item = &str> {
         let rest = if rest.starts_with("__launch_bounds__") { rest.split_once(") ")?.1 } else { rest };
         Some(rest.split_once('(')?.0)
     })
+}
+
+/// Runs the compiler. Other processes see its product whole or not at all.
+fn build(name: &str, compiler: &mut Command, product: &Path) -> Result<()> {
+    let built = product.with_extension(std::process::id().to_string());
+    let output = compiler.args(FLAGS.split(' ')).arg("-o").arg(&built).output();
+    let output = output.map_err(|error| Error::failed(format!("cannot run c++: {error}")))?;
+    if !output.status.success() {
+        return Err(compiler::rejection(name, &output.stderr));
+    }
+    std::fs::rename(built, product).map_err(|error| unwritable(product, &error))
 }
 
 fn parameter_sizes(library: &Library, kernel: &str) -> Vec<usize> {
@@ -141,19 +154,24 @@ impl Device for Emulator {
         // A kernel may be written twice, on the two sides of an #if.
         let kernels: BTreeSet<_> = kernel_names(source).collect();
         let launchers: String = kernels.iter().map(|kernel| format!("EMULATE({kernel})\n")).collect();
-        let cpp = format!("{SHIM}\n{}\n{launchers}", compiler::with_prelude(source));
-        let library = compiler::cache_path(name, &cpp, FLAGS, "so")
+        let cpp = format!("{}\n{launchers}", compiler::with_prelude(source));
+        let library = compiler::cache_path(name, &cpp, &format!("{FLAGS} {LINKING} {SHIM}"), "so")
             .ok_or_else(|| Error::failed("set CONSORT_CACHE"))?;
         if !library.exists() {
-            let (text, built) =
-                (library.with_extension("cpp"), library.with_extension(std::process::id().to_string()));
-            write_bytes(&text, cpp)?;
-            let output = Command::new("c++").args(FLAGS.split(' ')).arg(&built).arg(&text).output();
-            let output = output.map_err(|error| Error::failed(format!("cannot run c++: {error}")))?;
-            if !output.status.success() {
-                return Err(compiler::rejection(name, &output.stderr));
+            let shim = compiler::cache_path("emulator", SHIM, FLAGS, "hpp").unwrap_or_default();
+            // Parsing the standard headers takes longer than most kernels, so it is done once.
+            let parsed = shim.with_extension("hpp.gch");
+            if !parsed.exists() {
+                write_bytes(&shim, SHIM)?;
+                build(name, Command::new("c++").args(["-x", "c++-header"]).arg(&shim), &parsed)?;
             }
-            std::fs::rename(built, &library).map_err(|error| unwritable(&library, &error))?;
+            let text = library.with_extension("cpp");
+            write_bytes(&text, cpp)?;
+            build(
+                name,
+                Command::new("c++").args(LINKING.split(' ')).arg("-include").arg(&shim).arg(&text),
+                &library,
+            )?;
         }
         // SAFETY: the library was built above, and has no initialisers.
         let library = unsafe { Library::new(&library) }.map_err(|error| Error::failed(error.to_string()))?;
