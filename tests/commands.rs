@@ -199,6 +199,8 @@ fn the_manuals_examples_run(sandbox: Sandbox) {
         ("msm/shared/hca.pqr.gz", "protein.pqr"),
         ("gaussgrid/shared/ammonia.molden", "ammonia.molden"),
         ("gaussgrid/shared/basis.txt", "BASIS_SETS"),
+        ("gaussgrid/shared/potentials.txt", "GTH_POTENTIALS"),
+        ("gaussgrid/shared/water.xyz", "water.xyz"),
     ] {
         std::fs::copy(format!("scripts/{file}"), sandbox.path(name)).unwrap();
     }

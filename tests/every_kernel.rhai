@@ -38,3 +38,4 @@ let grids = simulation().add("gaussgrid", #{
 });
 let molecule = simulation().add("orbitals", #{ wavefunction: "../scripts/gaussgrid/shared/ammonia.molden", counts: 2 });
 print(`${grids.density.max()} ${grids.force.max()} ${molecule.elf.max()} ${molecule.esp.max()}`);
+print(`${grids.hartree_energy()} ${grids.xc_energy()}`);

@@ -16,10 +16,11 @@ pub fn trials() -> Vec<Trial> {
         "flood_maps",
         "lattice_microbes",
         "pyscf_agrees",
+        "pyscf_embeds",
     ]
     .map(|name| {
         // PySCF is large, so only the long tests install it.
-        let (prefix, needs) = if name == "pyscf_agrees" {
+        let (prefix, needs) = if name.starts_with("pyscf") {
             ("long_", &[Need::Python, Need::Time][..])
         } else {
             ("", &[Need::Python][..])

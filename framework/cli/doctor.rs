@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use consort_formats::memory;
-use consort_host::device::{self, Nvrtc, Request};
+use consort_host::device::{self, Nvrtc, Request, Solvers};
 use consort_host::{cache, user_plugin_folder};
 use consort_sdk::simd::Level;
 use consort_sdk::{Error, Result, byte_size};
@@ -39,11 +39,13 @@ pub fn doctor(extra_plugins: &[PathBuf]) -> Result<()> {
             Ok(format!("{}, sm_{}, {}", gpu.name, gpu.architecture, byte_size(gpu.memory as f64))),
         );
     }
-    let nvrtc = Nvrtc::find(driver.map_or(i32::MAX, |((major, _), _)| major));
+    let newest = driver.map_or(i32::MAX, |((major, _), _)| major);
+    let nvrtc = Nvrtc::find(newest);
     show(
         "NVRTC",
         nvrtc.map(|nvrtc| format!("{}.{} at {}", nvrtc.version.0, nvrtc.version.1, nvrtc.path.display())),
     );
+    show("cuSOLVER", Solvers::find(newest).map(|solvers| format!("at {}", solvers.path().display())));
     show("auto", device::select(Request::Auto).map(|selection| format!("runs on {selection}")));
 
     let usable = cache::folder().filter(|folder| {

@@ -2,12 +2,6 @@
 // Forces and the virial against finite differences of the energy.
 import "shared/cases" as cases;
 
-fn strained(vectors, i, j, strain) {
-    let columns = vectors.transpose();
-    columns[j] = columns[j] + strain * columns[i];
-    columns.transpose()
-}
-
 let step = 2e-5;
 for settings in [#{ cell: cases::square() }, #{ cell: cases::skewed(), operator: "tau" }, #{ cell: cases::skewed(), symmetric: false, operator: 302 }] {
     settings.eps = 1e-18;
@@ -29,8 +23,8 @@ for settings in [#{ cell: cases::square() }, #{ cell: cases::skewed(), operator:
     for pick in [[0, 0], [0, 1], [1, 0], [2, 1], [2, 2]] {
         let ends = [];
         for sign in [1, -1] {
-            engine.cell = strained(settings.cell, pick[0], pick[1], sign * step);
-            engine.position = strained(start, pick[0], pick[1], sign * step);
+            engine.cell = cases::strained(settings.cell, pick[0], pick[1], sign * step);
+            engine.position = cases::strained(start, pick[0], pick[1], sign * step);
             ends.push(engine.energy());
         }
         // The points' volume changes too.

@@ -86,7 +86,7 @@ pub struct HostTable {
     /// The `CUstream` that everything is queued on, or null without a GPU.
     pub stream: unsafe extern "C" fn(context: Context) -> *mut c_void,
 
-    /// A static table of optional functions, or null.
+    /// A static table of optional functions, or null. See [`LINEAR_ALGEBRA`](crate::LINEAR_ALGEBRA).
     #[sabi(last_prefix_field)]
     pub extension: unsafe extern "C" fn(name: RawStr, revision: u32) -> *const c_void,
 }

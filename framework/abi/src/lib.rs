@@ -12,10 +12,12 @@
 //!   unknown value is an error and never undefined behaviour.
 
 mod host;
+mod linear;
 mod plugin;
 mod value;
 
 pub use host::*;
+pub use linear::*;
 pub use plugin::*;
 pub use value::*;
 

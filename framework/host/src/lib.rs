@@ -8,6 +8,7 @@ pub mod device;
 mod field;
 pub mod given;
 mod instance;
+mod linear;
 mod member;
 pub mod monitor;
 mod own;

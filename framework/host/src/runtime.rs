@@ -1,6 +1,6 @@
 //! What all the engines of a run share.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -10,7 +10,7 @@ use consort_abi::Handle;
 use consort_formats::file::Input;
 use consort_sdk::{Error, Result};
 
-use crate::device::Device;
+use crate::device::{Device, Solvers};
 use crate::pass::Watch;
 use crate::store::Store;
 
@@ -26,6 +26,8 @@ pub struct Runtime {
     pub(crate) watch: RefCell<Watch>,
     /// Where reductions leave their results on the device.
     pub(crate) totals: Cell<Handle>,
+    /// Looked for when they are first needed.
+    pub(crate) solvers: OnceCell<Option<Solvers>>,
 }
 
 /// What the store has held and moved, in bytes.
@@ -49,6 +51,7 @@ impl Runtime {
             waits_for_tasks,
             watch,
             totals,
+            solvers: OnceCell::new(),
         })
     }
 

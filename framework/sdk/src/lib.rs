@@ -43,6 +43,7 @@ pub mod export;
 mod given;
 pub mod gpu;
 mod host;
+pub mod linear;
 pub mod manifest;
 mod parallel;
 mod param;

@@ -35,8 +35,19 @@ pub struct Primitive {
     pub parts: Vec<(usize, Polynomial)>,
 }
 
+/// The 2l + 1 functions that share a radial part.
+pub struct Shell {
+    pub l: usize,
+    /// The first one's place among the atom's.
+    pub first: usize,
+    /// Each exponent, and what multiplies r^l times its Gaussian in the normalised radial part.
+    pub radial: Vec<[f64; 2]>,
+}
+
 /// The basis of one kind of atom.
+#[derive(Default)]
 pub struct Kind {
+    pub shells: Vec<Shell>,
     pub primitives: Vec<Primitive>,
     pub functions: usize,
 }
@@ -92,13 +103,17 @@ impl Kind {
                 })
             })
             .collect();
-        let mut functions = 0;
+        let (mut functions, mut radials) = (0, Vec::new());
         for (set, l, coefficients) in shells {
             let mut harmonics = Polynomial::harmonics(l);
             if order == Order::Pyscf && l == 1 {
                 harmonics.rotate_right(1);
             }
             let norm = contraction_norm(&sets[set].exponents, coefficients, l);
+            let angular = (4.0 * PI / (2 * l + 1) as f64).sqrt();
+            let radial = (sets[set].exponents.iter().zip(coefficients))
+                .map(|(&exponent, own)| [exponent, own * normaliser(exponent, l) * angular / norm]);
+            radials.push(Shell { l, first: functions, radial: radial.collect() });
             let own = primitives.iter_mut().filter(|primitive| primitive.name[0] == set);
             for (primitive, coefficient) in own.zip(coefficients).filter(|both| *both.1 != 0.0) {
                 let height = coefficient * normaliser(primitive.exponent, l);
@@ -109,7 +124,7 @@ impl Kind {
             }
             functions += 2 * l + 1;
         }
-        Self { primitives, functions }
+        Self { shells: radials, primitives, functions }
     }
 
     pub fn radius(&self) -> f64 {

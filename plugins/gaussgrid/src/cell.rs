@@ -7,6 +7,8 @@ use consort_sdk::{Array, Error, Result};
 pub type Vector = [f64; 3];
 pub type Matrix = [Vector; 3];
 
+pub const XYZ: [&str; 3] = ["x", "y", "z"];
+
 /// No coordinate may be larger, in bohr.
 pub const FARTHEST: f64 = 1e7;
 
@@ -28,14 +30,32 @@ pub fn combine(weights: Vector, rows: &Matrix) -> Vector {
     from_fn(|k| dot(weights, rows.map(|row| row[k])))
 }
 
+pub fn product(a: &Matrix, b: &Matrix) -> Matrix {
+    a.map(|row| combine(row, b))
+}
+
+pub fn transposed(matrix: &Matrix) -> Matrix {
+    from_fn(|k| matrix.map(|row| row[k]))
+}
+
 fn cross(a: Vector, b: Vector) -> Vector {
     from_fn(|k| a[(k + 1) % 3] * b[(k + 2) % 3] - a[(k + 2) % 3] * b[(k + 1) % 3])
+}
+
+pub fn check_places(places: &[Vector]) -> Result<()> {
+    let is_sound = places.as_flattened().iter().all(|value| value.abs() <= FARTHEST);
+    if is_sound {
+        Ok(())
+    } else {
+        Err(Error::input(format!("the positions must be finite, and within {FARTHEST:e} bohr")))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Cell {
     pub vectors: Matrix,
-    reciprocal: Matrix,
+    /// Each takes a place to its fraction of a vector.
+    pub reciprocal: Matrix,
     /// The distances between opposite faces.
     pub widths: Vector,
     pub volume: f64,

@@ -11,16 +11,19 @@ macro_rules! files {
 }
 
 const HEADERS: [(&str, &str); 5] = files!("terms.cuh", "targets.cuh", "plan.cuh", "tile.cuh", "product.cuh");
-const MODULES: [(&str, &str); 9] = files!(
+const MODULES: [(&str, &str); 12] = files!(
     "blocks.cu",
     "collocate.cu",
     "esp.cu",
     "fields.cu",
     "forces.cu",
+    "hartree.cu",
     "integrate.cu",
     "place.cu",
     "products.cu",
-    "transfer.cu"
+    "transfer.cu",
+    "vectors.cu",
+    "xc.cu"
 );
 
 pub struct Kernels {

@@ -1,6 +1,9 @@
 //! Polynomials in three variables, and the two orders in which their terms are stored.
 
 use std::array::from_fn;
+use std::sync::LazyLock;
+
+use crate::basis::HIGHEST_L;
 
 /// The powers of x, y and z in a term.
 pub type Powers = [usize; 3];
@@ -31,6 +34,44 @@ pub fn of_degree(degree: usize) -> impl Iterator<Item = Powers> {
 pub fn up_to(degree: usize) -> impl Iterator<Item = Powers> {
     (0..=degree).flat_map(of_degree)
 }
+
+/// The highest degree of one function: operators add two, and so do forces.
+const HIGHEST: usize = HIGHEST_L + 4;
+/// That of a product.
+pub const HIGHEST_DEGREE: usize = 2 * HIGHEST;
+
+pub struct Indices {
+    /// Each term's powers.
+    pub powers: Vec<Powers>,
+    /// For each degree, the steps that move a polynomial's origin: a term, the term above it, and the axis.
+    pub shifts: Vec<Vec<[usize; 3]>>,
+    /// The product of each two terms.
+    pub products: Vec<Vec<u16>>,
+    /// For each degree, its terms' slots and degrees.
+    pub slots: Vec<Vec<[usize; 2]>>,
+}
+
+pub static INDICES: LazyLock<Indices> = LazyLock::new(|| {
+    let shift = |degree: usize| {
+        let mut steps = Vec::new();
+        for (axis, pass) in (0..3).flat_map(|axis| (0..degree).map(move |pass| (axis, pass))) {
+            for power in (pass..degree).rev() {
+                let lower = up_to(degree - 1).filter(|powers| powers[axis] == power);
+                steps.extend(
+                    lower.map(|own| [at(own), at(plus(own, from_fn(|k| usize::from(k == axis)))), axis]),
+                );
+            }
+        }
+        steps
+    };
+    let slots = |degree| up_to(degree).map(|own| [slot(degree, own), own.iter().sum()]).collect();
+    Indices {
+        powers: up_to(HIGHEST_DEGREE).collect(),
+        shifts: (0..=HIGHEST).map(shift).collect(),
+        products: up_to(HIGHEST).map(|a| up_to(HIGHEST).map(|b| at(plus(a, b)) as u16).collect()).collect(),
+        slots: (0..=HIGHEST_DEGREE).map(slots).collect(),
+    }
+});
 
 pub fn plus(a: Powers, b: Powers) -> Powers {
     from_fn(|axis| a[axis] + b[axis])

@@ -49,5 +49,14 @@ for name in if quick { ["B1"] } else { only.split(" ") } {
         tell.call("setup", best.call(|| { engine.position = places; engine.prepare(); }), if on_gpu { 10 });
         let summed = best.call(|| { engine.collocate(); engine.density.compute(); });
         tell.call("collocate and sum the levels", summed, ());
+        let whole = best.call(|| {
+            engine.collocate();
+            engine.potential = engine.hartree_potential + engine.xc_potential;
+            engine.integrate();
+        });
+        // The Hartree potential is linear in the density, so its energy is half of the matrix's.
+        engine.potential = engine.hartree_potential;
+        correct = correct && abs(engine.energy() / engine.hartree_energy() - 2) < 1e-9;
+        tell.call("Hartree and LDA matrix", whole, if on_gpu { 5 });
     }
 }

@@ -1,6 +1,7 @@
 //! A plugin for tests: a row of counters that uses each part of the boundary, and misbehaves on request.
 
 use consort_sdk::gpu::{Arg, Launch, Source};
+use consort_sdk::linear::Matrix;
 use consort_sdk::manifest::{Command, EngineManifest, Field};
 use consort_sdk::sort::CountingSort;
 use consort_sdk::{Array, Buffer, Choice, Contents, ElementType, Engine, Error, Host, Param, Params, Path};
@@ -27,6 +28,8 @@ enum Misdeed {
     BadKernel,
     Overrun,
     MissedBarrier,
+    MismatchedProduct,
+    ShortMatrix,
 }
 
 #[derive(Params)]
@@ -99,6 +102,11 @@ impl Probe {
                     .kernel("overrun")?
                     .launch(Launch::blocks(1, 1), &[Arg::update(&mut self.heights)])?;
             }
+            Misdeed::MismatchedProduct => {
+                let row = Matrix::new(&self.heights, 1, 4);
+                host.linear_algebra()?.multiply(row, row, &mut host.buffer("a product", 0)?)?;
+            }
+            Misdeed::ShortMatrix => _ = host.linear_algebra()?.eigensolve(&mut self.heights, 3)?,
             Misdeed::MissedBarrier => {
                 host.compile("probe", &Source::default().file("probe.cu", KERNELS))?
                     .kernel("strand")?
@@ -122,6 +130,7 @@ impl Engine for Probe {
             .command(
                 Command::new("sort", "The stable order of some keys").takes::<Sort>().returns::<Array>(""),
             )
+            .command(Command::new("eigensolve", "The eigenvalues, then the eigenvectors, of AᵀA for the heights in two rows").returns::<Vec<f64>>(""))
             .command(Command::new("wait", "Takes its time, and shows progress").takes::<Wait>())
     }
 
@@ -173,6 +182,16 @@ impl Engine for Probe {
         match name {
             "rise" => self.rise(self.speed)?,
             "misbehave" => self.misbehave(Misbehave::from_value(arguments)?.how)?,
+            "eigensolve" => {
+                let (algebra, size) = (self.host.linear_algebra()?, self.heights.len() / 2);
+                let (rows, mut square) = (Matrix::new(&self.heights, 2, size), self.host.buffer("a square", 0)?);
+                algebra.multiply(rows.transpose(), rows, &mut square)?;
+                // Three quarters of it and half of it again, less a quarter.
+                algebra.multiply_add(0.5, rows.transpose(), rows, 0.75, &mut square)?;
+                algebra.multiply_add(-0.25, rows.transpose(), rows, 1.0, &mut square)?;
+                let values = algebra.eigensolve(&mut square, size)?;
+                return Ok([&values, square.read()?].concat().into_value());
+            }
             "wait" => {
                 let pause = std::time::Duration::from_secs_f64(Wait::from_value(arguments)?.duration / 1e5);
                 self.host.parallel_tracked("probe: waiting", 0..100, |_, _| std::thread::sleep(pause))?;

@@ -9,7 +9,7 @@ use consort_sdk::{Error, Fault, Result};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
 
 use super::compiler::{self, Compiled};
-use super::{Address, Device, Id, Module, Nvrtc, Operation, Wait};
+use super::{Address, Device, Id, Module, Nvrtc, Operation, Solvers, Wait};
 
 /// Calls the driver and checks its answer.
 macro_rules! driver {
@@ -301,5 +301,9 @@ impl Device for Cuda {
 
     fn stream(&self) -> *mut c_void {
         self.stream.cast()
+    }
+
+    fn solvers(&self) -> Option<Result<Solvers>> {
+        Some(gpus().and_then(|((major, _), _)| Solvers::find(major)?.start(self.stream())))
     }
 }

@@ -4,7 +4,9 @@ mod compiler;
 mod cuda;
 #[cfg(feature = "testing")]
 mod emulator;
+mod libraries;
 mod nvrtc;
+mod solvers;
 
 use std::ffi::c_void;
 use std::fmt;
@@ -16,6 +18,7 @@ use consort_sdk::{Error, Result};
 
 pub use cuda::{GpuInfo, gpus};
 pub use nvrtc::Nvrtc;
+pub use solvers::Solvers;
 
 /// An address in the device's memory.
 pub type Address = u64;
@@ -107,6 +110,10 @@ pub trait Device {
     fn free_graph(&self, graph: Id);
     fn synchronize(&self) -> Result<()>;
     fn stream(&self) -> *mut c_void;
+    /// Starts the libraries for dense matrices, if this kind of device can have them.
+    fn solvers(&self) -> Option<Result<Solvers>> {
+        None
+    }
 }
 
 /// What `--device` asks for.

@@ -8,6 +8,7 @@ use std::ptr::{null, null_mut};
 use consort_sdk::{Error, Result};
 use libloading::Library;
 
+use super::libraries::{folders, symbol};
 use crate::cache::folder_setting;
 
 type Program = *mut c_void;
@@ -67,9 +68,7 @@ impl Nvrtc {
     /// `F` is the function's type.
     unsafe fn symbol<F: Copy>(&self, name: &str) -> Result<F> {
         // SAFETY: the caller's promise; callers use the pointer only while they borrow the library.
-        unsafe { self.library.get::<F>(name) }
-            .map(|symbol| *symbol)
-            .map_err(|_| Error::failed(format!("{} has no {name}", self.path.display())))
+        unsafe { symbol(&self.library, &self.path, name) }
     }
 
     /// The newest architecture that it compiles for, such as 90.
@@ -157,23 +156,4 @@ impl Nvrtc {
             Ok(bytes)
         }
     }
-}
-
-/// Where to look, in order. The empty path is the system's own search.
-fn folders() -> Vec<PathBuf> {
-    let mut folders = vec![PathBuf::new()];
-    let toolkits = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(folder_setting);
-    folders.extend(
-        toolkits.chain(["/usr/local/cuda".into(), "/opt/cuda".into()]).map(|root| root.join("lib64")),
-    );
-    for environment in ["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_setting) {
-        let libraries = environment.join("lib");
-        let pythons = libraries.read_dir().into_iter().flatten().flatten();
-        for python in pythons.filter(|entry| entry.file_name().to_string_lossy().starts_with("python3")) {
-            let wheels = python.path().join("site-packages/nvidia");
-            folders.extend(["cu13/lib", "cuda_nvrtc/lib"].map(|inside| wheels.join(inside)));
-        }
-        folders.push(libraries);
-    }
-    folders
 }

@@ -14,7 +14,10 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use abi_stable::prefix_type::PrefixTypeTrait;
-use consort_abi::{Context, Handle, HostRef, HostTable, RawLaunch, RawStr, Reply, Status, Task, level};
+use consort_abi::{
+    Context, Handle, HostRef, HostTable, LINEAR_ALGEBRA, LinearAlgebraTable, RawLaunch, RawMatrix, RawStr,
+    Reply, Status, Task, level,
+};
 use consort_sdk::raw::{answer, read_str, slice, status_of};
 use consort_sdk::{Array, Error, Result, Value};
 use rayon::prelude::*;
@@ -301,7 +304,28 @@ extern "C" fn stream(context: Context) -> *mut c_void {
     attempt(context, |runtime| Ok(runtime.store().device()?.stream())).unwrap_or(std::ptr::null_mut())
 }
 
-/// The host has no extensions.
-extern "C" fn extension(_: RawStr, _: u32) -> *const c_void {
-    std::ptr::null()
+unsafe extern "C" fn extension(name: RawStr, revision: u32) -> *const c_void {
+    static TABLE: LinearAlgebraTable = LinearAlgebraTable { multiply, eigensolve };
+    // SAFETY: see the module.
+    let name = unsafe { read_str(name) };
+    if (&*name, revision) == LINEAR_ALGEBRA { (&raw const TABLE).cast() } else { std::ptr::null() }
+}
+
+extern "C" fn multiply(
+    context: Context,
+    factor: f64,
+    left: RawMatrix,
+    right: RawMatrix,
+    kept: f64,
+    product: Handle,
+) -> Status {
+    serve(context, |runtime| {
+        runtime.timed("matrix products", || runtime.multiply(factor, [left, right], kept, product))
+    })
+}
+
+extern "C" fn eigensolve(context: Context, matrix: Handle, size: u32, values: Handle) -> Status {
+    serve(context, |runtime| {
+        runtime.timed("eigensolves", || runtime.eigensolve(matrix, size as usize, values))
+    })
 }

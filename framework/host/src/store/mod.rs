@@ -67,6 +67,10 @@ impl Store {
         self.device.is_some()
     }
 
+    pub fn is_recording(&self) -> bool {
+        self.work.is_recording()
+    }
+
     pub fn device(&self) -> Result<Rc<dyn Device>> {
         self.device.clone().ok_or_else(|| Error::failed("an engine asked for the GPU in a run that has none"))
     }

@@ -1,34 +1,16 @@
 //! CP2K's basis set files.
 
-use consort_sdk::{Error, Result};
+use consort_sdk::Result;
 
-use super::{Line, lines};
+use super::{Line, entry};
 use crate::basis::{HIGHEST_L, Set, contraction_norm};
 
 const MOST: usize = 1000;
 
 /// The first basis of this name for this element.
 pub fn read(path: &str, text: &str, element: &str, name: &str) -> Result<Vec<Set>> {
-    let mut lines = lines(path, text).filter_map(|mut line| {
-        line.text = line.text.split(['#', '!']).next()?.trim_end();
-        (!line.text.is_empty()).then_some(line)
-    });
-    let mut others = Vec::new();
-    while let Some(line) = lines.next() {
-        if line.words().next().is_some_and(|word| word.eq_ignore_ascii_case(element)) {
-            if line.words().skip(1).any(|word| word.eq_ignore_ascii_case(name)) {
-                return sets(line, &mut lines);
-            }
-            others.extend(line.words().skip(1));
-        }
-    }
-    Err(if others.is_empty() {
-        Error::input(format!("{path} has no basis for the element {element}"))
-            .help("add one to it in CP2K's format, or give another file")
-    } else {
-        let known = Error::unknown("basis", name, others);
-        Error { message: format!("{path} has no basis `{name}` for the element {element}"), ..known }
-    })
+    let (header, mut lines) = entry(path, text, element, name, "basis")?;
+    sets(header, &mut lines)
 }
 
 fn sets<'a>(header: Line<'a>, lines: &mut impl Iterator<Item = Line<'a>>) -> Result<Vec<Set>> {

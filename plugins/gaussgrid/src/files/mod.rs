@@ -1,6 +1,7 @@
 //! The files of other programs.
 
 pub mod basis;
+pub mod gth;
 pub mod molden;
 pub mod task;
 
@@ -19,6 +20,36 @@ pub struct Line<'a> {
 pub fn lines<'a>(path: &'a str, text: &'a str) -> impl Iterator<Item = Line<'a>> {
     let all = text.lines().zip(1..).map(move |(text, number)| Line { path, number, text: text.trim() });
     all.filter(|line| !line.text.is_empty())
+}
+
+/// In one of CP2K's data files, the header of the first entry of this name for this element, and the lines after it.
+fn entry<'a>(
+    path: &'a str,
+    text: &'a str,
+    element: &str,
+    name: &str,
+    what: &str,
+) -> Result<(Line<'a>, impl Iterator<Item = Line<'a>> + use<'a>)> {
+    let mut lines = lines(path, text).filter_map(|mut line| {
+        line.text = line.text.split(['#', '!']).next()?.trim_end();
+        (!line.text.is_empty()).then_some(line)
+    });
+    let mut others = Vec::new();
+    while let Some(line) = lines.next() {
+        if line.words().next().is_some_and(|word| word.eq_ignore_ascii_case(element)) {
+            if line.words().skip(1).any(|word| word.eq_ignore_ascii_case(name)) {
+                return Ok((line, lines));
+            }
+            others.extend(line.words().skip(1));
+        }
+    }
+    Err(if others.is_empty() {
+        Error::input(format!("{path} has no {what} for the element {element}"))
+            .help("add one to it in CP2K's format, or give another file")
+    } else {
+        let known = Error::unknown(what, name, others);
+        Error { message: format!("{path} has no {what} `{name}` for the element {element}"), ..known }
+    })
 }
 
 impl<'a> Line<'a> {

@@ -41,6 +41,33 @@ impl Block {
             [0, 1].map(|k| self.start[k] as usize..(self.start[k] + self.shape[k]) as usize);
         rows.flat_map(move |row| columns.clone().map(move |column| [row, column]))
     }
+
+    /// Its elements of a matrix, twice over if it stands for its mirror image too.
+    pub fn counted(&self, matrix: &[f64]) -> Vec<f64> {
+        matrix[self.elements()].iter().map(|value| f64::from(1 + self.mirrored) * value).collect()
+    }
+}
+
+/// A block that stands for its mirror image too gets the mean of both.
+pub fn pack(blocks: &[Block], size: usize, whole: &[f64], values: &mut [f64]) {
+    for block in blocks {
+        for (value, [row, column]) in values[block.elements()].iter_mut().zip(block.places()) {
+            let own = whole[row * size + column];
+            *value = if block.mirrored == 0 { own } else { 0.5 * (own + whole[column * size + row]) };
+        }
+    }
+}
+
+pub fn unpack(blocks: &[Block], size: usize, values: &[f64], whole: &mut [f64]) {
+    whole.fill(0.0);
+    for block in blocks {
+        for (&value, [row, column]) in values[block.elements()].iter().zip(block.places()) {
+            whole[row * size + column] = value;
+            if block.mirrored != 0 {
+                whole[column * size + row] = value;
+            }
+        }
+    }
 }
 
 /// Values in another pattern of blocks. A block that is new is zero.
@@ -82,19 +109,12 @@ impl Packer {
         self.kernels.launch(name, &Source::default(), Launch::threads(32 * blocks.len()), &arguments)
     }
 
-    /// Fills the blocks from the whole. One that stands for its mirror image too gets the mean of both.
+    /// Fills the blocks from the whole.
     pub fn pack(&mut self, blocks: &[Block], matrix: &mut Matrix) -> Result<()> {
         if self.host.has_gpu() {
             return self.launch("blocks/pack", blocks, &matrix.whole, &mut matrix.blocks);
         }
-        let (whole, values) = (matrix.whole.read()?, matrix.blocks.overwrite()?);
-        for block in blocks {
-            for (value, [row, column]) in values[block.elements()].iter_mut().zip(block.places()) {
-                let own = whole[row * self.size + column];
-                *value =
-                    if block.mirrored == 0 { own } else { 0.5 * (own + whole[column * self.size + row]) };
-            }
-        }
+        pack(blocks, self.size, matrix.whole.read()?, matrix.blocks.overwrite()?);
         Ok(())
     }
 
@@ -108,16 +128,7 @@ impl Packer {
             self.host.clear(&mut matrix.whole)?;
             self.launch("blocks/unpack", blocks, &matrix.blocks, &mut matrix.whole)?;
         } else {
-            let (values, whole) = (matrix.blocks.read()?, matrix.whole.overwrite()?);
-            whole.fill(0.0);
-            for block in blocks {
-                for (&value, [row, column]) in values[block.elements()].iter().zip(block.places()) {
-                    whole[row * self.size + column] = value;
-                    if block.mirrored != 0 {
-                        whole[column * self.size + row] = value;
-                    }
-                }
-            }
+            unpack(blocks, self.size, matrix.blocks.read()?, matrix.whole.overwrite()?);
         }
         matrix.whole_is_current = true;
         Ok(())

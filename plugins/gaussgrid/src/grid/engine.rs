@@ -6,16 +6,18 @@ use consort_sdk::{
 };
 
 use super::levels::Shape;
+use super::own::OwnPotentials;
 use super::params::*;
 use super::state::{State, Which};
 use super::system::{Settings, System};
+use crate::analytic::Embedding;
+use crate::cell::XYZ;
 use crate::kernels::fill;
-
-const XYZ: [&str; 3] = ["x", "y", "z"];
 
 pub struct GaussGrid {
     host: Host,
     state: State,
+    own: OwnPotentials,
     position: Buffer<f64>,
     force: Buffer<f64>,
     /// The rows and the columns of the blocks' elements.
@@ -65,6 +67,18 @@ impl Engine for GaussGrid {
                         .components(&XYZ)
                         .extensive(),
                 )
+                .field(Field::output(
+                    "hartree_potential",
+                    "grid",
+                    "Ha",
+                    "An electron's energy in the field of the density",
+                ))
+                .field(Field::output(
+                    "xc_potential",
+                    "grid",
+                    "Ha",
+                    "The density's exchange-correlation potential",
+                ))
                 .field(Field::input("density_matrix", "matrix", "", "The matrix that is collocated"))
                 .field(Field::output("potential_matrix", "matrix", "Ha", "The potential integrated"))
                 .field(Field::input(
@@ -92,6 +106,10 @@ impl Engine for GaussGrid {
                     command("electrons", "The same with the overlap matrix, in atomic units")
                         .returns::<f64>(""),
                 )
+                .command(command("hartree_energy", "The density's Coulomb energy").returns::<f64>("Ha"))
+                .command(
+                    command("xc_energy", "The density's exchange-correlation energy").returns::<f64>("Ha"),
+                )
                 .command(
                     command("virial", "Σ V (r − A)ᵢ ∂/∂Aⱼ over both functions of each product, as in CP2K")
                         .returns::<Array>("Ha"),
@@ -116,7 +134,7 @@ impl Engine for GaussGrid {
                     command("integrate", "Integrates all levels again, and waits for that")
                         .takes::<IntegrateArguments>(),
                 );
-        manifest.fields.extend(on_grid(0, "").into_iter().chain(overlaps(0)));
+        manifest.fields.extend(on_grid(0, "").into_iter().chain(overlaps(0)).chain(Embedding::fields()));
         manifest
     }
 
@@ -127,13 +145,15 @@ impl Engine for GaussGrid {
             position: host.buffer_from("the positions", places.as_flattened())?,
             force: host.buffer("the forces", 3 * places.len())?,
             indices: [host.buffer("rows", 0)?, host.buffer("columns", 0)?],
-            state: State::new(&host, system, places)?,
+            state: State::new(&host, system, places, params.charges.as_ref().map(|table| &table.0))?,
+            own: OwnPotentials::new(&host, &params)?,
             host,
         })
     }
 
     fn configure(&mut self, params: GridParams) -> Result<()> {
         let settings = Settings::new(&params, self.state.system.file.as_ref())?;
+        self.own.configure(&params);
         if settings == self.state.system.settings {
             return Ok(());
         }
@@ -159,13 +179,16 @@ impl Engine for GaussGrid {
             contents = contents.support(&format!("grid{suffix}"), Support::Grid(shape.grid(cell)));
             contents.fields.extend(on_grid(order, &suffix));
         }
-        contents
+        self.state.embedding.contents(contents)
     }
 
     fn field(&mut self, name: &str) -> Result<View> {
         let state = &mut self.state;
         let (atoms, elements, matrix) =
             ([state.places.len(), 3], [state.pairs.elements], [state.system.functions(); 2]);
+        if let Some(view) = state.embedding.view(name) {
+            return Ok(view);
+        }
         let finest = state.system.shapes[0].local.counts;
         let (quantity, form) = name.split_once('_').unwrap_or((name, ""));
         if let Ok(level) = form.parse::<usize>() {
@@ -177,18 +200,14 @@ impl Engine for GaussGrid {
         let which = match (quantity, form) {
             ("position", _) => return Ok(View::dense(&self.position, &atoms)),
             ("density", "") => return Ok(View::dense(state.combine()?, &finest)),
+            ("hartree" | "xc", _) => {
+                return Ok(View::dense(self.own.potential(state, quantity == "xc")?, &finest));
+            }
             ("potential", "") => {
                 return state.make_potentials().map(|()| View::dense(&state.potentials, &finest));
             }
-            ("force", _) => {
-                state.integrate(true)?;
-                fill(
-                    &mut self.force,
-                    "the forces",
-                    &state.forces.as_deref().unwrap_or_default()[..3 * atoms[0]],
-                )?;
-                return Ok(View::dense(&self.force, &atoms));
-            }
+            ("force", _) => return state.gradients()?.forces(0..atoms[0], &mut self.force),
+            ("charge", "force") => return state.gradients().and_then(|own| state.embedding.forces(&own)),
             ("row" | "column", _) => {
                 let (axis, places) = (
                     usize::from(name == "column"),
@@ -218,15 +237,13 @@ impl Engine for GaussGrid {
             let moved = state.change(state.system.settings.clone(), written.as_chunks().0.to_vec());
             return moved.inspect_err(|_| written.copy_from_slice(state.places.as_flattened()));
         } else if name.starts_with("density") {
-            state.is_given_whole = name == "density_matrix";
-            (state.density.whole_is_current, state.density.blocks_are_current) =
-                (state.is_given_whole, !state.is_given_whole);
-            state.is_collocated = false;
-        } else {
-            state.must_restrict = name == "potential";
+            state.density_changed(name == "density_matrix");
+        } else if name.starts_with("charge") {
+            state.embedding.absorb()?;
             state.integrals.outdate();
+        } else {
+            state.potential_changed(name == "potential");
         }
-        state.forces = None;
         Ok(())
     }
 
@@ -234,10 +251,15 @@ impl Engine for GaussGrid {
         let state = &mut self.state;
         match name {
             "energy" | "electrons" => return state.trace(name == "electrons").map(Value::Float),
+            "hartree_energy" | "xc_energy" => {
+                return self.own.energy(state, name == "xc_energy").map(Value::Float);
+            }
+            "virial" if !state.embedding.is_empty() => {
+                return Err(Error::input("there is no virial with `charges`, which lie outside the cell"));
+            }
             "virial" => {
-                state.integrate(true)?;
-                let virial = &state.forces.as_deref().unwrap_or_default()[3 * state.places.len()..];
-                return Ok(Value::Array(Array::new(virial, &[3, 3])));
+                let virial = state.gradients()?.strain.map(|row| row.map(|own| 0.0 - own));
+                return Ok(Value::Array(Array::new(virial.as_flattened(), &[3, 3])));
             }
             "summary" => return Ok(summary(state).into_value()),
             "task_list" => return task_list(state).map(Param::into_value),
@@ -268,12 +290,7 @@ impl Engine for GaussGrid {
     }
 
     fn memory(&mut self) -> Result<u64> {
-        // A task's record, terms, integrals and entries in the tiles' lists come to about this.
-        const TASK_BYTES: usize = 300;
-        let State { system, pairs, .. } = &self.state;
-        let values =
-            2 * pairs.elements + 2 * system.first_point(system.shapes.len()) + 2 * system.shapes[0].points();
-        Ok((8 * values + TASK_BYTES * pairs.products().map(|product| product.count).sum::<usize>()) as u64)
+        Ok(self.state.bytes())
     }
 }
 

@@ -10,6 +10,7 @@ mod engine;
 mod gpu;
 mod levels;
 mod operator;
+mod own;
 mod pairs;
 mod params;
 mod plan;
@@ -18,4 +19,9 @@ mod system;
 mod tables;
 mod transfer;
 
+pub use blocks::{pack, unpack};
 pub use engine::GaussGrid;
+pub use pairs::{Block, Pairs, bins};
+pub use params::{Atoms, GridParams, Mode};
+pub use state::{State, Which};
+pub use system::{Settings, System, name_for};

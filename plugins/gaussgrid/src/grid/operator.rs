@@ -86,6 +86,10 @@ impl Operator {
     }
 
     /// Whether it stays the same when a and b change places.
+    pub fn is_density(&self) -> bool {
+        self.func == 100
+    }
+
     pub fn is_symmetric(&self) -> bool {
         let mirrors =
             |a: &Term, b: &Term| a.factor == b.factor && a.actions.iter().eq(b.actions.iter().rev());

@@ -11,7 +11,8 @@ use consort_sdk::{Error, Host, Result};
 
 use super::system::{Supplied, System};
 use crate::basis::Kind;
-use crate::cell::{Vector, combine, dot, lattice, minus};
+use crate::bins::Bins;
+use crate::cell::{Cell, Vector, combine, dot, minus};
 
 /// The twin of `Pair` in `plan.cuh`.
 #[repr(C)]
@@ -94,6 +95,10 @@ pub fn too_many(what: &str) -> Error {
     )
 }
 
+pub fn bins(cell: &Cell, places: &[Vector], range: f64) -> Result<Bins> {
+    Bins::new(cell, places, range).ok_or_else(|| too_many("pairs of atoms within reach of each other"))
+}
+
 impl Block {
     pub fn elements(&self) -> std::ops::Range<usize> {
         let first = self.first_element as usize;
@@ -143,7 +148,7 @@ impl Pairs {
 
     fn find(&mut self, host: &Host, system: &System, places: &[Vector]) -> Result<()> {
         self.links = neighbours(host, system, places)?.concat();
-        let kinds = system.kinds.len();
+        let (kinds, tight_above) = (system.kinds.len(), system.tight_above());
         let mut families = vec![Members::new(); kinds * kinds];
         for (index, link) in (0..).zip(&self.links) {
             let [a, b] = link.atoms.map(|atom| system.kind_of[atom as usize]);
@@ -163,12 +168,14 @@ impl Pairs {
                     } else {
                         63
                     };
-                    products.extend((count > 0).then_some(Product {
-                        primitives: [first, second],
-                        count,
-                        level,
-                        mask,
-                    }));
+                    products.extend(
+                        (count > 0 && a.exponent + b.exponent <= tight_above).then_some(Product {
+                            primitives: [first, second],
+                            count,
+                            level,
+                            mask,
+                        }),
+                    );
                 }
             }
             products.sort_by_key(|product| std::cmp::Reverse(product.count));
@@ -226,55 +233,29 @@ impl Pairs {
         self.order[family.first_pair..][..product.count].iter().map(|&link| &self.links[link as usize])
     }
 
+    /// The cells by which a block's second atom is moved in each of its pairs.
+    pub fn images_in(&self, block: &Block) -> impl Iterator<Item = [i32; 3]> + use<'_> {
+        self.links[block.images[0] as usize..block.images[1] as usize].iter().map(|link| link.image)
+    }
+
     pub fn products(&self) -> impl Iterator<Item = &Product> {
         self.families.iter().flat_map(|family| &family.products)
     }
 }
 
-/// Each atom's pairs in the order of their second atoms, through a cell list in fractions of the cell.
+/// Each atom's pairs in the order of their second atoms.
 fn neighbours(host: &Host, system: &System, places: &[Vector]) -> Result<Vec<Vec<Link>>> {
     let (cell, radii) = (&system.settings.cell, system.kinds.iter().map(Kind::radius).collect::<Vec<_>>());
     let range = 2.0 * radii.iter().copied().fold(1e-3, f64::max);
-    let most = (places.len() as f64).cbrt().ceil();
-    let bins = cell.widths.map(|width| (2.0 * width / range).clamp(1.0, most) as i32);
-    let around: Vector = from_fn(|k| (range / cell.widths[k] * f64::from(bins[k])).ceil());
-    let searched: f64 = (0..3).map(|k| (2.0 * around[k] + 1.0) / f64::from(bins[k])).product();
-    // Condensed matter has a few thousand atoms in that range at most.
-    let within_reach = places.len() as f64 * 4.2 * range.powi(3) / cell.volume;
-    if searched * (places.len() as f64).powi(2) > 1e9 || searched > 1e6 || within_reach > 1e5 {
-        return Err(too_many("pairs of atoms within reach of each other"));
-    }
-    let number = |bin: [i32; 3]| ((bin[0] * bins[1] + bin[1]) * bins[2] + bin[2]) as usize;
-    // Each atom's bin, its place when it is moved into the cell, and the cells by which it was out.
-    let homes: Vec<([i32; 3], Vector, [i32; 3])> = (places.iter())
-        .map(|&place| {
-            let fractions = cell.fractions(place);
-            let cells = fractions.map(f64::floor);
-            let bin = from_fn(|k| (((fractions[k] - cells[k]) * f64::from(bins[k])) as i32).min(bins[k] - 1));
-            (bin, minus(place, combine(cells, &cell.vectors)), cells.map(|cells| cells as i32))
-        })
-        .collect();
-    let mut members = vec![Vec::new(); bins.iter().product::<i32>() as usize];
-    homes.iter().enumerate().for_each(|(atom, home)| members[number(home.0)].push(atom));
+    let bins = bins(cell, places, range)?;
     let mut found = vec![Vec::new(); places.len()];
     host.parallel_each(&mut found, |a, links| {
-        let (home, place, cells) = homes[a];
-        let ends = |sign: f64| from_fn(|k| home[k] + (sign * around[k]) as i32);
-        for bin in lattice(ends(-1.0), ends(1.0)) {
-            let image: [i32; 3] = from_fn(|k| bin[k].div_euclid(bins[k]));
-            let seen_from = minus(place, combine(image.map(f64::from), &cell.vectors));
-            for &b in members[number(from_fn(|k| bin[k] - image[k] * bins[k]))]
-                .iter()
-                .filter(|&&b| b >= a || !system.symmetric)
-            {
-                let offset = minus(homes[b].1, seen_from);
-                let square = dot(offset, offset);
-                if square <= (radii[system.kind_of[a]] + radii[system.kind_of[b]]).powi(2) {
-                    let image = from_fn(|k| image[k].wrapping_add(cells[k]).wrapping_sub(homes[b].2[k]));
-                    links.push(Link { atoms: [a as u32, b as u32], image, square, radius: -1.0 });
-                }
+        bins.each_near(a, if system.symmetric { a } else { 0 }, |b, offset, image| {
+            let square = dot(offset, offset);
+            if square <= (radii[system.kind_of[a]] + radii[system.kind_of[b]]).powi(2) {
+                links.push(Link { atoms: [a as u32, b as u32], image, square, radius: -1.0 });
             }
-        }
+        });
         links.sort_by_key(|link| link.atoms[1]);
     });
     Ok(found)

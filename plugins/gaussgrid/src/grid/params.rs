@@ -2,8 +2,10 @@
 
 use consort_sdk::{Array, Choice, Columns, Given, Params, Path};
 
+use crate::analytic::ChargeTable;
 use crate::basis::Order;
 use crate::cell::FARTHEST;
+use crate::potentials::{Boundary, Functional};
 
 #[derive(Params)]
 pub struct GridParams {
@@ -48,13 +50,23 @@ pub struct GridParams {
     /// Use the GPU's FP64 tensor cores, where it has Hopper's or later ones
     #[param(default = true, changeable)]
     pub tensor_cores: bool,
+    /// Take products that are too tight for the finest grid in closed form; by default if an exponent is above 100
+    pub all_electron: Option<bool>,
+    /// Charges round the atoms, whose potential is added to `potential`
+    pub charges: Option<Columns<ChargeTable>>,
+    /// Whether `hartree_potential` is that of all the cell's images, or of the atoms alone
+    #[param(default = Boundary::Periodic, changeable)]
+    pub boundary: Boundary,
+    /// The functional of `xc_potential`
+    #[param(default = Functional::Pade, changeable)]
+    pub functional: Functional,
     /// The tasks, in place of those that `eps` gives
     pub tasks: Option<Columns<TaskTable>>,
     /// One of CP2K's `.task` files, in place of the atoms, cell, basis and grids
     pub task_file: Option<Path>,
 }
 
-#[derive(Params)]
+#[derive(Params, Clone)]
 pub struct Atoms {
     /// The symbol under which its basis is found
     pub element: Vec<String>,

@@ -1,5 +1,7 @@
 //! The engine's inputs and results, each result worked out when it is first needed.
 
+use std::array::from_fn;
+
 use consort_sdk::{Array, Buffer, Error, Host, Result, Value};
 
 use super::blocks::{Matrix, Packer, carried};
@@ -10,10 +12,23 @@ use super::plan::{Device, GRADIENTS, Job, Plan};
 use super::system::{Settings, System};
 use super::tables::free_moments;
 use super::transfer::Transfer;
-use crate::cell::{FARTHEST, Vector};
+use crate::analytic::{Blocks, ChargeTable, Embedding, Gradients, Tight, Unit};
+use crate::cell::{Vector, check_places};
 use crate::kernels::fill;
 
 const STATE_VERSION: i64 = 1;
+
+/// A macro, so that the state's matrices can be borrowed beside it.
+macro_rules! blocks {
+    ($state:expr) => {
+        Blocks {
+            system: &$state.system,
+            pairs: &$state.pairs,
+            places: &$state.places,
+            columns: &$state.system.kinds,
+        }
+    };
+}
 
 #[derive(Clone, Copy)]
 pub enum Which {
@@ -33,7 +48,7 @@ pub struct State {
     transfer: Option<Transfer>,
     pub density: Matrix,
     /// Whether the density matrix was last written whole, and so holds more than its blocks.
-    pub is_given_whole: bool,
+    is_given_whole: bool,
     pub integrals: Matrix,
     pub overlap: Matrix,
     /// All levels, and their sum.
@@ -43,13 +58,20 @@ pub struct State {
     is_combined: bool,
     pub potentials: Buffer<f64>,
     /// Whether the coarser levels are still to be filled from the finest.
-    pub must_restrict: bool,
-    /// Each atom's force, and then the virial.
-    pub forces: Option<Vec<f64>>,
+    must_restrict: bool,
+    pub embedding: Embedding,
+    gradients: Option<Gradients>,
+    /// How often the grids have been filled, by which others can tell that the density is new.
+    pub collocations: u64,
 }
 
 impl State {
-    pub fn new(host: &Host, system: System, places: Vec<Vector>) -> Result<Self> {
+    pub fn new(
+        host: &Host,
+        system: System,
+        places: Vec<Vector>,
+        charges: Option<&ChargeTable>,
+    ) -> Result<Self> {
         let (pairs, mut density) = (Pairs::new(host, &system, &places)?, Matrix::new(host)?);
         if let Some(file) = &system.file {
             fill(&mut density.blocks, "the density matrix", &file.weights)?;
@@ -58,6 +80,7 @@ impl State {
         Ok(Self {
             device: if host.has_gpu() { Box::new(Gpu::new(host)?) } else { Box::new(Cpu::new(host)) },
             packer: Packer::new(host, system.functions())?,
+            embedding: Embedding::new(host, charges, places.len())?,
             integrals: Matrix::new(host)?,
             overlap: Matrix::new(host)?,
             densities: host.buffer("grids", 0)?,
@@ -70,7 +93,8 @@ impl State {
             density,
             plan: None,
             transfer: None,
-            forces: None,
+            gradients: None,
+            collocations: 0,
             is_given_whole: false,
             is_collocated: false,
             is_combined: false,
@@ -80,9 +104,7 @@ impl State {
 
     /// Takes new settings and places, or leaves all as it was.
     pub fn change(&mut self, settings: Settings, places: Vec<Vector>) -> Result<()> {
-        if !places.as_flattened().iter().all(|value| value.abs() <= FARTHEST) {
-            return Err(Error::input(format!("the positions must be finite, and within {FARTHEST:e} bohr")));
-        }
+        check_places(&places)?;
         let old = std::mem::replace(&mut self.system.settings, settings);
         let pairs =
             Pairs::new(&self.host, &self.system, &places).inspect_err(|_| self.system.settings = old)?;
@@ -96,7 +118,7 @@ impl State {
                 self.density.whole_is_current = false;
             }
         }
-        (self.pairs, self.places, self.plan, self.forces, self.is_collocated) =
+        (self.pairs, self.places, self.plan, self.gradients, self.is_collocated) =
             (pairs, places, None, None, false);
         self.integrals.outdate();
         self.overlap.outdate();
@@ -134,7 +156,7 @@ impl State {
     }
 
     /// Brings a matrix up to date, whole or in blocks.
-    pub fn matrix(&mut self, which: Which, is_whole: bool) -> Result<&Buffer<f64>> {
+    pub fn matrix(&mut self, which: Which, is_whole: bool) -> Result<&mut Buffer<f64>> {
         match which {
             Which::Density if is_whole && self.density.whole_is_current => {}
             Which::Density => self.pack_density()?,
@@ -149,7 +171,7 @@ impl State {
         if is_whole {
             self.packer.unpack(&self.pairs.blocks, matrix)?;
         }
-        Ok(if is_whole { &matrix.whole } else { &matrix.blocks })
+        Ok(if is_whole { &mut matrix.whole } else { &mut matrix.blocks })
     }
 
     pub fn collocate(&mut self) -> Result<()> {
@@ -159,7 +181,15 @@ impl State {
             self.densities.make_room("the densities", self.points())?;
             let job = job(&self.system, &self.pairs, &self.plan);
             self.device.collocate(job, &mut self.density.blocks, &mut self.densities)?;
-            (self.is_collocated, self.is_combined) = (true, false);
+            if let Some(tight) = self.tight() {
+                tight.collocate(
+                    &self.host,
+                    blocks!(self),
+                    self.density.blocks.read()?,
+                    self.densities.update()?,
+                )?;
+            }
+            (self.is_collocated, self.is_combined, self.collocations) = (true, false, self.collocations + 1);
         }
         Ok(())
     }
@@ -169,17 +199,17 @@ impl State {
     }
 
     /// The sum of the levels.
-    pub fn combine(&mut self) -> Result<&Buffer<f64>> {
+    pub fn combine(&mut self) -> Result<&mut Buffer<f64>> {
         self.collocate()?;
         if self.system.shapes.len() == 1 {
-            return Ok(&self.densities);
+            return Ok(&mut self.densities);
         } else if !self.is_combined {
             self.combined.make_room("the density", self.system.shapes[0].points())?;
             let mut transfer = self.take_transfer()?;
             transfer.combine(&self.system, &mut self.densities, &mut self.combined)?;
             (self.transfer, self.is_combined) = (Some(transfer), true);
         }
-        Ok(&self.combined)
+        Ok(&mut self.combined)
     }
 
     pub fn make_potentials(&mut self) -> Result<()> {
@@ -197,31 +227,86 @@ impl State {
     }
 
     pub fn integrate(&mut self, with_forces: bool) -> Result<()> {
-        if self.integrals.blocks_are_current && (!with_forces || self.forces.is_some()) {
+        if self.integrals.blocks_are_current && (!with_forces || self.gradients.is_some()) {
             return Ok(());
-        }
-        self.prepare()?;
-        self.restrict()?;
-        if with_forces {
+        } else if with_forces {
             self.pack_density()?;
         }
-        self.integrals.blocks.make_room("the potential's matrix", self.pairs.elements)?;
-        let (job, density) =
-            (job(&self.system, &self.pairs, &self.plan), with_forces.then_some(&mut self.density.blocks));
         self.integrals.outdate();
-        let gradients =
+        self.integrals.blocks.make_room("the potential's matrix", self.pairs.elements)?;
+        let mut gradients = Gradients::new(self.places.len() + self.embedding.charges.len());
+        if self.potentials.is_empty() && !self.embedding.is_empty() {
+            self.integrals.blocks.overwrite()?.fill(0.0);
+        } else {
+            self.integrate_tasks(with_forces.then_some(&mut gradients))?;
+        }
+        let (tight, blocks) = (self.tight().filter(|_| !self.potentials.is_empty()), blocks!(self));
+        if let Some(tight) = tight {
+            let potential = tight.sampled(self.potentials.read()?);
+            blocks.integrate(&self.host, &potential, self.integrals.blocks.update()?)?;
+            if with_forces {
+                blocks.differentiate(&self.host, &potential, self.density.blocks.read()?, &mut gradients)?;
+            }
+        }
+        if !self.embedding.is_empty() {
+            blocks.integrate(&self.host, &self.embedding.potential, self.integrals.blocks.update()?)?;
+            if with_forces {
+                blocks.differentiate(
+                    &self.host,
+                    &self.embedding.potential,
+                    self.density.blocks.read()?,
+                    &mut gradients,
+                )?;
+            }
+        }
+        (self.integrals.blocks_are_current, self.gradients) = (true, with_forces.then_some(gradients));
+        Ok(())
+    }
+
+    fn integrate_tasks(&mut self, gradients: Option<&mut Gradients>) -> Result<()> {
+        self.prepare()?;
+        self.restrict()?;
+        let (job, density) = (
+            job(&self.system, &self.pairs, &self.plan),
+            gradients.is_some().then_some(&mut self.density.blocks),
+        );
+        let of_blocks =
             self.device.integrate(job, &mut self.potentials, &mut self.integrals.blocks, density)?;
-        self.integrals.blocks_are_current = true;
-        if with_forces {
-            let virial = 3 * self.places.len();
-            let forces = self.forces.insert(vec![0.0; virial + 9]);
-            for (block, own) in self.pairs.blocks.iter().zip(gradients.chunks(GRADIENTS)) {
-                (0..6)
-                    .for_each(|index| forces[3 * block.atoms[index / 3] as usize + index % 3] -= own[index]);
-                forces[virial..].iter_mut().zip(&own[6..]).for_each(|(sum, value)| *sum += value);
+        if let Some(gradients) = gradients {
+            for (block, own) in self.pairs.blocks.iter().zip(of_blocks.chunks(GRADIENTS)) {
+                let own = own.as_chunks().0;
+                (0..2).for_each(|side| gradients.push(block.atoms[side] as usize, [0.0; 3], own[side]));
+                gradients.add_strain(from_fn(|i| own[2 + i].map(|virial| -virial)));
             }
         }
         Ok(())
+    }
+
+    /// The gradients of the energy. Their strain is minus the virial.
+    pub fn gradients(&mut self) -> Result<Gradients> {
+        self.integrate(true)?;
+        Ok(self.gradients.clone().expect("they were just found"))
+    }
+
+    fn tight(&self) -> Option<Tight> {
+        let above = self.system.tight_above();
+        above.is_finite().then(|| Tight::new(self.system.mesh(), above))
+    }
+
+    pub fn blocks(&self) -> Blocks<'_> {
+        blocks!(self)
+    }
+
+    /// Takes note that the density matrix has been written, whole or in blocks.
+    pub fn density_changed(&mut self, is_whole: bool) {
+        (self.density.whole_is_current, self.density.blocks_are_current) = (is_whole, !is_whole);
+        (self.is_given_whole, self.is_collocated, self.gradients) = (is_whole, false, None);
+    }
+
+    /// Takes note that the potential has been written, on the finest level for all or on one for itself.
+    pub fn potential_changed(&mut self, is_for_all: bool) {
+        (self.must_restrict, self.gradients) = (is_for_all, None);
+        self.integrals.outdate();
     }
 
     pub fn find_overlap(&mut self) -> Result<()> {
@@ -231,6 +316,13 @@ impl State {
             let job = job(&self.system, &self.pairs, &self.plan);
             let moments = free_moments(&self.system.settings.cell, job.plan.highest_degree());
             self.device.overlap(job, &moments, &mut self.overlap.blocks)?;
+            if self.system.tight_above().is_finite() {
+                blocks!(self).integrate(
+                    &self.host,
+                    &Unit(self.system.tight_above()),
+                    self.overlap.blocks.update()?,
+                )?;
+            }
             self.overlap.blocks_are_current = true;
         }
         Ok(())
@@ -249,6 +341,16 @@ impl State {
         Ok(traces.sum())
     }
 
+    /// About what it needs with all its results.
+    pub fn bytes(&self) -> u64 {
+        // A task's record, terms, integrals and entries in the tiles' lists come to about this.
+        const TASK_BYTES: usize = 300;
+        let Self { system, pairs, .. } = self;
+        let values =
+            2 * pairs.elements + 2 * system.first_point(system.shapes.len()) + 2 * system.shapes[0].points();
+        (8 * values + TASK_BYTES * pairs.products().map(|product| product.count).sum::<usize>()) as u64
+    }
+
     pub fn save(&mut self) -> Result<Value> {
         let flat = |values: &[f64]| Value::Array(Array::new(values, &[values.len()]));
         self.pack_density()?;
@@ -263,6 +365,7 @@ impl State {
             ("matrix", matrix),
             ("potentials", flat(self.potentials.read()?)),
             ("must_restrict", Value::Bool(self.must_restrict)),
+            ("charges", self.embedding.save()?),
         ]))
     }
 
@@ -282,6 +385,7 @@ impl State {
         if matrix.len() != if is_whole { self.system.functions().pow(2) } else { elements()? } {
             return misfit();
         }
+        self.embedding.load(state.take("charges"))?;
         self.change(self.system.settings.clone(), places)?;
         let density = &mut self.density;
         fill(if is_whole { &mut density.whole } else { &mut density.blocks }, "the density matrix", &matrix)?;

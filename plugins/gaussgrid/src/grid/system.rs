@@ -13,6 +13,10 @@ use crate::cell::{Cell, Vector, dot};
 use crate::files::task::TaskFile;
 use crate::files::{self};
 use crate::polynomial::{Polynomial, of_degree};
+use crate::potentials::Mesh;
+
+/// No valence basis has an exponent above this, and few others lack one.
+const CORE_EXPONENT: f64 = 100.0;
 
 /// A task that a script or a file gives.
 #[derive(Clone, Copy)]
@@ -45,6 +49,8 @@ pub struct System {
     /// In rydberg.
     cutoffs: [f64; 2],
     pub eps: f64,
+    /// Whether products that are too tight for the finest grid are taken in closed form.
+    all_electron: bool,
     pub supplied: Option<Vec<Supplied>>,
     /// With this, the results follow the file's conventions: no volume in the integrals, and its scale on the grid.
     pub file: Option<TaskFile>,
@@ -74,6 +80,14 @@ impl Settings {
             .help("make the engine with `symmetric: false`, so that it keeps both halves of the matrix")
             .parameter("operator"));
         }
+        if params.charges.is_some()
+            && (!operator.is_density() || file.is_some() || params.tasks.is_some() || params.local.is_some())
+        {
+            return Err(Error::input(
+                "`charges` needs the operator density, and does not go with `tasks`, `task_file` or `local`",
+            )
+            .parameter("charges"));
+        }
         let cell = cell.map_err(|error| error.parameter("cell"))?;
         Ok(Self { cell, operator, exact: params.mode == Mode::Exact, tensor_cores: params.tensor_cores })
     }
@@ -83,7 +97,10 @@ impl System {
     /// The system, and its atoms' places.
     pub fn new(host: &Host, params: &GridParams) -> Result<(Self, Vec<Vector>)> {
         if let Some(path) = &params.task_file {
-            let lists = params.counts.is_some() || params.local.is_some() || params.tasks.is_some();
+            let lists = params.counts.is_some()
+                || params.local.is_some()
+                || params.tasks.is_some()
+                || params.all_electron == Some(true);
             if params.atoms.is_some() || params.basis_file.is_some() || params.levels.is_some() || lists {
                 return Err(Error::input("a task file has its own atoms, basis, grid and task")
                     .help("leave those out"));
@@ -100,7 +117,7 @@ impl System {
         let (mut elements, mut kinds, mut kind_of) = (Vec::new(), Vec::new(), Vec::new());
         for element in &atoms.element {
             if !elements.contains(&element) {
-                let sets = basis_name(&params.basis, element)
+                let sets = name_for("basis", &params.basis, element)
                     .and_then(|name| files::basis::read(&path.0, &text, element, name))
                     .map_err(|error| error.parameter("basis"))?;
                 kinds.push(Kind::new(&sets, params.order, params.eps));
@@ -112,6 +129,14 @@ impl System {
         let mut system = Self::assemble(params, settings, kinds, kind_of, shapes);
         let supplied = params.tasks.as_ref().map(|table| system.supplied_in(&table.0));
         system.supplied = supplied.transpose().map_err(|error| error.parameter("tasks"))?;
+        let has_core = system.exponents().any(|exponent| exponent > CORE_EXPONENT);
+        let is_plain = system.supplied.is_none() && system.shapes[0].is_whole();
+        system.all_electron = params.all_electron.unwrap_or(has_core && is_plain);
+        if system.all_electron && !is_plain {
+            return Err(
+                Error::input("`all_electron` does not go with `tasks` or `local`").parameter("all_electron")
+            );
+        }
         Ok((system, (0..atoms.x.len()).map(|atom| [atoms.x[atom], atoms.y[atom], atoms.z[atom]]).collect()))
     }
 
@@ -135,6 +160,7 @@ impl System {
             shapes,
             cutoffs,
             eps,
+            all_electron: false,
             supplied: None,
             file: None,
             settings,
@@ -147,7 +173,7 @@ impl System {
             let parts = functions.map(|powers| Polynomial::term(powers, 1.0)).enumerate().collect();
             let primitive =
                 Primitive { name: [0; 2], exponent: side.exponent, l: side.highest, radius: 0.0, parts };
-            Kind { primitives: vec![primitive], functions: side.functions() }
+            Kind { primitives: vec![primitive], functions: side.functions(), shells: Vec::new() }
         });
         let local = Local { corner: file.corner, counts: file.counts, border: file.border };
         let (settings, shapes) =
@@ -201,20 +227,41 @@ impl System {
         (0..table.level.len()).map(|row| task(row).map_err(|error| counted(error, row))).collect()
     }
 
+    fn exponents(&self) -> impl Iterator<Item = f64> {
+        self.kinds.iter().flat_map(|kind| &kind.primitives).map(|primitive| primitive.exponent)
+    }
+
+    /// The square of a level's longest step.
+    fn square_step(&self, level: usize) -> f64 {
+        self.shapes[level]
+            .steps(&self.settings.cell)
+            .map(|step| dot(step, step))
+            .into_iter()
+            .fold(0.0, f64::max)
+    }
+
+    /// Products of a larger exponent make no tasks. The finest grid sums one of this exponent to 1e-8.
+    pub fn tight_above(&self) -> f64 {
+        if self.all_electron && self.settings.operator.is_density() {
+            0.5 / self.square_step(0)
+        } else {
+            f64::INFINITY
+        }
+    }
+
+    /// The finest grid, which must be whole.
+    pub fn mesh(&self) -> Mesh {
+        Mesh { cell: self.settings.cell, counts: self.shapes[0].full }
+    }
+
     /// A warning if a product is too tight for its level. The sum over a grid of a Gaussian of exponent p is out by
     /// about 2·exp(−π²/ph²) along each axis.
     pub fn coarseness(&self) -> Option<String> {
         const RESOLVED: f64 = 1.43;
-        let exponents =
-            || self.kinds.iter().flat_map(|kind| &kind.primitives).map(|primitive| primitive.exponent);
-        let products = exponents().flat_map(|a| exponents().map(move |b| a + b)).map(|exponent| {
+        let exponents = self.exponents().flat_map(|a| self.exponents().map(move |b| a + b));
+        let products = exponents.filter(|&exponent| exponent <= self.tight_above()).map(|exponent| {
             let level = self.level_for(exponent);
-            let step = self.shapes[level]
-                .steps(&self.settings.cell)
-                .map(|step| dot(step, step))
-                .into_iter()
-                .fold(0.0, f64::max);
-            (exponent * step, exponent, level)
+            (exponent * self.square_step(level), exponent, level)
         });
         let (tightness, exponent, level) = products.max_by(|a, b| a.0.total_cmp(&b.0))?;
         let fix = match level {
@@ -255,13 +302,14 @@ impl System {
     }
 }
 
-fn basis_name<'a>(basis: &'a Given, element: &str) -> Result<&'a str> {
-    match (basis, basis.get(element)) {
+/// What a parameter names for an element: one name for all, or one for each in a map.
+pub fn name_for<'a>(parameter: &str, names: &'a Given, element: &str) -> Result<&'a str> {
+    match (names, names.get(element)) {
         (Given::Text(name), _) | (_, Some(Given::Text(name))) => Ok(name),
-        (Given::Nothing, _) => Err(missing("basis")),
+        (Given::Nothing, _) => Err(missing(parameter)),
         (Given::Map(_), None) => {
-            Err(Error::input(format!("`basis` names no basis for the element {element}")))
+            Err(Error::input(format!("`{parameter}` names no {parameter} for the element {element}")))
         }
-        (_, Some(other)) | (other, None) => Err(other.mismatch("a basis's name")),
+        (_, Some(other)) | (other, None) => Err(other.mismatch(&format!("a {parameter}'s name"))),
     }
 }

@@ -9,28 +9,19 @@ use std::f64::consts::PI;
 
 use bytemuck::{Pod, Zeroable};
 use consort_sdk::gpu::{Arg, Launch, Source};
-use consort_sdk::simd::{Select, SimdBase, SimdFloat};
+use consort_sdk::simd::SimdFloat;
 use consort_sdk::{Error, Host, Result, vectorized};
 
 use super::fields::{Request, SHARE};
 use super::wavefunction::Wavefunction;
-use crate::basis::HIGHEST_L;
+use crate::boys::{self, ORDERS, SERIES, STEPS};
 use crate::cell::{Vector, lattice};
 use crate::files::molden::Atom;
-use crate::lanes::{Lanes, Row, Simd, all, exp, lanes};
-use crate::polynomial::{Polynomial, at, factorial, odd_factorial, slot, terms};
+use crate::lanes::{Row, Simd, all};
+use crate::polynomial::{Polynomial, at, factorial, slot, terms};
 
-/// The steps in each unit of the table of Boys's function, and the terms of the Taylor series about them.
-const STEPS: f64 = 16.0;
-const SERIES: usize = 7;
-const ORDERS: usize = 2 * HIGHEST_L + 1 + SERIES;
 /// Code for this degree takes its degree at run time.
 const ANY: usize = 99;
-
-/// Beyond this, Boys's function up to an order is its asymptote to fourteen digits.
-fn far(order: usize) -> f64 {
-    (32 + 3 * order) as f64
-}
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -49,21 +40,6 @@ pub struct Charges {
     nuclei: Vec<[f64; 4]>,
     clouds: Vec<Cloud>,
     coefficients: Vec<f64>,
-    boys: Vec<[f64; ORDERS]>,
-}
-
-fn boys(argument: f64) -> [f64; ORDERS] {
-    let (mut values, decay) = ([0.0; ORDERS], (-argument).exp());
-    let series = (ORDERS - 1..400).scan(decay, |term, n| {
-        let own = *term / (2 * n + 1) as f64;
-        *term = own * 2.0 * argument;
-        Some(own)
-    });
-    values[ORDERS - 1] = series.sum();
-    for n in (0..ORDERS - 1).rev() {
-        values[n] = (2.0 * argument * values[n + 1] + decay) / (2 * n + 1) as f64;
-    }
-    values
 }
 
 /// The electrons' density as polynomials about the centres of Gaussians, by exponent and centre.
@@ -162,22 +138,23 @@ impl Charges {
             }
             let first = u32::try_from(coefficients.len())
                 .map_err(|_| Error::input("the basis is too large for `esp`"))?;
-            let asymptote = odd_factorial(degree) * PI.sqrt() / 2f64.powi(degree as i32 + 1);
+            let asymptote = boys::asymptote(degree);
             clouds.push(Cloud { centre: [x, y, z], exponent, asymptote, degree: degree as u32, first });
             coefficients.extend(orders.into_iter().flatten().rev());
         }
         let nuclei =
             atoms.iter().map(|Atom { place: [x, y, z], charge, .. }| [*x, *y, *z, *charge]).collect();
-        let rows = (0..=(far(2 * HIGHEST_L) * STEPS) as usize).map(|row| boys(row as f64 / STEPS));
-        Ok(Self { nuclei, clouds, coefficients, boys: rows.collect() })
+        Ok(Self { nuclei, clouds, coefficients })
     }
 
     pub fn evaluate(&self, Request { host, kernels, targets, listed, values }: Request) -> Result<()> {
         if host.has_gpu() {
             let (nuclei, clouds) =
                 (host.buffer_from("nuclei", &self.nuclei)?, host.buffer_from("charges", &self.clouds)?);
-            let (coefficients, boys) =
-                (host.buffer_from("charges", &self.coefficients)?, host.buffer_from("a table", &self.boys)?);
+            let (coefficients, boys) = (
+                host.buffer_from("charges", &self.coefficients)?,
+                host.buffer_from("a table", &boys::TABLE)?,
+            );
             let counts = [self.nuclei.len(), self.clouds.len()].map(|count| count as u32);
             let arguments = [
                 Arg::value(&targets),
@@ -225,46 +202,6 @@ impl Charges {
         })
     }
 
-    /// Boys's function of one order, and e^−T where that is not negligible beside it.
-    #[inline(always)]
-    fn highest<S: Simd>(&self, simd: S, cloud: &Cloud, order: usize, argument: Lanes<S>) -> [Lanes<S>; 2] {
-        let (limit, zero) = (far(order), all(simd, 0.0));
-        let nearest = Row::of(argument)
-            .0
-            .into_iter()
-            .fold(f64::MAX, |least, own| if own < least { own } else { least });
-        let inverse = all(simd, 1.0) / argument.max(limit).sqrt();
-        let mut asymptote = inverse * cloud.asymptote;
-        for _ in 0..order {
-            asymptote *= inverse * inverse;
-        }
-        if nearest >= limit {
-            return [asymptote, zero];
-        }
-        // Adding this rounds to a whole number, which is left in the lowest bits.
-        const ROUNDER: f64 = (1u64 << 52) as f64;
-        let within = argument.min(limit);
-        let biased = within.mul_add(STEPS, ROUNDER);
-        let step = (biased - ROUNDER).mul_add(1.0 / STEPS, -within);
-        let mut columns = [[0.0; 8]; SERIES];
-        for (lane, row) in Row::of(biased).0.into_iter().enumerate() {
-            for (column, &value) in
-                columns.iter_mut().zip(&self.boys[row.to_bits() as u32 as usize][order..][..SERIES])
-            {
-                column[lane] = value;
-            }
-        }
-        let mut sum = lanes(simd, columns[SERIES - 1]);
-        for term in (1..SERIES).rev() {
-            sum = sum.mul_add(step * (1.0 / term as f64), lanes(simd, columns[term - 1]));
-        }
-        let is_near = argument.simd_lt(limit);
-        [
-            is_near.select(sum, asymptote),
-            if order == 0 { zero } else { is_near.select(exp(simd, -within), zero) },
-        ]
-    }
-
     #[inline(always)]
     fn add<S: Simd, const DEGREE: usize>(
         &self,
@@ -275,13 +212,14 @@ impl Charges {
     ) {
         let degree = if DEGREE == ANY { cloud.degree as usize } else { DEGREE };
         let (coefficients, zero) = (&self.coefficients[cloud.first as usize..], all(simd, 0.0));
+        let table = &**boys::TABLE;
         for (place, sum) in places.iter().zip(sums) {
             let x = all(simd, cloud.centre[0]) - place[0].load(simd);
             let y = all(simd, cloud.centre[1]) - place[1].load(simd);
             let z = all(simd, cloud.centre[2]) - place[2].load(simd);
             let argument = x.mul_add(x, y.mul_add(y, z * z)) * cloud.exponent;
             let ([mut boys, decay], mut total, mut next) =
-                (self.highest(simd, cloud, degree, argument), sum.load(simd), 0);
+                (boys::of_order(simd, table, cloud.asymptote, degree, argument), sum.load(simd), 0);
             for order in (0..degree + 1).rev() {
                 let mut space = zero;
                 for planes in 0..order + 1 {
@@ -296,7 +234,7 @@ impl Charges {
                     space = space.mul_add(z, plane);
                 }
                 total = space.mul_add(boys, total);
-                boys = (argument + argument).mul_add(boys, decay) * (1.0 / (2.0 * order as f64 - 1.0));
+                boys = boys::lower(order, argument, boys, decay);
             }
             *sum = Row::of(total);
         }

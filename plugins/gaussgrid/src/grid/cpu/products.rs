@@ -2,50 +2,15 @@
 
 use std::array::from_fn;
 use std::ops::Range;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use consort_sdk::simd::SimdFloat;
 
-use crate::basis::HIGHEST_L;
 use crate::grid::pairs::Pair;
 use crate::grid::plan::{FORCE_DEGREES, GRADIENTS, Job, Run};
 use crate::grid::tables::{SLOPES, Side};
 use crate::lanes::{Lanes, Row, Simd, all, exp, lanes};
-use crate::polynomial::{at, plus, slot, terms, up_to};
-
-/// The highest degree of one side: operators add two.
-const HIGHEST: usize = HIGHEST_L + 2 + FORCE_DEGREES;
-
-struct Indices {
-    /// For each degree, the steps that move a polynomial's origin: a term, the term above it, and the axis.
-    shifts: Vec<Vec<[usize; 3]>>,
-    /// The product of each two terms.
-    products: Vec<Vec<u16>>,
-    /// For each degree, its terms' slots and degrees.
-    slots: Vec<Vec<[usize; 2]>>,
-}
-
-static INDICES: LazyLock<Indices> = LazyLock::new(|| {
-    let shift = |degree: usize| {
-        let mut steps = Vec::new();
-        for (axis, pass) in (0..3).flat_map(|axis| (0..degree).map(move |pass| (axis, pass))) {
-            for power in (pass..degree).rev() {
-                let lower = up_to(degree - 1).filter(|powers| powers[axis] == power);
-                steps.extend(
-                    lower.map(|own| [at(own), at(plus(own, from_fn(|k| usize::from(k == axis)))), axis]),
-                );
-            }
-        }
-        steps
-    };
-    let slots = |degree| up_to(degree).map(|own| [slot(degree, own), own.iter().sum()]).collect();
-    Indices {
-        shifts: (0..=HIGHEST).map(shift).collect(),
-        products: up_to(HIGHEST).map(|a| up_to(HIGHEST).map(|b| at(plus(a, b)) as u16).collect()).collect(),
-        slots: (0..=2 * HIGHEST).map(slots).collect(),
-    }
-});
+use crate::polynomial::{HIGHEST_DEGREE, INDICES, terms};
 
 #[derive(Clone, Copy)]
 pub enum Moments<'a> {
@@ -173,12 +138,12 @@ impl Batch<'_> {
     }
 
     /// What takes a term of each degree from w to lengths.
-    fn stretches(&self, first: f64) -> [f64; 2 * HIGHEST] {
+    fn stretches(&self, first: f64) -> [f64; HIGHEST_DEGREE] {
         let (mut next, step) = (first, 1.0 / self.run.root);
         from_fn(|_| (next, next *= step).0)
     }
 
-    /// Fills `moments` in the order of [`at`], in lengths, and with the Gaussian's height.
+    /// Fills `moments` in the order of [`at`](crate::polynomial::at), in lengths, and with the Gaussian's height.
     #[inline(always)]
     fn load<S: Simd>(&self, simd: S, group: &Group<S>, source: Moments, moments: &mut [Lanes<S>]) {
         let (run, is_free) = (self.run, matches!(source, Moments::Free(_)));

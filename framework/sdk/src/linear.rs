@@ -1,0 +1,89 @@
+//! Dense products and eigenproblems, which the host runs on the GPU or on its threads.
+
+use consort_abi::{LINEAR_ALGEBRA, LinearAlgebraTable, RawMatrix};
+
+use crate::raw::lend_str;
+use crate::{Buffer, Error, Host, Result};
+
+/// The start of a buffer as a matrix, stored by rows.
+#[derive(Clone, Copy)]
+pub struct Matrix<'a> {
+    buffer: &'a Buffer<f64>,
+    shape: [usize; 2],
+    transposed: bool,
+}
+
+/// A count that is too large for the boundary is too large for any buffer, so the host refuses it.
+fn narrowed(count: usize) -> u32 {
+    u32::try_from(count).unwrap_or(u32::MAX)
+}
+
+impl<'a> Matrix<'a> {
+    pub fn new(buffer: &'a Buffer<f64>, rows: usize, columns: usize) -> Self {
+        Self { buffer, shape: [rows, columns], transposed: false }
+    }
+
+    #[must_use]
+    pub fn transpose(self) -> Self {
+        Self { transposed: !self.transposed, ..self }
+    }
+
+    fn raw(self) -> RawMatrix {
+        let [rows, columns] = self.shape.map(narrowed);
+        RawMatrix { buffer: self.buffer.handle, rows, columns, transposed: u32::from(self.transposed) }
+    }
+}
+
+/// The host's extension for linear algebra.
+#[derive(Clone)]
+pub struct LinearAlgebra {
+    host: Host,
+    table: &'static LinearAlgebraTable,
+}
+
+impl Host {
+    pub fn linear_algebra(&self) -> Result<LinearAlgebra> {
+        let (name, revision) = LINEAR_ALGEBRA;
+        // SAFETY: the name outlives the call, which gives null or a static table of the type that goes with it.
+        let table =
+            unsafe { self.table.extension()(lend_str(name), revision).cast::<LinearAlgebraTable>().as_ref() };
+        let table =
+            table.ok_or_else(|| Error::failed("this host has no linear algebra").help("update Consort"))?;
+        Ok(LinearAlgebra { host: self.clone(), table })
+    }
+}
+
+impl LinearAlgebra {
+    /// Sets `product` to `left`·`right`, and grows it if it must.
+    pub fn multiply(&self, left: Matrix, right: Matrix, product: &mut Buffer<f64>) -> Result<()> {
+        let (rows, columns) =
+            (left.shape[usize::from(left.transposed)], right.shape[usize::from(!right.transposed)]);
+        product.make_room("a product of matrices", rows * columns)?;
+        self.multiply_add(1.0, left, right, 0.0, product)
+    }
+
+    /// Sets `product` to `factor`·`left`·`right` + `kept`·`product`.
+    pub fn multiply_add(
+        &self,
+        factor: f64,
+        left: Matrix,
+        right: Matrix,
+        kept: f64,
+        product: &mut Buffer<f64>,
+    ) -> Result<()> {
+        // SAFETY: the context is valid, and the host checks the buffers and their sizes.
+        self.host.check(unsafe {
+            (self.table.multiply)(self.host.context, factor, left.raw(), right.raw(), kept, product.handle)
+        })
+    }
+
+    /// Replaces the rows of a symmetric matrix by its eigenvectors, and gives the eigenvalues, from the lowest.
+    pub fn eigensolve(&self, matrix: &mut Buffer<f64>, size: usize) -> Result<Vec<f64>> {
+        let mut values = self.host.buffer("eigenvalues", size)?;
+        // SAFETY: the context is valid, and the host checks the buffers and their sizes.
+        self.host.check(unsafe {
+            (self.table.eigensolve)(self.host.context, matrix.handle, narrowed(size), values.handle)
+        })?;
+        values.read().map(<[f64]>::to_vec)
+    }
+}
