@@ -8,5 +8,7 @@ let silicon = simulation().add("dft", #{
     basis_file: `${data}/gaussgrid/BASIS_SETS`, basis: "DZVP-GTH", potential_file: `${data}/gaussgrid/GTH_POTENTIALS`,
 });
 cases::check("the energy", abs(silicon.energy().value("Ha") + 7.26266752), 2e-6);
+// That value has 1.6e-6 Ha of screening error. This is CP2K's with EPS_DEFAULT 1e-16.
+cases::check("the unscreened energy", abs(silicon.energy().value("Ha") + 7.26266585), 2e-7);
 cases::check("the force", abs(silicon.force[0].x.value("Ha/bohr") - 0.024834), 1e-5);
 cases::check("the stress", abs(silicon.stress().value("GPa") - array([[44.99, 0, 0], [0, 45.24, -2.17], [0, -2.17, 45.24]])).max(), 0.01);

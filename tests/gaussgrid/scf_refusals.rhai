@@ -3,7 +3,7 @@
 import "shared/cases" as cases;
 let atoms = cases::scf_settings(#{}).atoms;
 cases::refused("valence electrons, 7, is odd", || cases::scf(#{ atoms: atoms[0..2] }));
-cases::refused("it must be whole", || cases::scf(#{ net_charge: 0.5.e }));
+cases::refused("leaves 7.5 of 8", || cases::scf(#{ net_charge: 0.5.e }));
 cases::refused("cannot hold 24 electrons", || cases::scf(#{ net_charge: -16.e }));
 cases::refused("atoms 2 and 4 overlap", || cases::scf(#{ atoms: atoms[[0, 1, 2, 1]] }));
 cases::refused("has no potential `hard` for the element O", || cases::scf(#{ potential: "hard" }));
@@ -27,7 +27,7 @@ for own in [
     ["O x\n2 4\n0.5 0\nNLCC 1\n0.3 1 2\n0\n", "p.txt:4: potentials with NLCC"],
     ["O x\n2 4\n0.5 0\n1\n0.4 2 1 2\nH x\n", "p.txt:6:"],
     ["O x\n2 4\n0.5 0\n1\n0.4 1 1\n0.4 1 1\n", "p.txt:6: the potential has more rows"],
-    ["O x\n4 4 0\n0.25 0\nH x\n1\n0.2 0\n", "an all-electron entry"],
+    ["O x\n4 4 0\n0.25 0\nH x\n1\n0.2 0\n", "p.txt:4: expected the number of channels"],
 ] {
     cases::refused(own[1], || cases::scf(#{ potential_file: cases::file("p.txt", own[0]), potential: "x" }));
 }

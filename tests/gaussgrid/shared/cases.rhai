@@ -67,8 +67,11 @@ fn strained(vectors, i, j, strain) {
 fn check_force(engine, name, force, step, most) {
     let start = engine[name].array();
     let way = random(start.shape, 5) - 0.3;
-    let ends = [1, -1].map(|sign| { engine[name] = start + sign * step.bohr * way; engine.energy() });
-    engine[name] = start;
+    let ends = [];
+    for sign in [1, -1, 0] {
+        engine[name] = start + sign * step.bohr * way;
+        if sign != 0 { ends.push(engine.energy()); }
+    }
     check(`the force by ${name}`, abs((ends[1] - ends[0]) / (2 * step.bohr) - (force * way).sum()) / abs(force).max(), most);
 }
 

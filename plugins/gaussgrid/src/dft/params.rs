@@ -47,7 +47,7 @@ pub struct DftParams {
     #[param(min = 1, max = 16384)]
     pub counts: Option<Vec<[usize; 3]>>,
     /// Products are dropped where they are smaller than this
-    #[param(default = 1e-12, min = 1e-40, max = 1e-2)]
+    #[param(default = 1e-14, min = 1e-40, max = 1e-2)]
     pub eps: f64,
     /// The order of an atom's functions in the matrices
     #[param(default = Order::Cp2k)]
