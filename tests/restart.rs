@@ -12,10 +12,9 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::scripts::files;
 
 /// Settings that make a workflow's example quick.
-const SMALL: [(&str, &str); 19] = [
+const SMALL: [(&str, &str); 18] = [
     ("gaussgrid/fields", "--set spacing=0.5"),
-    ("gaussgrid/dft", "--set cutoff=60 --set tolerance=1e-3 --set density=true"),
-    ("gaussgrid/relax", "--set cutoff=100 --set tolerance=1e-3 --set max_force=1"),
+    ("gaussgrid/dft", "--set cutoff=60 --set tolerance=1e-3 --set relax=true --set max_force=1 --set density=true"),
     ("rdme/growing_cell", "--set end=1 --set radius=60"),
     ("rdme/lm", "--set end=0.01 --set every=0.005"),
     ("rdme/min", "--set end=0.04 --set every=0.02 --set spacing=64"),

@@ -90,7 +90,7 @@ def main(consort: str, settings: dict[str, str]) -> None:
         log, peer = timed(["mpirun", "-n", cores, "cp2k", "-i", "scf.inp"], folder)
         command = [consort, "run", "gaussgrid/dft", "--device=cpu", "--quiet", "--out=run"]
         _, own = timed(command + [f"--set={key}={value}" for key, value in settings.items()], folder)
-        ours = json.loads((folder / "run/summary.json").read_text())
+        ours = {key: own["value"] for key, own in json.loads((folder / "run/summary.json").read_text()).items()}
         forces = list(csv.reader((folder / "run/forces.csv").open()))[1:]
 
     def rows(pattern: str) -> list[list[str]]:
