@@ -2,6 +2,7 @@
 //
 // It takes CP2K's basis and potential files. The SCF's history is written and drawn even if it does not converge.
 // With `relax` it first moves the atoms to the nearest minimum, and relaxed.xyz always holds the lowest structure so far.
+import "shared/planes" as planes;
 import "shared/relax" as geometry;
 import "shared/scf" as scf;
 let structure = param("structure", (), "An extended XYZ file; by default the example, a water molecule") ?? "shared/water.xyz";
@@ -46,7 +47,7 @@ for name in ["one_electron", "hartree", "xc", "core_self", "core_overlap"] { rep
 report("iterations", engine.history().len - 1);
 let force = engine.force.array();
 write("forces.csv", table(#{ force_x: force.x, force_y: force.y, force_z: force.z }));
-if boundary == "periodic" { report("stress", engine.stress().to("GPa")); }
+if boundary == "periodic" { report("stress", round(engine.stress().to("GPa"), 8)); }
 
 let orbitals = engine.orbitals();
 write("orbitals.csv", orbitals);
@@ -54,5 +55,7 @@ let filled = orbitals[orbitals.occupation > 0].len;
 if filled < orbitals.len { report("gap", (orbitals.energy[filled] - orbitals.energy[filled - 1]).to("eV")); }
 if density {
     write("density.cube", engine.density, #{ atoms: atoms });
-    contour("Valence density", engine.density, #{ scale: "log" });
+    let plane = planes::fullest(atoms, ["z", "y", "x"]);
+    let values = engine.density.array();
+    contour("Valence density", values, #{ normal: plane.normal, at: planes::place_in(plane, values), atoms: atoms, scale: "log" });
 }

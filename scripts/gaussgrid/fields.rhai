@@ -3,6 +3,7 @@
 // It writes a cube for each field and draws its contours, or with `points` writes points.csv. All is in atomic units.
 // The fields are density, spin, gradient, laplacian, tau, elf, reduced_gradient and esp, and orbitals such as homo,
 // homo-1, lumo+2 or 7.
+import "shared/planes" as planes;
 let wavefunction = param("wavefunction", (), "A Molden file; by default the example, ammonia");
 let fields = param("fields", (), "The fields and orbitals; by default density, elf, homo and, unless it is periodic, esp", #{ like: [""] });
 let points = param("points", (), "A CSV file of points, in place of the cubes: x, y, z (bohr)");
@@ -11,19 +12,6 @@ let counts = param("counts", (), "The nodes along each axis, one count or three;
 let padding = param("padding", 4.bohr, "How far a cube reaches beyond the atoms");
 let normal = param("normal", "auto", "The axis that the pictures' plane cuts; auto takes the plane with most atoms", #{ choices: ["auto", "x", "y", "z"] });
 let at = param("at", (), "Where it cuts that axis", #{ like: 0.bohr });
-
-// Of the planes through an atom and across an axis, the one that has most atoms near it.
-fn fullest_plane(atoms, axes) {
-    let best = #{ score: 0 };
-    for axis in axes {
-        let places = atoms[axis].value("bohr");
-        for place in places.to_list() {
-            let score = exp(-4 * (places - place) ** 2).sum();
-            if score > best.score + 1e-9 { best = #{ score: score, normal: axis, at: place.bohr }; }
-        }
-    }
-    best
-}
 
 fn per_axis(values) { if values != () && values.len == 1 { values[0] } else { values } }
 
@@ -51,7 +39,7 @@ report("unpaired", summary.unpaired);
 report("charge", summary.charge);
 write("orbitals.csv", molecule.orbitals());
 let atoms = molecule.atoms();
-let plane = if points == () { fullest_plane(atoms, if normal == "auto" { ["z", "y", "x"] } else { [normal] }) };
+let plane = if points == () { planes::fullest(atoms, if normal == "auto" { ["z", "y", "x"] } else { [normal] }) };
 let columns = if points != () { table(molecule.position) };
 for name in fields {
     let field = name;
@@ -70,12 +58,8 @@ for name in fields {
     } else {
         write(`${name}.cube`, values, #{ atoms: atoms });
     }
-    // A plane outside a small or periodic grid gives way to its middle one.
-    let steps = values.grid.steps.transpose()["xyz".index_of(plane.normal)] * (array(values.grid.counts) - 1);
-    let along = values.origin["xyz".index_of(plane.normal)] + array([min(steps, 0.m).sum(), max(steps, 0.m).sum()]);
-    let inside = plane.at >= along.min() && plane.at <= along.max();
     contour(name, values, #{
-        normal: plane.normal, at: at ?? if inside { plane.at }, atoms: atoms, scale: if name == "elf" { "linear" } else { "log" },
+        normal: plane.normal, at: at ?? planes::place_in(plane, values), atoms: atoms, scale: if name == "elf" { "linear" } else { "log" },
     });
 }
 if points != () {

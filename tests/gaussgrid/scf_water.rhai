@@ -2,7 +2,8 @@
 // A water molecule against CP2K 2023.1.
 import "shared/cases" as cases;
 let water = |settings| simulation().add("dft", #{
-    atoms: read("../../scripts/gaussgrid/shared/water.xyz"), cell: [6, 6, 6].angstrom,
+    atoms: table(#{ element: ["O", "H", "H"], x: [0, 0, 0].angstrom, y: [0, 0.7572, -0.7572].angstrom, z: [0.1173, -0.4692, -0.4692].angstrom }),
+    cell: [6, 6, 6].angstrom,
     basis_file: "../../scripts/gaussgrid/shared/basis.txt", potential_file: "../../scripts/gaussgrid/shared/potentials.txt",
 } + settings);
 
