@@ -77,7 +77,9 @@ fn a_panic_fails_the_run_and_retires_the_instance(sandbox: Sandbox) {
         .script(&misbehave("refuse"), "--device cpu")
         .fails(2, &["it would rather not", "help: ask nicely"]);
     sandbox.script(&misbehave("mismatched_product"), "--device cpu").fails(1, &["matrices that do not fit"]);
-    sandbox.script(&misbehave("short_matrix"), "--device cpu").fails(1, &["too small for a matrix of 3 by 3"]);
+    sandbox
+        .script(&misbehave("short_matrix"), "--device cpu")
+        .fails(1, &["too small for a matrix of 3 by 3"]);
     let after = |how: &str| {
         format!("let p = simulation().add(\"probe\"); try {{ p.misbehave(\"{how}\") }} catch {{}} p.rise();")
     };

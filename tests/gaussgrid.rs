@@ -1,11 +1,15 @@
-//! What only whole processes show of gaussgrid and orbitals: warnings, and the same bits in every run.
+//! What only whole processes show of gaussgrid and orbitals: warnings, workflows, and the same bits in every run.
 
 use libtest_mimic::Trial;
 
-use crate::harness::{Need, ROOT, Sandbox, named_trials, trial};
+use crate::harness::{Need, ROOT, Sandbox, column, named_trials, trial};
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = named_trials![likely_mistakes_are_warned_of];
+    let mut all = named_trials![
+        likely_mistakes_are_warned_of,
+        a_failed_scf_keeps_its_history,
+        water_relaxes_as_in_cp2k
+    ];
     for (device, needs) in [("cpu", &[][..]), ("cuda", &[Need::Gpu])] {
         all.push(trial(format!("gaussgrid::runs_repeat_exactly::{device}"), needs, move |sandbox| {
             let script = with_cases(
@@ -39,6 +43,10 @@ fn likely_mistakes_are_warned_of(sandbox: Sandbox) {
         ("cases::engine(#{ cutoff: 10.Ry });".to_owned(), "level 0's grid is too coarse"),
         ("cases::engine(#{ rel_cutoff: 1.Ry });".to_owned(), "a larger `rel_cutoff`"),
         ("let own = cases::engine(#{}); own.cell = [20, 20, 20].bohr;".to_owned(), "too coarse"),
+        (
+            "cases::scf(#{ boundary: \"isolated\", cell: [9, 12, 12].bohr });".to_owned(),
+            "the density is cut off",
+        ),
         (orbitals("9"), "has the occupation 9"),
         (orbitals("0.9"), "holds no spin density"),
     ] {
@@ -46,4 +54,31 @@ fn likely_mistakes_are_warned_of(sandbox: Sandbox) {
     }
     let fine = with_cases(&format!("cases::engine(#{{}}); {}", orbitals("1")));
     assert!(!sandbox.script(&fine, "--device cpu").succeeds(&[]).stderr.contains("warning"));
+}
+
+fn a_failed_scf_keeps_its_history(sandbox: Sandbox) {
+    sandbox
+        .run("run gaussgrid/dft --out run --set cutoff=100 --set max_iterations=3")
+        .fails(1, &["did not converge in 3 iterations"]);
+    assert_eq!(column(&sandbox, "run/convergence.csv", 0), [0.0, 1.0, 2.0, 3.0]);
+    assert!(
+        sandbox.read("run/report.html").contains("Convergence")
+            && !sandbox.read("run/summary.json").contains("energy")
+    );
+}
+
+/// CP2K 2023.1's GEO_OPT ends at 0.9709 Å and 104.3°. It lets the molecule drift over the grid, which is worth the tolerances.
+fn water_relaxes_as_in_cp2k(sandbox: Sandbox) {
+    sandbox.write("bent.xyz", "3\nLattice=\"6 0 0 0 6 0 0 0 6\"\nO 3 3 3.1\nH 3 3.9 2.6\nH 3 2.1 2.6\n");
+    sandbox.run("run gaussgrid/dft --out run --set structure=bent.xyz --set relax=true").succeeds(&[]);
+    let text = sandbox.read("run/relaxed.xyz");
+    let place = |atom: usize, axis: usize| {
+        text.lines().nth(2 + atom).unwrap().split(' ').nth(1 + axis).unwrap().parse::<f64>().unwrap()
+    };
+    let (across, along) = (place(1, 1) - place(0, 1), place(0, 2) - place(1, 2));
+    assert!(
+        (across.hypot(along) - 0.9709).abs() < 0.003
+            && (2.0 * across.atan2(along).to_degrees() - 104.3).abs() < 0.7,
+        "{text}"
+    );
 }

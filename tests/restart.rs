@@ -14,7 +14,10 @@ use crate::scripts::files;
 /// Settings that make a workflow's example quick.
 const SMALL: [(&str, &str); 18] = [
     ("gaussgrid/fields", "--set spacing=0.5"),
-    ("gaussgrid/dft", "--set cutoff=60 --set tolerance=1e-3 --set relax=true --set max_force=1 --set density=true"),
+    (
+        "gaussgrid/dft",
+        "--set cutoff=60 --set tolerance=1e-3 --set relax=true --set max_force=1 --set density=true",
+    ),
     ("rdme/growing_cell", "--set end=1 --set radius=60"),
     ("rdme/lm", "--set end=0.01 --set every=0.005"),
     ("rdme/min", "--set end=0.04 --set every=0.02 --set spacing=64"),

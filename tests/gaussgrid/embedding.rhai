@@ -35,7 +35,7 @@ charges.charge = (random([11], 4) - 0.5).e;
 charges.smearing = (arange(11) / 8).bohr;
 for axis in ["x", "y", "z"] { let column = charges[axis]; column[9] = atoms[axis][0]; charges[axis] = column; }
 for basis in ["core", "high"] {
-    let engine = cases::engine(#{ atoms: if basis == "high" { atoms[1..3] } else { atoms }, basis: basis, charges: charges, eps: 1e-20 });
+    let engine = cases::engine(#{ atoms: if basis == "high" { atoms[1..3] } else { atoms }, cell: [14, 14, 14].bohr, basis: basis, charges: charges, eps: 1e-20 });
     engine.density_matrix = random(engine.density_matrix.shape, 1) - 0.5;
     let forces = [engine.force.array(), engine.charge_force.array()];
     cases::check("the sum of the forces", abs(forces[0].along(0, "sum") + forces[1].along(0, "sum")).max() / abs(forces[0]).max(), 1e-12);
@@ -76,7 +76,9 @@ for pick in [[0, 0], [2, 1], [0, 2]] {
     cases::check(`virial ${pick}`, abs(right - virial[pick[0]][pick[1]]) / abs(virial).max(), 1e-6);
 }
 
-let engine = cases::engine(#{ charges: charges });
+let engine = cases::engine(#{ atoms: atoms, cell: [14, 14, 14].bohr, charges: charges });
+engine.position = engine.position + array([[0, 0, 0], [0, 0, 0], [14, 0, 0]]).bohr;
+cases::refused("atoms 1 and 3 are 1.8", || engine.energy());
 cases::refused("no virial with `charges`", || engine.virial());
 cases::refused("`charges` needs the operator density", || engine.operator = "tau");
 cases::refused("the charges must be finite", || engine.charge = 1e9.e);

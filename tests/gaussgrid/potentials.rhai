@@ -25,6 +25,14 @@ for lattice in lattices {
     cases::check("the isolated potential", abs(engine.hartree_potential.flatten().value("Ha")[beyond] * distances[beyond] - 1).max(), 1e-7);
 }
 
+// Two of them that are more than half the cell apart stay so, and are a pair only if they leave no room as given.
+for own in [[12, 12], [19, 3]] {
+    let pair = table(#{ element: ["H", "H"], x: [0, own[0]].bohr, y: [0, 0].bohr, z: [0, 0].bohr });
+    let engine = cases::engine(#{ atoms: pair, basis: "bare", boundary: "isolated", cell: [22, 9, 9].bohr, counts: [[64, 27, 27]], levels: 1 });
+    engine.density_matrix = [[1, 0], [0, 1]];
+    cases::check("a pair", abs(engine.hartree_energy().value("Ha") - 2 * alone - 1 / own[1]), 1e-4);
+}
+
 // The energies are libxc's LDA_XC_TETER93 and PBE, by radial quadrature. Its PBE has more digits in two constants.
 for own in [["pade", -0.4369298148, 1e-8], ["pbe", -0.4681547640, 2e-6]] {
     let engine = gaussian.call(#{ cell: (1.3 * cases::skewed()), counts: [[54, 45, 60]], functional: own[0] });

@@ -10,12 +10,13 @@ cases::refused("has no potential `hard` for the element O", || cases::scf(#{ pot
 cases::refused("names no potential for the element H", || cases::scf(#{ potential: #{ O: "soft" } }));
 cases::refused("on each side of the isolated system", || cases::scf(#{ boundary: "isolated", cell: [5, 9, 9].bohr }));
 cases::refused("only a periodic system", || cases::scf(#{ boundary: "isolated", cell: [12, 12, 12].bohr }).stress());
-cases::refused("bare charge 1 lies on atom 2", || cases::scf(#{ charges: atoms[1..2].with_column("charge", [1].e) }).energy());
+cases::refused("bare charge 1 lies on atom 2", || cases::scf(#{ cell: [14, 14, 14].bohr, charges: atoms[1..2].with_column("charge", [1].e) }).energy());
 
 let engine = cases::scf(#{});
-let start = engine.position.array();
-cases::refused("atoms 1 and 3 overlap: they are 0.1 bohr apart across", || engine.position = array([[0, 0, 0], [2, 0, 0], [0, 6.1, 0]]).bohr);
-assert((engine.position == start).all());
+engine.position = array([[0, 0, 0], [2, 0, 0], [0, 6.1, 0]]).bohr;
+cases::refused("atoms 1 and 3 overlap: they are 0.1 bohr apart across", || engine.energy());
+let far = table(#{ x: [99].bohr, y: [0].bohr, z: [0].bohr, charge: [1].e });
+cases::refused("whole and alone", || cases::scf(#{ charges: far }).energy());
 
 for own in [
     ["O x\n2 4\n0.5 0\n0\n", "has no potential for the element H"],

@@ -19,6 +19,9 @@ while !engine.build().converged {
 assert((engine.history().energy == solved.history().energy).all());
 engine.position = 1.1 * engine.position;
 engine.solve();
+// These places would overlap in the snapshot's cell.
+engine.cell = [9, 6, 8].bohr;
+engine.position = array([[0, 0, 0], [2, 0, 0], [7, 0, 0]]).bohr;
 sim.restore(saved);
 engine.diagonalise();
 assert(engine.energy() == energy && engine.history().len == solved.history().len);
@@ -43,7 +46,19 @@ engine.kohn_sham_matrix = -engine.kohn_sham_matrix;
 engine.diagonalise();
 assert(engine.build().energy > energy + 1.Ha);
 
+// A matrix that commutes without being a solution does not hold the DIIS up.
+engine.guess();
+engine.density_matrix = 0;
+engine.solve();
+assert(engine.history().len < solved.history().len + 4);
+// The steps have ended, so a new tolerance counts.
+engine.tolerance = 1e-9.Ha;
+engine.energies();
+assert(engine.history().residual[-1] < 1e-9.Ha);
+
 let short = cases::scf(settings + #{ max_iterations: 2 });
+short.kohn_sham_matrix = short.core_matrix;
+assert(short.history().len == 1);
 cases::refused("did not converge in 2 iterations", || short.force.max());
 assert((short.history().energy == solved.history().energy[0..3]).all());
 short.max_iterations = 50;
@@ -54,3 +69,11 @@ let twice = cases::file("twice.txt", "H one\n1\n1 0 0 1 1\n0.5 1\nH two\n1\n1 0 
 let pair = ["one", "two"].map(|name| cases::scf(settings + #{ atoms: cases::water()[1..3], basis_file: twice, basis: name }));
 cases::check("dependent functions", abs(pair[0].energy() - pair[1].energy()).value("Ha"), 1e-10);
 assert(pair[1].orbitals().len == 2);
+
+// By symmetry its excited state has no residual, but is not the answer.
+let pair = cases::scf(settings + #{ atoms: table(#{ element: ["H", "H"], x: [-0.7, 0.7].bohr, y: [0, 0].bohr, z: [0, 0].bohr }) });
+let ground = pair.energy();
+pair.kohn_sham_matrix = -pair.kohn_sham_matrix;
+pair.diagonalise();
+assert(pair.build().converged && pair.build().energy > ground + 1.Ha);
+cases::check("the ground state", abs(pair.energy() - ground).value("Ha"), 1e-10);

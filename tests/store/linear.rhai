@@ -7,3 +7,4 @@ let vectors = found[3..12].reshape([3, 3]);
 for (right, row) in [[2, -1, -2], [2, 2, 1], [1, -2, 2]] {
     assert(abs(abs(dot(vectors[row], array(right))) - 3) < 1e-13, `eigenvector ${row} is ${vectors[row]}`);
 }
+assert(abs(abs(found[12..18]) - [0, 0, 3, 0, 0, 6]).max() < 1e-13, `their products with the rows are ${found[12..18]}`);

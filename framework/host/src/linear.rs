@@ -75,8 +75,16 @@ impl Runtime {
             return solvers.multiply(&gemm, [a?, b?, store.on_device(product, written)?]);
         }
         let c = doubles(store, product, written, rows * columns)?;
-        let a = doubles(store, right.buffer, access::READ, columns * inner)?;
-        let b = doubles(store, left.buffer, access::READ, rows * inner)?;
+        let count = |matrix: RawMatrix| stored(matrix).iter().product::<usize>();
+        let (a, b) = if left.buffer == right.buffer {
+            let both = doubles(store, left.buffer, access::READ, count(left).max(count(right)))?;
+            (both, both)
+        } else {
+            (
+                doubles(store, right.buffer, access::READ, count(right))?,
+                doubles(store, left.buffer, access::READ, count(left))?,
+            )
+        };
         // SAFETY: a buffer's host copy never moves, the store stays borrowed, and the product is neither factor.
         unsafe { gemm.run([&*a, &*b], &mut *c) };
         Ok(())
@@ -100,15 +108,26 @@ impl Runtime {
             // SAFETY: a buffer's host copy never moves, the store stays borrowed, and the two differ.
             return unsafe { consort_dense::eigensolve(&mut *matrix, &mut *values) }.map_err(failed);
         };
-        let (matrix, values) = (store.on_device(matrix, access::UPDATE)?, store.on_device(values, written)?);
-        let room = solvers.room(size as i32, [matrix, values])?;
+        let (vectors, energies) =
+            (store.on_device(matrix, access::UPDATE)?, store.on_device(values, written)?);
+        let room = solvers.room(size as i32, [vectors, energies])?;
         let (bytes, mut outcome) = (8 * room as u64, [0; 4]);
         let work = store.create(HOST, "the eigensolver's work", bytes + 8)?;
         let solved = store.on_device(work, access::OVERWRITE).and_then(|start| {
-            solvers.eigensolve(size as i32, room, [matrix, values, start, start + bytes])?;
+            solvers.eigensolve(size as i32, room, [vectors, energies, start, start + bytes])?;
             store.peek(work, bytes as usize, &mut outcome)
         });
         store.release(work);
-        solved.and(if outcome == [0; 4] { Ok(()) } else { Err(failed("it did not converge")) })
+        solved?;
+        let mut found = vec![0.0f64; size];
+        store.peek(values, 0, bytemuck::cast_slice_mut(&mut found))?;
+        match i32::from_ne_bytes(outcome) {
+            _ if !found.iter().all(|value| value.is_finite()) => {
+                Err(failed("the matrix holds a value that is not finite"))
+            }
+            0 => Ok(()),
+            ..0 => Err(failed("cuSOLVER refused an argument")),
+            _ => Err(failed("it did not converge")),
+        }
     }
 }

@@ -130,7 +130,13 @@ impl Engine for Probe {
             .command(
                 Command::new("sort", "The stable order of some keys").takes::<Sort>().returns::<Array>(""),
             )
-            .command(Command::new("eigensolve", "The eigenvalues, then the eigenvectors, of AᵀA for the heights in two rows").returns::<Vec<f64>>(""))
+            .command(
+                Command::new(
+                    "eigensolve",
+                    "For the heights in two rows A: the eigenvalues of AᵀA, its eigenvectors V, and VAᵀ",
+                )
+                .returns::<Vec<f64>>(""),
+            )
             .command(Command::new("wait", "Takes its time, and shows progress").takes::<Wait>())
     }
 
@@ -184,13 +190,16 @@ impl Engine for Probe {
             "misbehave" => self.misbehave(Misbehave::from_value(arguments)?.how)?,
             "eigensolve" => {
                 let (algebra, size) = (self.host.linear_algebra()?, self.heights.len() / 2);
-                let (rows, mut square) = (Matrix::new(&self.heights, 2, size), self.host.buffer("a square", 0)?);
+                let (rows, mut square) =
+                    (Matrix::new(&self.heights, 2, size), self.host.buffer("a square", 0)?);
                 algebra.multiply(rows.transpose(), rows, &mut square)?;
                 // Three quarters of it and half of it again, less a quarter.
                 algebra.multiply_add(0.5, rows.transpose(), rows, 0.75, &mut square)?;
                 algebra.multiply_add(-0.25, rows.transpose(), rows, 1.0, &mut square)?;
                 let values = algebra.eigensolve(&mut square, size)?;
-                return Ok([&values, square.read()?].concat().into_value());
+                let mut overlaps = self.host.buffer("a product", 0)?;
+                algebra.multiply(Matrix::new(&square, size, size), rows.transpose(), &mut overlaps)?;
+                return Ok([&values, square.read()?, overlaps.read()?].concat().into_value());
             }
             "wait" => {
                 let pause = std::time::Duration::from_secs_f64(Wait::from_value(arguments)?.duration / 1e5);

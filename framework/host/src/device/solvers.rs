@@ -1,6 +1,7 @@
 //! cuBLAS and cuSOLVER. They are bound here for the reason that NVRTC is.
 
 use std::ffi::{c_int, c_void};
+use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 
@@ -17,9 +18,9 @@ type Opaque = *mut c_void;
 const WITH_VECTORS: c_int = 1;
 const LOWER: c_int = 0;
 
-/// A library, once it is loaded.
+/// A library, which is never unloaded: its handles and its queued work may outlive the run.
 struct Found {
-    library: Library,
+    library: ManuallyDrop<Library>,
     path: PathBuf,
 }
 
@@ -28,15 +29,13 @@ pub struct Solvers {
     blas: Found,
     solver: Found,
     handles: [Opaque; 2],
-    /// What they open by name, which fails outside the system's search path unless it is loaded.
-    _needed: Vec<Found>,
 }
 
 fn find(name: &str, version: i32) -> Option<Found> {
     folders().into_iter().find_map(|folder| {
         let path = folder.join(format!("lib{name}.so.{version}"));
         // SAFETY: the initialisers of NVIDIA's libraries have no preconditions.
-        unsafe { Library::new(&path) }.ok().map(|library| Found { library, path })
+        unsafe { Library::new(&path) }.ok().map(|library| Found { library: ManuallyDrop::new(library), path })
     })
 }
 
@@ -58,11 +57,13 @@ impl Solvers {
     /// Those of the newest CUDA from 12 to `newest`, the driver's.
     pub fn find(newest: i32) -> Result<Self> {
         let found = (12..=newest.min(20)).rev().find_map(|major| {
-            let needed = [("nvJitLink", major), ("cublasLt", major), ("cusparse", 12)];
-            let needed = needed.into_iter().filter_map(|(name, version)| find(name, version)).collect();
+            // They open these by name, which fails outside the system's search path unless they are loaded.
+            for (name, version) in [("nvJitLink", major), ("cublasLt", major), ("cusparse", 12)] {
+                find(name, version);
+            }
             // cuSOLVER's number is one behind CUDA's.
             let (blas, solver) = (find("cublas", major)?, find("cusolver", major - 1)?);
-            Some(Self { blas, solver, handles: [null_mut(); 2], _needed: needed })
+            Some(Self { blas, solver, handles: [null_mut(); 2] })
         });
         found.ok_or_else(|| {
             let wheel = if newest == 12 { "nvidia-cusolver-cu12" } else { "nvidia-cusolver" };
@@ -80,7 +81,7 @@ impl Solvers {
     }
 
     /// Makes them work in the thread's context, on this stream.
-    pub fn start(mut self, stream: Opaque) -> Result<Self> {
+    pub(super) fn start(mut self, stream: Opaque) -> Result<Self> {
         let [mut blas, mut solver] = self.handles;
         call!(self.blas, cublasCreate_v2(&mut blas => &mut Opaque))?;
         call!(self.blas, cublasSetStream_v2(blas => Opaque, stream => Opaque))?;

@@ -5,16 +5,21 @@ use std::f64::consts::PI;
 
 use consort_sdk::manifest::Field;
 use consort_sdk::simd::SimdFloat;
-use consort_sdk::{Array, Buffer, Contents, Error, Host, Params, Result, Support, Value, View, vectorized};
+use consort_sdk::{
+    Array, Buffer, Contents, Error, Host, Params, Result, Support, Value, View, rounded, vectorized,
+};
 
 use super::{Gradients, Link, Potential, Product};
 use crate::boys;
 use crate::cell::{FARTHEST, Vector, XYZ};
+use crate::grid::Pairs;
 use crate::kernels::fill;
 use crate::lanes::{Lanes, Row, Simd, all};
 use crate::polynomial::{HIGHEST_DEGREE, INDICES, at, plus, terms};
 
 const LARGEST: f64 = 1e6;
+/// An atom's image is refused, or warned of, if it is closer than these to an atom, in bohr.
+const ALONE: [f64; 2] = [6.0, 10.0];
 
 #[derive(Params, Clone)]
 pub struct ChargeTable {
@@ -54,6 +59,7 @@ pub struct Charges {
 pub struct Embedding {
     pub charges: Vec<Charge>,
     pub potential: Charges,
+    has_warned: bool,
     position: Buffer<f64>,
     charge: Buffer<f64>,
     force: Buffer<f64>,
@@ -88,6 +94,7 @@ impl Embedding {
         let mut embedding = Self {
             charges: charges.collect(),
             potential: Charges { atoms, groups: Vec::new() },
+            has_warned: false,
             position: position?,
             charge: charge?,
             force: force?,
@@ -97,6 +104,28 @@ impl Embedding {
 
     pub fn is_empty(&self) -> bool {
         self.charges.is_empty()
+    }
+
+    /// The charges see no images, so they would miss the electrons between atoms that meet across the cell's faces.
+    pub fn check_alone(&mut self, host: &Host, pairs: &Pairs) -> Result<()> {
+        let Some(([a, b], distance)) = pairs.closest_across().filter(|_| !self.is_empty()) else {
+            return Ok(());
+        };
+        let cause = format!(
+            "`charges` needs a molecule that is whole and alone, but atoms {} and {} are {} bohr apart across the cell's faces",
+            a + 1,
+            b + 1,
+            rounded(distance)
+        );
+        let fix =
+            format!("do not wrap the atoms into the cell, and widen it until that is {} bohr", ALONE[1]);
+        if distance < ALONE[0] {
+            return Err(Error::input(cause)
+                .help(format!("{fix}; a periodic system takes a potential on the grid instead")));
+        } else if distance < ALONE[1] && !std::mem::replace(&mut self.has_warned, true) {
+            host.warn(&format!("{cause}: {fix}"));
+        }
+        Ok(())
     }
 
     fn lay_out(&mut self) -> Result<()> {

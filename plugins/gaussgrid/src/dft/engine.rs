@@ -18,8 +18,6 @@ const STATE_VERSION: i64 = 1;
 
 pub struct Dft {
     scf: Scf,
-    /// Whether a script takes the steps itself, so that the fields show the last of those.
-    is_stepped: bool,
     position: Buffer<f64>,
     force: Buffer<f64>,
 }
@@ -27,7 +25,7 @@ pub struct Dft {
 impl Dft {
     fn restart(&mut self) {
         self.scf.restart();
-        self.is_stepped = false;
+        self.scf.is_stepped = false;
     }
 
     fn stress(&mut self) -> Result<Value> {
@@ -121,7 +119,6 @@ impl Engine for Dft {
             position: host.buffer_from("the positions", model.grid.places.as_flattened())?,
             force: host.buffer("the forces", 0)?,
             scf: Scf::new(model, params.tolerance, params.max_iterations)?,
-            is_stepped: false,
         })
     }
 
@@ -171,29 +168,30 @@ impl Engine for Dft {
                 scf.model.external.make_room("the external potential", mesh.points())?;
                 return Ok(View::dense(&scf.model.external, &mesh.counts));
             }
-            // A script that is about to write it must not wait for a solution.
+            // A script that is about to write one of these must not wait for a solution.
             "density_matrix" => {
                 return scf.start().and_then(|()| Ok(View::dense(scf.model.density_matrix()?, &matrix)));
             }
-            _ if self.is_stepped => scf.build()?,
+            "kohn_sham_matrix" => return Ok(View::dense(&scf.replaceable()?.values, &matrix)),
+            _ if scf.is_stepped => scf.build()?,
             _ => scf.solve()?,
         };
         Ok(match name {
             "density" => View::dense(scf.model.grid.combine()?, &mesh.counts),
             "hartree_potential" => View::dense(&scf.model.hartree.potential, &mesh.counts),
-            "xc_potential" => View::dense(&scf.model.xc.potential, &mesh.counts),
-            _ => View::dense(&scf.replaceable()?.values, &matrix),
+            _ => View::dense(&scf.model.xc.potential, &mesh.counts),
         })
     }
 
     fn absorb(&mut self, name: &str) -> Result<()> {
         let model = &mut self.scf.model;
         match name {
-            "density_matrix" | "kohn_sham_matrix" => {
-                if name == "density_matrix" {
-                    self.scf.density_written();
-                }
-                self.is_stepped = true;
+            "density_matrix" => {
+                self.scf.density_written();
+                return Ok(());
+            }
+            "kohn_sham_matrix" => {
+                self.scf.matrix_written();
                 return Ok(());
             }
             "position" => {
@@ -220,8 +218,8 @@ impl Engine for Dft {
                     (scf.model.size(), scf.model.electrons, scf.model.grid.system.mesh().counts);
                 return Ok(Summary { functions, electrons, counts }.into_value());
             }
-            "guess" | "build" | "extrapolate" | "diagonalise" => self.is_stepped = true,
-            "energies" | "orbitals" if self.is_stepped => {}
+            "guess" | "build" | "extrapolate" | "diagonalise" => scf.is_stepped = true,
+            "energies" | "orbitals" if scf.is_stepped => {}
             "stress" => return self.stress(),
             _ => _ = scf.solve()?,
         }
@@ -243,7 +241,6 @@ impl Engine for Dft {
             ("position", flat(self.scf.model.grid.places.as_flattened())),
             ("external_potential", flat(self.scf.model.external.read()?)),
             ("charges", self.scf.model.embedding.save()?),
-            ("is_stepped", Value::Bool(self.is_stepped)),
             ("scf", self.scf.save()?),
         ]))
     }
@@ -265,9 +262,7 @@ impl Engine for Dft {
         model.external = model.algebra.host.buffer_from("the external potential", &external)?;
         let loaded = model.embedding.load(state.take("charges"));
         self.restart();
-        loaded.and_then(|()| self.scf.load(state.take("scf")))?;
-        self.is_stepped = state.extract("is_stepped")?;
-        Ok(())
+        loaded.and_then(|()| self.scf.load(state.take("scf")))
     }
 
     fn memory(&mut self) -> Result<u64> {

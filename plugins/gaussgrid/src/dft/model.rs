@@ -10,10 +10,10 @@ use super::one_electron::{self, OneElectron};
 use super::params::{DftParams, Energies};
 use super::pseudo::Pseudo;
 use crate::analytic::{Embedding, Gradients};
-use crate::cell::{Vector, check_places};
+use crate::cell::Vector;
 use crate::files::gth;
 use crate::grid::{Settings, State, System, Which, name_for};
-use crate::potentials::{Boundary, Functional, Hartree, Mesh, Xc};
+use crate::potentials::{Boundary, Functional, Hartree, Xc};
 
 /// All that follows from where the atoms and the charges are.
 pub struct Geometry {
@@ -124,13 +124,9 @@ impl Model {
         self.grid.system.functions()
     }
 
-    /// Takes a new cell and new places, or leaves all as it was.
+    /// Takes a new cell and new places, or leaves all as it was. They may change one after the other, so whether they
+    /// fit together is asked when they are used.
     pub fn change(&mut self, settings: Settings, places: Vec<Vector>) -> Result<()> {
-        check_places(&places)?;
-        check_apart(&settings.cell, &places)?;
-        if self.boundary == Boundary::Isolated {
-            self.hartree.cuts(&Mesh { cell: settings.cell, ..self.grid.system.mesh() }, &places)?;
-        }
         self.grid.change(settings, places)?;
         self.outdate();
         Ok(())
@@ -148,6 +144,8 @@ impl Model {
     }
 
     fn find_geometry(&mut self) -> Result<Geometry> {
+        check_apart(&self.grid.system.settings.cell, &self.grid.places)?;
+        self.embedding.check_alone(&self.algebra.host, &self.grid.pairs)?;
         let (cores, mesh) = (cores!(self), self.grid.system.mesh());
         let mut gradients = Gradients::new(cores.places.len() + self.embedding.charges.len());
         let energies = Energies {

@@ -19,6 +19,8 @@ enum Origin {
     /// Orbitals that were found for other inputs.
     Carried,
     Diagonalised,
+    /// Orbitals of a matrix that a script wrote, which need not be the lowest.
+    Steered,
     Script,
 }
 
@@ -42,8 +44,11 @@ pub struct Scf {
     built: Option<Built>,
     /// Whether the history and the DIIS have the density matrix.
     is_recorded: bool,
-    /// What is diagonalised in place of the matrix that was built.
+    /// What is diagonalised in place of the matrix that was built, and whether a script wrote that.
     replacement: Option<Dense>,
+    is_steered: bool,
+    /// Whether a script takes the steps itself, so that the fields show the last of those.
+    pub is_stepped: bool,
     diis: Diis,
     pub history: History,
 }
@@ -60,6 +65,8 @@ impl Scf {
             built: None,
             is_recorded: false,
             replacement: None,
+            is_steered: false,
+            is_stepped: false,
             diis: Diis::default(),
             history: History::default(),
         })
@@ -67,6 +74,7 @@ impl Scf {
 
     fn took_density(&mut self, origin: Origin) {
         (self.origin, self.built, self.replacement, self.is_recorded) = (origin, None, None, false);
+        self.is_steered = false;
     }
 
     fn take_rows(&mut self, rows: Dense, origin: Origin) -> Result<()> {
@@ -80,6 +88,12 @@ impl Scf {
     pub fn density_written(&mut self) {
         self.model.grid.density_changed(true);
         self.took_density(Origin::Script);
+        self.is_stepped = true;
+    }
+
+    /// The same for what [`Self::replaceable`] gave.
+    pub fn matrix_written(&mut self) {
+        (self.is_steered, self.is_stepped) = (true, true);
     }
 
     /// Takes note that an input has changed, which starts a new SCF.
@@ -166,7 +180,12 @@ impl Scf {
                     let square = self.diis.push(algebra, copy, commutator)?;
                     self.history.iteration.push(self.history.energy.len());
                     self.history.energy.push(energies.total);
-                    self.history.residual.push((square / self.model.electrons as f64).sqrt());
+                    let residual = (square / self.model.electrons as f64).sqrt();
+                    self.history.residual.push(residual);
+                    // A matrix may commute and yet be no solution, and would then outweigh all that follow it.
+                    if residual < self.tolerance && self.origin != Origin::Diagonalised {
+                        self.diis.clear();
+                    }
                     self.is_recorded = true;
                 }
                 Built {
@@ -185,13 +204,14 @@ impl Scf {
         Ok(Step {
             energy: energies.total,
             residual,
-            converged: self.origin == Origin::Diagonalised && residual < self.tolerance,
+            converged: matches!(self.origin, Origin::Diagonalised | Origin::Steered)
+                && residual < self.tolerance,
         })
     }
 
     pub fn extrapolate(&mut self) -> Result<()> {
         self.build()?;
-        self.replacement = self.diis.extrapolate(&mut self.model.algebra)?;
+        (self.replacement, self.is_steered) = (self.diis.extrapolate(&mut self.model.algebra)?, false);
         Ok(())
     }
 
@@ -217,7 +237,7 @@ impl Scf {
 
     pub fn diagonalise(&mut self) -> Result<()> {
         let (orbitals, _) = self.solutions(true)?;
-        self.take_rows(orbitals, Origin::Diagonalised)
+        self.take_rows(orbitals, if self.is_steered { Origin::Steered } else { Origin::Diagonalised })
     }
 
     pub fn orbitals(&mut self) -> Result<OrbitalTable> {
@@ -233,8 +253,8 @@ impl Scf {
         let host = self.model.algebra.host.clone();
         for iteration in 0.. {
             let step = self.step()?;
-            if step.converged {
-                self.diis.clear();
+            if step.converged && self.origin == Origin::Diagonalised {
+                (self.diis, self.replacement, self.is_steered, self.is_stepped) = Default::default();
                 break;
             } else if iteration == self.max_iterations {
                 return Err(self.failure(step.residual)?);
@@ -285,6 +305,8 @@ impl Scf {
             ("given", self.model.algebra.by_rows(&given, size)?.save()?),
             ("is_recorded", Value::Bool(self.is_recorded)),
             ("replacement", self.replacement.as_mut().map_or(Ok(Value::Null), Dense::save)?),
+            ("is_steered", Value::Bool(self.is_steered)),
+            ("is_stepped", Value::Bool(self.is_stepped)),
             ("diis", self.diis.save()?),
             ("history", Columns(self.history.clone()).into_value()),
         ]))
@@ -303,7 +325,9 @@ impl Scf {
             (replacement.transpose()?, Diis::load(algebra, state.extract("diis")?, size)?);
         let (has_orbitals, is_recorded) = (state.extract("has_orbitals")?, state.extract("is_recorded")?);
         let Columns(history) = state.extract("history")?;
+        let flags = (state.extract("is_steered")?, state.extract("is_stepped")?);
         self.take_rows(rows, origin)?;
+        (self.is_steered, self.is_stepped) = flags;
         if origin == Origin::Script {
             self.model.grid.density.whole = given.values;
         }

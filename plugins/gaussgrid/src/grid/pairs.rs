@@ -238,6 +238,12 @@ impl Pairs {
         self.links[block.images[0] as usize..block.images[1] as usize].iter().map(|link| link.image)
     }
 
+    /// The atoms of the closest pair that crosses the cell's faces, and their distance.
+    pub fn closest_across(&self) -> Option<([u32; 2], f64)> {
+        let across = self.links.iter().filter(|link| link.image != [0; 3]);
+        across.min_by(|a, b| a.square.total_cmp(&b.square)).map(|link| (link.atoms, link.square.sqrt()))
+    }
+
     pub fn products(&self) -> impl Iterator<Item = &Product> {
         self.families.iter().flat_map(|family| &family.products)
     }

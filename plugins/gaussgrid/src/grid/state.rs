@@ -232,6 +232,7 @@ impl State {
         } else if with_forces {
             self.pack_density()?;
         }
+        self.embedding.check_alone(&self.host, &self.pairs)?;
         self.integrals.outdate();
         self.integrals.blocks.make_room("the potential's matrix", self.pairs.elements)?;
         let mut gradients = Gradients::new(self.places.len() + self.embedding.charges.len());

@@ -15,7 +15,7 @@ use crate::files::{self};
 use crate::polynomial::{Polynomial, of_degree};
 use crate::potentials::Mesh;
 
-/// No valence basis has an exponent above this, and few others lack one.
+/// Few valence bases have an exponent above this, and few others lack one.
 const CORE_EXPONENT: f64 = 100.0;
 
 /// A task that a script or a file gives.

@@ -66,6 +66,21 @@ fn turned(values: [f64; 8]) -> [f64; 8] {
     from_fn(|signs| 0.5 * (values[signs ^ 1] + values[signs ^ 2] + values[signs ^ 4] - values[signs ^ 7]))
 }
 
+/// The width and the middle of the gap between some fractions of the cell and their next images.
+fn outside(fractions: &[f64]) -> (f64, f64) {
+    let (low, high) =
+        fractions.iter().fold((f64::MAX, f64::MIN), |(low, high), &own| (low.min(own), high.max(own)));
+    (low + 1.0 - high, (low + 1.0 + high) / 2.0)
+}
+
+/// The same for the widest gap between any of their images.
+fn widest_gap(fractions: &[f64]) -> (f64, f64) {
+    let mut wrapped = Vec::from_iter(fractions.iter().map(|own| own.rem_euclid(1.0)));
+    wrapped.sort_by(f64::total_cmp);
+    let between = wrapped.windows(2).map(|ends| (ends[1] - ends[0], (ends[0] + ends[1]) / 2.0));
+    between.fold(outside(&wrapped), |widest, gap| if gap.0 > widest.0 { gap } else { widest })
+}
+
 impl Coulomb {
     /// A wave's index along an axis, with the sign that a bit of `signs` gives it.
     fn index(&self, wave: [usize; 3], signs: usize, axis: usize) -> usize {
@@ -172,19 +187,26 @@ impl Hartree {
         })
     }
 
-    /// Where to cut the cell open so that the atoms lie in its middle.
+    /// Where to cut the cell open so that the atoms lie in its middle: as they are given if that leaves room, and
+    /// else as if they had been wrapped into the cell.
     pub fn cuts(&mut self, mesh: &Mesh, places: &[Vector]) -> Result<[usize; 3]> {
         let mut cuts = [0; 3];
         for (axis, cut) in cuts.iter_mut().enumerate() {
-            // The widest gap between the atoms is the outside, so they may be wrapped into the cell or not.
-            let mut fractions: Vec<_> =
-                places.iter().map(|&place| mesh.cell.fractions(place)[axis].rem_euclid(1.0)).collect();
-            fractions.sort_by(f64::total_cmp);
-            fractions.push(fractions[0] + 1.0);
-            let gaps = fractions.windows(2).map(|ends| (ends[1] - ends[0], (ends[0] + ends[1]) / 2.0));
-            let (gap, middle) = gaps.max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default();
-            *cut = (middle * mesh.counts[axis] as f64).ceil() as usize % mesh.counts[axis];
-            let margin = gap * mesh.cell.widths[axis] / 2.0;
+            let given = Vec::from_iter(places.iter().map(|&place| mesh.cell.fractions(place)[axis]));
+            let (as_given, wrapped) = (outside(&given), widest_gap(&given));
+            let room = |(gap, _): (f64, f64)| gap * mesh.cell.widths[axis] / 2.0;
+            let (gap, middle) = if room(as_given) >= MARGIN { as_given } else { wrapped };
+            if room(as_given) >= MARGIN / 2.0
+                && gap > as_given.0 + 1e-9
+                && !std::mem::replace(&mut self.has_warned, true)
+            {
+                self.host.warn(&format!(
+                    "the isolated system is taken to wrap round the cell's vector {}, since as given it leaves under {MARGIN} bohr on each side. If it does not, widen the cell",
+                    axis + 1
+                ));
+            }
+            *cut = (middle.rem_euclid(1.0) * mesh.counts[axis] as f64).ceil() as usize % mesh.counts[axis];
+            let margin = room((gap, middle));
             let cause = format!(
                 "the cell leaves only {} bohr on each side of the isolated system along its vector {}",
                 rounded(margin),
