@@ -39,6 +39,11 @@ fn likely_mistakes_are_warned_of(sandbox: Sandbox) {
             simulation().add("orbitals", #{{ wavefunction: cases::file("h.txt", text), counts: 2 }}).spin.max();"#
         )
     };
+    let in_field = |shape: &str| {
+        format!(
+            "let own = cases::scf(#{{}}); own.external_potential = |point| 0.01.Ha * {shape}; own.energy();"
+        )
+    };
     for (script, warning) in [
         ("cases::engine(#{ cutoff: 10.Ry });".to_owned(), "level 0's grid is too coarse"),
         ("cases::engine(#{ rel_cutoff: 1.Ry });".to_owned(), "a larger `rel_cutoff`"),
@@ -47,12 +52,22 @@ fn likely_mistakes_are_warned_of(sandbox: Sandbox) {
             "cases::scf(#{ boundary: \"isolated\", cell: [9, 12, 12].bohr });".to_owned(),
             "the density is cut off",
         ),
+        (
+            "cases::scf(#{ basis: \"single\" });".to_owned(),
+            "made for 8 valence electrons, but its potential has 6",
+        ),
+        ("let own = cases::scf(#{}); own.cell = [9, 6, 8].bohr;".to_owned(), "leaves 60% of their cutoff"),
+        (in_field("point.z / 1.bohr"), "ends meet along the cell's vector 3"),
         (orbitals("9"), "has the occupation 9"),
         (orbitals("0.9"), "holds no spin density"),
     ] {
         sandbox.script(&with_cases(&script), "--device cpu").succeeds(&[warning]);
     }
-    let fine = with_cases(&format!("cases::engine(#{{}}); {}", orbitals("1")));
+    let fine = with_cases(&format!(
+        "cases::engine(#{{}}); {} {}",
+        orbitals("1"),
+        in_field("sin(PI() * point.z / 4.bohr)")
+    ));
     assert!(!sandbox.script(&fine, "--device cpu").succeeds(&[]).stderr.contains("warning"));
 }
 

@@ -28,7 +28,7 @@ for own in [
     ["O x\n2 4\n0.5 0\nNLCC 1\n0.3 1 2\n0\n", "p.txt:4: potentials with NLCC"],
     ["O x\n2 4\n0.5 0\n1\n0.4 2 1 2\nH x\n", "p.txt:6:"],
     ["O x\n2 4\n0.5 0\n1\n0.4 1 1\n0.4 1 1\n", "p.txt:6: the potential has more rows"],
-    ["O x\n4 4 0\n0.25 0\nH x\n1\n0.2 0\n", "p.txt:4: expected the number of channels"],
+    ["O x ALL\n4 4 0\n0.25 0\nH x\n1\n0.2 0\n", "p.txt:1: an all-electron entry"],
 ] {
     cases::refused(own[1], || cases::scf(#{ potential_file: cases::file("p.txt", own[0]), potential: "x" }));
 }

@@ -56,6 +56,11 @@ engine.tolerance = 1e-9.Ha;
 engine.energies();
 assert(engine.history().residual[-1] < 1e-9.Ha);
 
+// A level shift changes the path, but not the end.
+let shifted = cases::scf(settings + #{ level_shift: 0.5.Ha });
+cases::check("a level shift", abs(shifted.energy() - energy).value("Ha"), 1e-10);
+assert(abs(shifted.history().energy[2] - solved.history().energy[2]) > 1e-5.Ha);
+
 let short = cases::scf(settings + #{ max_iterations: 2 });
 short.kohn_sham_matrix = short.core_matrix;
 assert(short.history().len == 1);

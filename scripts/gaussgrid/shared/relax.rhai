@@ -25,7 +25,7 @@ private fn newton_step(force, memory) {
 
 private fn show(rows) {
     let columns = array(rows).transpose();
-    let steps = table(#{ step: columns[0] }).with_column("energy", columns[1].Ha).with_column("max_force", columns[2].with_unit("Ha/bohr"));
+    let steps = table(#{ step: rows.map(|row| row[0]) }).with_column("energy", columns[1].Ha).with_column("max_force", columns[2].with_unit("Ha/bohr"));
     write("steps.csv", steps);
     plot("Energy", steps.step, steps.energy, #{ x_label: "step" });
     if columns[2].min() > 0 { plot("Largest force", steps.step, steps.max_force, #{ x_label: "step", log_y: true }); }

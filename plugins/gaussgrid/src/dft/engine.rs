@@ -5,11 +5,12 @@ use consort_sdk::{
     Array, Buffer, Columns, Contents, Engine, Error, Host, Param, Result, Support, Value, View,
 };
 
+use super::advice;
 use super::model::Model;
 use super::params::{DftParams, Energies, History, OrbitalTable, Step, Summary};
 use super::scf::Scf;
 use crate::analytic::Embedding;
-use crate::cell::XYZ;
+use crate::cell::{Cell, XYZ};
 use crate::grid::Settings;
 use crate::kernels::fill;
 use crate::potentials::Boundary;
@@ -18,6 +19,8 @@ const STATE_VERSION: i64 = 1;
 
 pub struct Dft {
     scf: Scf,
+    /// That which the grids were made for.
+    first_cell: Cell,
     position: Buffer<f64>,
     force: Buffer<f64>,
 }
@@ -118,24 +121,22 @@ impl Engine for Dft {
         Ok(Self {
             position: host.buffer_from("the positions", model.grid.places.as_flattened())?,
             force: host.buffer("the forces", 0)?,
-            scf: Scf::new(model, params.tolerance, params.max_iterations)?,
+            first_cell: model.grid.system.settings.cell,
+            scf: Scf::new(model, params.controls())?,
         })
     }
 
     fn configure(&mut self, params: DftParams) -> Result<()> {
         let (settings, model) = (Settings::new(&params.grid(), None)?, &mut self.scf.model);
         if settings != model.grid.system.settings {
-            let was_fine = model.grid.system.coarseness().is_none();
+            let advise =
+                |model: &Model| advice::stretched(&self.first_cell, &model.grid.system.settings.cell);
+            let was_fine = advise(model).is_none();
             model.change(settings, model.grid.places.clone())?;
-            model
-                .grid
-                .system
-                .coarseness()
-                .filter(|_| was_fine)
-                .inspect(|warning| model.algebra.host.warn(warning));
+            advise(model).filter(|_| was_fine).inspect(|warning| model.algebra.host.warn(warning));
             self.restart();
         }
-        (self.scf.tolerance, self.scf.max_iterations) = (params.tolerance, params.max_iterations);
+        self.scf.controls = params.controls();
         Ok(())
     }
 

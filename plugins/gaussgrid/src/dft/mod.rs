@@ -3,6 +3,7 @@
 //! E = Tr P (T + V_loc + V_nl) + E_H[ρ + ρ_c] + E_xc[ρ] + E_overlap − E_self, where ρ_c is the Gaussian charge that
 //! makes the long-range part of each pseudopotential.
 
+mod advice;
 mod atom;
 mod cores;
 mod dense;

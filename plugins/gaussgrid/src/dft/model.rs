@@ -4,6 +4,7 @@ use std::array::from_fn;
 
 use consort_sdk::{Buffer, Error, Given, Host, Result};
 
+use super::advice;
 use super::cores::{Cores, check_apart};
 use super::dense::{Algebra, Dense, Factor};
 use super::one_electron::{self, OneElectron};
@@ -11,7 +12,7 @@ use super::params::{DftParams, Energies};
 use super::pseudo::Pseudo;
 use crate::analytic::{Embedding, Gradients};
 use crate::cell::Vector;
-use crate::files::gth;
+use crate::files::{basis, gth};
 use crate::grid::{Settings, State, System, Which, name_for};
 use crate::potentials::{Boundary, Functional, Hartree, Xc};
 
@@ -39,6 +40,7 @@ pub struct Model {
     pub xc: Xc,
     /// Empty until a script uses it.
     pub external: Buffer<f64>,
+    has_warned: bool,
     /// That of the electrons and the cores.
     charge: Buffer<f64>,
 }
@@ -52,7 +54,7 @@ macro_rules! cores {
 
 fn pseudos(host: &Host, params: &DftParams, system: &System) -> Result<Vec<Pseudo>> {
     let (path, mut pseudos) = (&params.potential_file, Vec::new());
-    let text = host.read_text(path)?;
+    let (text, bases) = (host.read_text(path)?, host.read_text(&params.basis_file)?);
     for (element, &kind) in params.atoms.0.element.iter().zip(&system.kind_of) {
         if kind == pseudos.len() {
             let name = match (&params.potential, params.functional) {
@@ -62,6 +64,12 @@ fn pseudos(host: &Host, params: &DftParams, system: &System) -> Result<Vec<Pseud
             };
             let found = name.and_then(|name| gth::read(&path.0, &text, element, name));
             pseudos.push(Pseudo::new(found.map_err(|error| error.parameter("potential"))?));
+            let (name, charge) = (name_for("basis", &params.basis, element)?, pseudos[kind].charge);
+            if let Some(valence) = basis::valence(&params.basis_file.0, &bases, element, name)
+                .filter(|&own| own as f64 != charge)
+            {
+                host.warn(&format!("{element}'s basis {name} was made for {valence} valence electrons, but its potential has {charge}. Name both with the same -q"));
+            }
         }
     }
     Ok(pseudos)
@@ -108,6 +116,7 @@ impl Model {
             functional: params.functional,
             boundary: params.boundary,
             geometry: None,
+            has_warned: false,
             hartree,
             xc: Xc::new(host)?,
             external: host.buffer("grids", 0)?,
@@ -118,6 +127,19 @@ impl Model {
                 params.atoms.0.x.len(),
             )?,
         })
+    }
+
+    /// Warns once if the external potential does not suit the density.
+    pub fn check_external(&mut self) -> Result<()> {
+        if !self.external.is_empty() && !self.has_warned {
+            let warning = advice::stepped(
+                &self.grid.system.mesh(),
+                self.external.read()?,
+                self.grid.combine()?.read()?,
+            );
+            self.has_warned = warning.inspect(|warning| self.algebra.host.warn(warning)).is_some();
+        }
+        Ok(())
     }
 
     pub fn size(&self) -> usize {

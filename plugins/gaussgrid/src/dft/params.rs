@@ -55,12 +55,31 @@ pub struct DftParams {
     /// The SCF has converged when its residual is below this
     #[param(unit = "Ha", default = 1e-6, above = 0.0, changeable)]
     pub tolerance: f64,
+    /// Keeps the occupied orbitals this far below the rest, which damps an SCF whose levels cross
+    #[param(unit = "Ha", default = 0.0, min = 0, max = 100, changeable)]
+    pub level_shift: f64,
     /// It fails after so many iterations
     #[param(default = 60usize, min = 1, max = 1e6, changeable)]
     pub max_iterations: usize,
 }
 
+/// What steers the SCF.
+#[derive(Clone, Copy)]
+pub struct Controls {
+    pub tolerance: f64,
+    pub level_shift: f64,
+    pub max_iterations: usize,
+}
+
 impl DftParams {
+    pub fn controls(&self) -> Controls {
+        Controls {
+            tolerance: self.tolerance,
+            level_shift: self.level_shift,
+            max_iterations: self.max_iterations,
+        }
+    }
+
     pub fn grid(&self) -> GridParams {
         GridParams {
             atoms: Some(Columns(self.atoms.0.clone())),

@@ -1,12 +1,14 @@
 //! The steps of the self-consistent field, and the loop over them.
 
+use std::time::Instant;
+
 use consort_sdk::{Choice, Columns, Error, Param, Result, Value};
 
 use super::atom;
 use super::dense::{Dense, Factor};
 use super::diis::Diis;
 use super::model::Model;
-use super::params::{Energies, History, OrbitalTable, Step};
+use super::params::{Controls, Energies, History, OrbitalTable, Step};
 use crate::analytic::Gradients;
 
 /// Where the density matrix comes from.
@@ -34,8 +36,7 @@ pub struct Built {
 
 pub struct Scf {
     pub model: Model,
-    pub tolerance: f64,
-    pub max_iterations: usize,
+    pub controls: Controls,
     origin: Origin,
     /// Unless a script wrote it, the density matrix is twice the sum of these rows' outer products.
     rows: Dense,
@@ -54,12 +55,11 @@ pub struct Scf {
 }
 
 impl Scf {
-    pub fn new(model: Model, tolerance: f64, max_iterations: usize) -> Result<Self> {
+    pub fn new(model: Model, controls: Controls) -> Result<Self> {
         Ok(Self {
             rows: model.algebra.zeros(0, model.size())?,
             model,
-            tolerance,
-            max_iterations,
+            controls,
             origin: Origin::Nowhere,
             has_orbitals: false,
             built: None,
@@ -183,7 +183,7 @@ impl Scf {
                     let residual = (square / self.model.electrons as f64).sqrt();
                     self.history.residual.push(residual);
                     // A matrix may commute and yet be no solution, and would then outweigh all that follow it.
-                    if residual < self.tolerance && self.origin != Origin::Diagonalised {
+                    if residual < self.controls.tolerance && self.origin != Origin::Diagonalised {
                         self.diis.clear();
                     }
                     self.is_recorded = true;
@@ -205,7 +205,7 @@ impl Scf {
             energy: energies.total,
             residual,
             converged: matches!(self.origin, Origin::Diagonalised | Origin::Steered)
-                && residual < self.tolerance,
+                && residual < self.controls.tolerance,
         })
     }
 
@@ -226,22 +226,29 @@ impl Scf {
         Ok(self.replacement.insert(copy))
     }
 
-    /// The occupied orbitals and all energies of the matrix that was built, or of its replacement.
-    fn solutions(&mut self, is_replaced: bool) -> Result<(Dense, Vec<f64>)> {
-        self.build()?;
-        let (count, built) = (self.model.electrons / 2, self.built.as_ref().map(|built| &built.matrix));
-        let matrix = self.replacement.as_ref().filter(|_| is_replaced).or(built).expect("it was just built");
-        let (algebra, geometry) = self.model.geometry()?;
-        algebra.orbitals(&geometry.orthonormal, matrix.all(), count)
-    }
-
     pub fn diagonalise(&mut self) -> Result<()> {
-        let (orbitals, _) = self.solutions(true)?;
+        self.replaceable()?;
+        let (count, shift) = (self.model.electrons / 2, self.controls.level_shift);
+        let (algebra, geometry) = self.model.geometry()?;
+        let mut matrix = algebra.sum(vec![(1.0, self.replacement.as_mut().expect("it was just made"))])?;
+        if shift > 0.0 && self.has_orbitals {
+            let turned = algebra.product(self.rows.all(), geometry.matrices.overlap.all())?;
+            algebra.multiply_add(-shift, turned.transpose(), turned.all(), 1.0, &mut matrix.values)?;
+        }
+        let (orbitals, _) = algebra.orbitals(&geometry.orthonormal, matrix.all(), count)?;
         self.take_rows(orbitals, if self.is_steered { Origin::Steered } else { Origin::Diagonalised })
     }
 
+    /// Of the matrix that was built.
+    fn eigenvalues(&mut self) -> Result<Vec<f64>> {
+        self.build()?;
+        let ((algebra, geometry), built) =
+            (self.model.geometry()?, self.built.as_ref().expect("it was just built"));
+        algebra.eigensolve(&mut algebra.transformed(geometry.orthonormal.all(), built.matrix.all())?)
+    }
+
     pub fn orbitals(&mut self) -> Result<OrbitalTable> {
-        let (_, energy) = self.solutions(false)?;
+        let energy = self.eigenvalues()?;
         let occupation = (0..energy.len())
             .map(|orbital| if 2 * orbital < self.model.electrons { 2.0 } else { 0.0 })
             .collect();
@@ -250,19 +257,25 @@ impl Scf {
 
     /// Iterates until it has converged.
     pub fn solve(&mut self) -> Result<&mut Built> {
-        let host = self.model.algebra.host.clone();
+        let (host, mut told) = (self.model.algebra.host.clone(), Instant::now());
         for iteration in 0.. {
-            let step = self.step()?;
-            if step.converged && self.origin == Origin::Diagonalised {
+            let Step { energy, residual, converged } = self.step()?;
+            if converged && self.origin == Origin::Diagonalised {
                 (self.diis, self.replacement, self.is_steered, self.is_stepped) = Default::default();
+                (iteration > 0).then(|| self.model.check_external()).transpose()?;
                 break;
-            } else if iteration == self.max_iterations {
-                return Err(self.failure(step.residual)?);
+            } else if iteration == self.controls.max_iterations {
+                return Err(self.failure(residual)?);
             }
-            host.debug(&format!(
-                "SCF iteration {iteration}: energy {:.10} Ha, residual {:.2e} Ha",
-                step.energy, step.residual
-            ));
+            let line =
+                format!("SCF iteration {iteration}: energy {energy:.9} Ha, residual {residual:.1e} Ha");
+            // A quick SCF is silent.
+            if told.elapsed().as_secs() >= 2 {
+                host.info(&line);
+                told = Instant::now();
+            } else {
+                host.debug(&line);
+            }
             self.extrapolate()?;
             self.diagonalise()?;
         }
@@ -270,16 +283,19 @@ impl Scf {
     }
 
     fn failure(&mut self, residual: f64) -> Result<Error> {
-        let (energies, count) = (self.solutions(false)?.1, self.model.electrons / 2);
-        let help = match energies.get(count).map(|empty| empty - energies[count - 1]) {
-            Some(gap) if gap < 0.01 => format!(
-                "the gap is only {gap:.1e} Ha, so the system may be a metal or an open shell, which is not supported"
-            ),
-            _ => "raise `max_iterations`, or see that the geometry is sound".to_owned(),
-        };
-        let (most, tolerance) = (self.max_iterations, self.tolerance);
-        Ok(Error::failed(format!("the SCF did not converge in {most} iterations: its residual is {residual:.1e} Ha, and `tolerance` {tolerance:.1e} Ha"))
-            .help(format!("history() has each iteration; {help}")))
+        let (energies, count) = (self.eigenvalues()?, self.model.electrons / 2);
+        let gap = energies
+            .get(count)
+            .map(|empty| format!(" The last gap was {:.1e} Ha.", empty - energies[count - 1]));
+        let Controls { max_iterations, tolerance, .. } = self.controls;
+        let cause = format!(
+            "the SCF did not converge in {max_iterations} iterations: its residual is {residual:.1e} Ha, and `tolerance` {tolerance:.1e} Ha"
+        );
+        Ok(Error::failed(cause).help(format!(
+            "if its history falls, raise `max_iterations`. If not, levels may cross, as in open shells and metals: try a \
+             `level_shift` of 0.2 Ha.{}",
+            gap.unwrap_or_default()
+        )))
     }
 
     pub fn gradients(&mut self) -> Result<Gradients> {

@@ -13,6 +13,15 @@ pub fn read(path: &str, text: &str, element: &str, name: &str) -> Result<Vec<Set
     sets(header, &mut lines)
 }
 
+/// The valence electrons that a basis was made for, if one of its names ends as in `-q6`.
+pub fn valence(path: &str, text: &str, element: &str, name: &str) -> Option<usize> {
+    entry(path, text, element, name, "basis")
+        .ok()?
+        .0
+        .words()
+        .find_map(|word| word.to_lowercase().rsplit_once("-q")?.1.parse().ok())
+}
+
 fn sets<'a>(header: Line<'a>, lines: &mut impl Iterator<Item = Line<'a>>) -> Result<Vec<Set>> {
     let mut next = || lines.next().ok_or_else(|| header.error("the file ends inside this basis"));
     let mut sets = Vec::new();

@@ -27,6 +27,9 @@ pub struct Gth {
 /// The first potential of this name for this element.
 pub fn read(path: &str, text: &str, element: &str, name: &str) -> Result<Gth> {
     let (header, mut lines) = entry(path, text, element, name, "potential")?;
+    if header.words().any(|word| word.eq_ignore_ascii_case("ALL")) {
+        return Err(header.error("an all-electron entry cannot be used").help("take a GTH potential"));
+    }
     let mut next = || lines.next().ok_or_else(|| header.error("the file ends inside this potential"));
     let line = next()?;
     let electrons =
@@ -46,10 +49,7 @@ pub fn read(path: &str, text: &str, element: &str, name: &str) -> Result<Gth> {
             .error(format!("potentials with {word} are not supported"))
             .help("take one from GTH_POTENTIALS"));
     }
-    let channels = line.count(0, "the number of channels of projectors", 0, CHANNELS);
-    for _ in 0..channels
-        .map_err(|error| error.help("an all-electron entry cannot be used: take a GTH potential"))?
-    {
+    for _ in 0..line.count(0, "the number of channels of projectors", 0, CHANNELS)? {
         let head = next()?;
         let count = head.count(1, "the number of projectors", 0, PROJECTORS)?;
         let mut upper = vec![numbers(head, 2, count)?];

@@ -270,8 +270,7 @@ impl System {
         };
         (tightness > RESOLVED && self.file.is_none()).then(|| {
             format!(
-                "level {level}'s grid is too coarse for the basis: a product of exponent {} needs {fix}. \
-                 Compare the density's integral with electrons()",
+                "level {level}'s grid is too coarse for the basis: a product of exponent {} needs {fix}",
                 rounded(exponent)
             )
         })
