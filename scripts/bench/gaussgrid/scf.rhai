@@ -17,6 +17,6 @@ let each = engine.energy().value("Ha") / waters;
 report(`SCF of ${waters} waters`, #{
     seconds: (wall_time() - start).value("s"), target_seconds: if on_gpu && waters == 64 { 15 },
     bytes: if on_gpu { memory_use().peak_device } else { memory_use().peak_host },
-    // CP2K gives a lone molecule −17.1785 Ha, and neighbours change that by a few hundredths.
-    correct: abs(each + 17.1785) < 0.05,
+    // Both values are CP2K's. The second is a lone molecule's, which neighbours change by a few hundredths.
+    correct: if data != () && waters == 32 { abs(each + 550.519105513 / 32) < 2e-6 } else { abs(each + 17.1785) < 0.05 },
 });
