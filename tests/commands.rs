@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         progress_is_plain_lines_off_a_terminal,
         an_endless_script_can_be_interrupted,
         the_quick_benchmark_checks_its_answers,
+        long_every_engines_quick_benchmark_is_right[Time],
         the_manuals_examples_run,
     ]
 }
@@ -191,6 +192,15 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
         assert_eq!(keys, ["engine", "case", "device", "seconds", "target_seconds", "bytes", "correct"]);
         assert_eq!(case["correct"], true);
     }
+}
+
+fn long_every_engines_quick_benchmark_is_right(sandbox: Sandbox) {
+    let cases: Vec<Value> =
+        serde_json::from_str(&sandbox.run("bench --quick --json").succeeds(&[]).stdout).unwrap();
+    for engine in ["cells", "flood", "gaussgrid", "heat", "msm", "rdme"] {
+        assert!(cases.iter().any(|case| case["engine"] == engine), "{engine} has no case");
+    }
+    assert!(cases.iter().all(|case| case["correct"] == true), "{cases:?}");
 }
 
 /// A page's `rhai` blocks, in order, are one script.

@@ -10,13 +10,21 @@ let waters = param("waters", (), "By default 64 on a GPU, and 32 on the CPU", #{
 let settings = #{
     basis_file: "../../gaussgrid/shared/basis.txt", potential_file: "../../gaussgrid/shared/potentials.txt",
     basis: "TZV2P-GTH", cutoff: 280.Ry, rel_cutoff: 30.Ry,
-} + if data != () { water::from_files(data, #{ waters: waters }) } else { water::generated(waters) };
+} + if waters == 1 {
+    #{ atoms: read("../../gaussgrid/shared/water.xyz"), cell: [6, 6, 6].angstrom }
+} else if data != () {
+    water::from_files(data, #{ waters: waters })
+} else {
+    water::generated(waters)
+};
+// CP2K's energies for a molecule. For other boxes it is a lone one's, which neighbours change by a few hundredths.
+let right = if data != () && waters == 32 { -550.519105513 / 32 } else { -17.17854457 };
+let allowed = if waters == 1 || data != () && waters == 32 { 2e-6 } else { 0.05 };
 let start = wall_time();
 let engine = simulation().add("dft", settings);
 let each = engine.energy().value("Ha") / waters;
 report(`SCF of ${waters} waters`, #{
     seconds: (wall_time() - start).value("s"), target_seconds: if on_gpu && waters == 64 { 15 },
     bytes: if on_gpu { memory_use().peak_device } else { memory_use().peak_host },
-    // Both values are CP2K's. The second is a lone molecule's, which neighbours change by a few hundredths.
-    correct: if data != () && waters == 32 { abs(each + 550.519105513 / 32) < 2e-6 } else { abs(each + 17.1785) < 0.05 },
+    correct: abs(each - right) < allowed,
 });
