@@ -9,7 +9,7 @@ use crate::{Buffer, Error, Host, Result};
 #[derive(Clone, Copy)]
 pub struct Matrix<'a> {
     buffer: &'a Buffer<f64>,
-    shape: [usize; 2],
+    stored: [usize; 2],
     transposed: bool,
 }
 
@@ -20,7 +20,7 @@ fn narrowed(count: usize) -> u32 {
 
 impl<'a> Matrix<'a> {
     pub fn new(buffer: &'a Buffer<f64>, rows: usize, columns: usize) -> Self {
-        Self { buffer, shape: [rows, columns], transposed: false }
+        Self { buffer, stored: [rows, columns], transposed: false }
     }
 
     #[must_use]
@@ -28,8 +28,14 @@ impl<'a> Matrix<'a> {
         Self { transposed: !self.transposed, ..self }
     }
 
+    /// Its rows and columns as a factor, so those of the transpose if that is taken.
+    pub fn shape(self) -> [usize; 2] {
+        let [rows, columns] = self.stored;
+        if self.transposed { [columns, rows] } else { [rows, columns] }
+    }
+
     fn raw(self) -> RawMatrix {
-        let [rows, columns] = self.shape.map(narrowed);
+        let [rows, columns] = self.stored.map(narrowed);
         RawMatrix { buffer: self.buffer.handle, rows, columns, transposed: u32::from(self.transposed) }
     }
 }
@@ -56,9 +62,7 @@ impl Host {
 impl LinearAlgebra {
     /// Sets `product` to `left`·`right`, and grows it if it must.
     pub fn multiply(&self, left: Matrix, right: Matrix, product: &mut Buffer<f64>) -> Result<()> {
-        let (rows, columns) =
-            (left.shape[usize::from(left.transposed)], right.shape[usize::from(!right.transposed)]);
-        product.make_room("a product of matrices", rows * columns)?;
+        product.make_room("a product of matrices", left.shape()[0] * right.shape()[1])?;
         self.multiply_add(1.0, left, right, 0.0, product)
     }
 

@@ -75,6 +75,11 @@ impl Value {
         Self::Map(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
 
+    /// An array with one axis.
+    pub fn vector<T: Element>(values: &[T]) -> Self {
+        Self::Array(Array::new(values, &[values.len()]))
+    }
+
     pub fn get(&self, key: &str) -> Option<&Value> {
         let Self::Map(entries) = self else { return None };
         entries.iter().find(|(name, _)| name == key).map(|(_, value)| value)

@@ -57,9 +57,7 @@ pub static INDICES: LazyLock<Indices> = LazyLock::new(|| {
         for (axis, pass) in (0..3).flat_map(|axis| (0..degree).map(move |pass| (axis, pass))) {
             for power in (pass..degree).rev() {
                 let lower = up_to(degree - 1).filter(|powers| powers[axis] == power);
-                steps.extend(
-                    lower.map(|own| [at(own), at(plus(own, from_fn(|k| usize::from(k == axis)))), axis]),
-                );
+                steps.extend(lower.map(|own| [at(own), above(own, axis), axis]));
             }
         }
         steps
@@ -75,6 +73,13 @@ pub static INDICES: LazyLock<Indices> = LazyLock::new(|| {
 
 pub fn plus(a: Powers, b: Powers) -> Powers {
     from_fn(|axis| a[axis] + b[axis])
+}
+
+/// The place of a term's product with one variable.
+#[inline(always)]
+pub fn above(mut powers: Powers, axis: usize) -> usize {
+    powers[axis] += 1;
+    at(powers)
 }
 
 /// (2n − 1)!!

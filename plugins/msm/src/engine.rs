@@ -3,7 +3,7 @@
 use consort_sdk::manifest::{Command, EngineManifest, Field};
 use consort_sdk::units::Unit;
 use consort_sdk::{
-    Array, Buffer, Columns, Contents, Engine, Error, Grid, Host, Param, Result, Support, Value, View,
+    Buffer, Columns, Contents, Engine, Error, Grid, Host, Param, Result, Support, Value, View,
 };
 
 use crate::average::{self, Average};
@@ -296,16 +296,18 @@ impl Engine for Msm {
 
     fn save(&mut self) -> Result<Value> {
         let Model { atoms, charges, points, .. } = &mut self.model;
-        let flat = |values: &[f64]| Value::Array(Array::new(values, &[values.len()]));
-        let points =
-            points.as_mut().map(|points| points.buffer.read().map(flat)).transpose()?.unwrap_or_default();
-        let (position, charge) = (flat(atoms.buffer.read()?), flat(charges.read()?));
+        let points = points
+            .as_mut()
+            .map(|points| points.buffer.read().map(Value::vector))
+            .transpose()?
+            .unwrap_or_default();
+        let (position, charge) = (Value::vector(atoms.buffer.read()?), Value::vector(charges.read()?));
         Ok(Value::map([
             ("version", Value::Integer(STATE_VERSION)),
             ("position", position),
             ("charge", charge),
             ("point_position", points),
-            ("cell", flat(self.cell_vectors.read()?)),
+            ("cell", Value::vector(self.cell_vectors.read()?)),
             ("plans", self.evaluations.each_ref().map(|own| own.as_ref().map(Evaluation::save)).into_value()),
             ("proven", self.proven.into_value()),
             ("average", self.average.as_mut().map(Average::save).transpose()?.unwrap_or_default()),

@@ -5,9 +5,7 @@ use std::f64::consts::PI;
 
 use consort_sdk::manifest::Field;
 use consort_sdk::simd::SimdFloat;
-use consort_sdk::{
-    Array, Buffer, Contents, Error, Host, Params, Result, Support, Value, View, rounded, vectorized,
-};
+use consort_sdk::{Buffer, Contents, Error, Host, Params, Result, Support, Value, View, rounded, vectorized};
 
 use super::{Gradients, Link, Potential, Product};
 use crate::boys;
@@ -15,7 +13,7 @@ use crate::cell::{FARTHEST, Vector, XYZ};
 use crate::grid::Pairs;
 use crate::kernels::fill;
 use crate::lanes::{Lanes, Row, Simd, all};
-use crate::polynomial::{HIGHEST_DEGREE, INDICES, at, plus, terms};
+use crate::polynomial::{HIGHEST_DEGREE, INDICES, above, at, terms};
 
 const LARGEST: f64 = 1e6;
 /// An atom's image is refused, or warned of, if it is closer than these to an atom, in bohr.
@@ -186,8 +184,10 @@ impl Embedding {
     }
 
     pub fn save(&mut self) -> Result<Value> {
-        let flat = |values: &[f64]| Value::Array(Array::new(values, &[values.len()]));
-        Ok(Value::map([("position", flat(self.position.read()?)), ("charge", flat(self.charge.read()?))]))
+        Ok(Value::map([
+            ("position", Value::vector(self.position.read()?)),
+            ("charge", Value::vector(self.charge.read()?)),
+        ]))
     }
 
     pub fn load(&mut self, mut state: Value) -> Result<()> {
@@ -238,8 +238,7 @@ impl Charges {
             for axis in 0..3 {
                 let mut pull = all(simd, 0.0);
                 for (&weight, &powers) in density.iter().zip(&INDICES.powers) {
-                    pull =
-                        values[at(plus(powers, from_fn(|k| usize::from(k == axis))))].mul_add(weight, pull);
+                    pull = values[above(powers, axis)].mul_add(weight, pull);
                 }
                 gradients[8 * number..]
                     .iter_mut()

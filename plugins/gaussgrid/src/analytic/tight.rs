@@ -9,7 +9,7 @@ use consort_sdk::{Host, Result};
 
 use super::{Blocks, Gradients, Link, Potential, Product, free_line, pull};
 use crate::cell::Vector;
-use crate::polynomial::{INDICES, Polynomial, at, plus, terms};
+use crate::polynomial::{INDICES, Polynomial, above, at, terms};
 use crate::potentials::Mesh;
 
 /// The points along each axis, and the degree at which their polynomial is cut.
@@ -206,9 +206,7 @@ impl Potential for Sampled<'_> {
         self.moments(&(), product, product.degree + 2, &mut all);
         moments.copy_from_slice(&all[..moments.len()]);
         gradients.add_strain(from_fn(|i| {
-            let raised = INDICES.powers[..moments.len()]
-                .iter()
-                .map(|&powers| all[at(plus(powers, from_fn(|k| usize::from(k == i))))]);
+            let raised = INDICES.powers[..moments.len()].iter().map(|&powers| all[above(powers, i)]);
             pull(density, product.exponent, &raised.collect::<Vec<_>>()).map(|own| -own)
         }));
     }

@@ -1,8 +1,9 @@
 //! Whole matrices that know their shape, on whichever device the host's linear algebra runs.
 
 use consort_sdk::linear::{LinearAlgebra, Matrix};
-use consort_sdk::{Array, Buffer, Error, Host, Param, Result, Value};
+use consort_sdk::{Array, Buffer, Host, Param, Result, Value};
 
+use crate::grid::misfit;
 use crate::vectors::Vectors;
 
 pub struct Dense {
@@ -17,35 +18,21 @@ pub struct Algebra {
     pub vectors: Vectors,
 }
 
-/// A matrix or its transpose, and the shape of that.
-#[derive(Clone, Copy)]
-pub struct Factor<'a>(Matrix<'a>, [usize; 2]);
-
-impl<'a> Factor<'a> {
-    pub fn square(values: &'a Buffer<f64>, size: usize) -> Self {
-        Self(Matrix::new(values, size, size), [size; 2])
-    }
-
-    pub fn transpose(self) -> Self {
-        Self(self.0.transpose(), [self.1[1], self.1[0]])
-    }
-}
-
 impl Dense {
     pub fn count(&self) -> usize {
         self.rows * self.columns
     }
 
-    pub fn all(&self) -> Factor<'_> {
+    pub fn all(&self) -> Matrix<'_> {
         self.first(self.rows)
     }
 
     /// So many of its rows.
-    pub fn first(&self, rows: usize) -> Factor<'_> {
-        Factor(Matrix::new(&self.values, rows, self.columns), [rows, self.columns])
+    pub fn first(&self, rows: usize) -> Matrix<'_> {
+        Matrix::new(&self.values, rows, self.columns)
     }
 
-    pub fn transpose(&self) -> Factor<'_> {
+    pub fn transpose(&self) -> Matrix<'_> {
         self.all().transpose()
     }
 
@@ -76,12 +63,12 @@ impl Algebra {
         let array = Array::from_value(saved)?;
         match *array.shape() {
             [rows, columns] if fits([rows, columns]) => self.by_rows(&array.to_vec(), columns),
-            _ => Err(Error::input("the state is for other atoms, another basis or other grids")),
+            _ => Err(misfit()),
         }
     }
 
-    pub fn product(&self, left: Factor, right: Factor) -> Result<Dense> {
-        let mut product = self.zeros(left.1[0], right.1[1])?;
+    pub fn product(&self, left: Matrix, right: Matrix) -> Result<Dense> {
+        let mut product = self.zeros(left.shape()[0], right.shape()[1])?;
         self.multiply_add(1.0, left, right, 0.0, &mut product.values).map(|()| product)
     }
 
@@ -89,17 +76,17 @@ impl Algebra {
     pub fn multiply_add(
         &self,
         factor: f64,
-        left: Factor,
-        right: Factor,
+        left: Matrix,
+        right: Matrix,
         kept: f64,
         sum: &mut Buffer<f64>,
     ) -> Result<()> {
         self.host.check_cancelled()?;
-        self.linear.multiply_add(factor, left.0, right.0, kept, sum)
+        self.linear.multiply_add(factor, left, right, kept, sum)
     }
 
     /// A matrix in the basis of the rows of `basis`.
-    pub fn transformed(&self, basis: Factor, matrix: Factor) -> Result<Dense> {
+    pub fn transformed(&self, basis: Matrix, matrix: Matrix) -> Result<Dense> {
         self.product(self.product(basis, matrix)?.all(), basis.transpose())
     }
 
@@ -118,7 +105,7 @@ impl Algebra {
     }
 
     /// The lowest so many solutions of an eigenproblem by rows, in the span of an orthonormal basis, and all values.
-    pub fn orbitals(&self, basis: &Dense, matrix: Factor, count: usize) -> Result<(Dense, Vec<f64>)> {
+    pub fn orbitals(&self, basis: &Dense, matrix: Matrix, count: usize) -> Result<(Dense, Vec<f64>)> {
         let mut vectors = self.transformed(basis.all(), matrix)?;
         let values = self.eigensolve(&mut vectors)?;
         Ok((self.product(vectors.first(count.min(basis.rows)), basis.all())?, values))

@@ -10,8 +10,8 @@ use super::model::Model;
 use super::params::{DftParams, Energies, History, OrbitalTable, Step, Summary};
 use super::scf::Scf;
 use crate::analytic::Embedding;
-use crate::cell::{Cell, XYZ};
-use crate::grid::Settings;
+use crate::cell::Cell;
+use crate::grid::{Settings, atom_fields, misfit};
 use crate::kernels::fill;
 use crate::potentials::Boundary;
 
@@ -47,18 +47,14 @@ impl Engine for Dft {
     type Params = DftParams;
 
     fn manifest() -> EngineManifest {
-        let command = Command::new;
+        let (command, [position, force]) = (Command::new, atom_fields());
         let mut manifest = EngineManifest::new(
             "dft",
             "Kohn–Sham DFT at Γ with Gaussians, plane waves and GTH pseudopotentials",
         )
         .with_gpu()
-        .field(Field::input("position", "atoms", "bohr", "Where the atoms are").components(&XYZ))
-        .field(
-            Field::output("force", "atoms", "Ha/bohr", "Minus the gradient of energy()")
-                .components(&XYZ)
-                .extensive(),
-        )
+        .field(position)
+        .field(force)
         .field(Field::input(
             "external_potential",
             "grid",
@@ -236,11 +232,10 @@ impl Engine for Dft {
     }
 
     fn save(&mut self) -> Result<Value> {
-        let flat = |values: &[f64]| Value::Array(Array::new(values, &[values.len()]));
         Ok(Value::map([
             ("version", Value::Integer(STATE_VERSION)),
-            ("position", flat(self.scf.model.grid.places.as_flattened())),
-            ("external_potential", flat(self.scf.model.external.read()?)),
+            ("position", Value::vector(self.scf.model.grid.places.as_flattened())),
+            ("external_potential", Value::vector(self.scf.model.external.read()?)),
             ("charges", self.scf.model.embedding.save()?),
             ("scf", self.scf.save()?),
         ]))
@@ -256,7 +251,7 @@ impl Engine for Dft {
         if places.len() != 3 * model.grid.places.len()
             || ![0, model.grid.system.mesh().points()].contains(&external.len())
         {
-            return Err(Error::input("the state is for other atoms, another basis or other grids"));
+            return Err(misfit());
         }
         model.change(model.grid.system.settings.clone(), places.as_chunks().0.to_vec())?;
         fill(&mut self.position, "the positions", &places)?;

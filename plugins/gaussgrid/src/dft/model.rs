@@ -2,11 +2,12 @@
 
 use std::array::from_fn;
 
+use consort_sdk::linear::Matrix;
 use consort_sdk::{Buffer, Error, Given, Host, Result};
 
 use super::advice;
 use super::cores::{Cores, check_apart};
-use super::dense::{Algebra, Dense, Factor};
+use super::dense::{Algebra, Dense};
 use super::one_electron::{self, OneElectron};
 use super::params::{DftParams, Energies};
 use super::pseudo::Pseudo;
@@ -277,7 +278,7 @@ impl Model {
             algebra,
             blocks,
             cores,
-            Factor::square(&self.grid.density.whole, size),
+            Matrix::new(&self.grid.density.whole, size, size),
             &mut gradients,
         )?;
         for potential in

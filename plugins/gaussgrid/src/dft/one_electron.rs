@@ -1,9 +1,10 @@
 //! The matrices that depend on the atoms' places alone, and their gradients.
 
+use consort_sdk::linear::Matrix;
 use consort_sdk::{Host, Result};
 
 use super::cores::Cores;
-use super::dense::{Algebra, Dense, Factor};
+use super::dense::{Algebra, Dense};
 use super::local::Local;
 use crate::analytic::{Blocks, Embedding, Gradients, Link, Unit};
 use crate::basis::{Kind, Primitive};
@@ -122,7 +123,7 @@ impl OneElectron {
         algebra: &Algebra,
         blocks: Blocks,
         cores: Cores,
-        density: Factor,
+        density: Matrix,
         gradients: &mut Gradients,
     ) -> Result<()> {
         let (Projections { links, first }, count) = (Projections::new(blocks, cores)?, self.coupled.columns);

@@ -2,10 +2,11 @@
 
 use std::time::Instant;
 
+use consort_sdk::linear::Matrix;
 use consort_sdk::{Choice, Columns, Error, Param, Result, Value};
 
 use super::atom;
-use super::dense::{Dense, Factor};
+use super::dense::Dense;
 use super::diis::Diis;
 use super::model::Model;
 use super::params::{Controls, Energies, History, OrbitalTable, Step};
@@ -149,7 +150,7 @@ impl Scf {
     fn commutator(&mut self, matrix: &Dense) -> Result<Dense> {
         let (size, is_given) = (self.model.size(), self.origin == Origin::Script);
         let given = is_given.then(|| {
-            self.model.algebra.product(Factor::square(&self.model.grid.density.whole, size), matrix.all())
+            self.model.algebra.product(Matrix::new(&self.model.grid.density.whole, size, size), matrix.all())
         });
         let (algebra, geometry) = self.model.geometry()?;
         let (overlap, back) = (geometry.matrices.overlap.all(), geometry.orthonormal.transpose());
@@ -230,11 +231,13 @@ impl Scf {
         self.replaceable()?;
         let (count, shift) = (self.model.electrons / 2, self.controls.level_shift);
         let (algebra, geometry) = self.model.geometry()?;
-        let mut matrix = algebra.sum(vec![(1.0, self.replacement.as_mut().expect("it was just made"))])?;
+        let (matrix, mut shifted) = (self.replacement.as_mut().expect("it was just made"), None);
         if shift > 0.0 && self.has_orbitals {
+            let copy = shifted.insert(algebra.sum(vec![(1.0, matrix)])?);
             let turned = algebra.product(self.rows.all(), geometry.matrices.overlap.all())?;
-            algebra.multiply_add(-shift, turned.transpose(), turned.all(), 1.0, &mut matrix.values)?;
+            algebra.multiply_add(-shift, turned.transpose(), turned.all(), 1.0, &mut copy.values)?;
         }
+        let matrix = shifted.as_ref().unwrap_or(matrix);
         let (orbitals, _) = algebra.orbitals(&geometry.orthonormal, matrix.all(), count)?;
         self.take_rows(orbitals, if self.is_steered { Origin::Steered } else { Origin::Diagonalised })
     }

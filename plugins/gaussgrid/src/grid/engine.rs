@@ -40,6 +40,16 @@ fn on_grid(order: i32, suffix: &str) -> [Field; 2] {
     ]
 }
 
+/// The atoms' positions and forces, which `dft` has too.
+pub fn atom_fields() -> [Field; 2] {
+    [
+        Field::input("position", "atoms", "bohr", "Where the atoms are").components(&XYZ),
+        Field::output("force", "atoms", "Ha/bohr", "Minus the gradient of energy()")
+            .components(&XYZ)
+            .extensive(),
+    ]
+}
+
 fn overlaps(order: i32) -> [Field; 2] {
     let unit = if order == 0 { String::new() } else { format!("1/bohr^{order}") };
     [
@@ -57,16 +67,12 @@ impl Engine for GaussGrid {
     type Params = GridParams;
 
     fn manifest() -> EngineManifest {
-        let command = Command::new;
+        let (command, [position, force]) = (Command::new, atom_fields());
         let mut manifest =
             EngineManifest::new("gaussgrid", "Collocates and integrates products of Gaussians on multigrids")
                 .with_gpu()
-                .field(Field::input("position", "atoms", "bohr", "Where the atoms are").components(&XYZ))
-                .field(
-                    Field::output("force", "atoms", "Ha/bohr", "Minus the gradient of energy()")
-                        .components(&XYZ)
-                        .extensive(),
-                )
+                .field(position)
+                .field(force)
                 .field(Field::output(
                     "hartree_potential",
                     "grid",

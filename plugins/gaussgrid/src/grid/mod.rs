@@ -20,8 +20,8 @@ mod tables;
 mod transfer;
 
 pub use blocks::{pack, unpack};
-pub use engine::GaussGrid;
+pub use engine::{GaussGrid, atom_fields};
 pub use pairs::{Block, Pairs, bins};
 pub use params::{Atoms, GridParams, Mode};
-pub use state::{State, Which};
+pub use state::{State, Which, misfit};
 pub use system::{Settings, System, name_for};

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use consort_sdk::{Array, Buffer, Error, Host, Result, Value};
+use consort_sdk::{Buffer, Error, Host, Result, Value};
 
 use super::blocks::{Matrix, Packer, carried};
 use super::cpu::Cpu;
@@ -28,6 +28,10 @@ macro_rules! blocks {
             columns: &$state.system.kinds,
         }
     };
+}
+
+pub fn misfit() -> Error {
+    Error::input("the state is for other atoms, another basis or other grids")
 }
 
 #[derive(Clone, Copy)]
@@ -353,18 +357,17 @@ impl State {
     }
 
     pub fn save(&mut self) -> Result<Value> {
-        let flat = |values: &[f64]| Value::Array(Array::new(values, &[values.len()]));
         self.pack_density()?;
         let matrix = match self.is_given_whole {
-            true => flat(self.density.whole.read()?),
-            false => flat(&self.density.blocks.read()?[..self.pairs.elements]),
+            true => Value::vector(self.density.whole.read()?),
+            false => Value::vector(&self.density.blocks.read()?[..self.pairs.elements]),
         };
         Ok(Value::map([
             ("version", Value::Integer(STATE_VERSION)),
-            ("position", flat(self.places.as_flattened())),
+            ("position", Value::vector(self.places.as_flattened())),
             ("whole", Value::Bool(self.is_given_whole)),
             ("matrix", matrix),
-            ("potentials", flat(self.potentials.read()?)),
+            ("potentials", Value::vector(self.potentials.read()?)),
             ("must_restrict", Value::Bool(self.must_restrict)),
             ("charges", self.embedding.save()?),
         ]))
@@ -377,14 +380,13 @@ impl State {
         let [places, matrix, potentials] =
             ["position", "matrix", "potentials"].map(|key| state.extract::<Vec<f64>>(key));
         let (places, matrix, potentials, is_whole) = (places?, matrix?, potentials?, state.extract("whole")?);
-        let misfit = || Err(Error::input("the state is for other atoms, another basis or other grids"));
         if places.len() != 3 * self.places.len() || ![0, self.points()].contains(&potentials.len()) {
-            return misfit();
+            return Err(misfit());
         }
         let places = places.as_chunks().0.to_vec();
         let elements = || Pairs::new(&self.host, &self.system, &places).map(|pairs| pairs.elements);
         if matrix.len() != if is_whole { self.system.functions().pow(2) } else { elements()? } {
-            return misfit();
+            return Err(misfit());
         }
         self.embedding.load(state.take("charges"))?;
         self.change(self.system.settings.clone(), places)?;
