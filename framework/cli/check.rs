@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use consort_formats::{memory, number};
+use consort_host::couple::Link;
 use consort_host::time::{Simulation, Stage, Task};
 use consort_host::{FieldData, Member, Registry, Runtime};
 use consort_script::Mode;
@@ -22,8 +23,9 @@ pub fn check(target: &Target, registry: Rc<Registry>) -> Result<(), Failure> {
     }
     let mut total = 0.0;
     for simulation in &finished.simulations {
-        total += simulation.members().iter().map(|member| show(member)).sum::<Result<f64>>()?
-            + show_schedule(simulation);
+        total += simulation.members().iter().map(|member| show(member)).sum::<Result<f64>>()?;
+        show_wiring(simulation);
+        total += show_schedule(simulation);
     }
     let free = memory::available() as f64;
     say!("memory: about {}; this machine has {} free", byte_size(total), byte_size(free));
@@ -41,15 +43,35 @@ pub fn check(target: &Target, registry: Rc<Registry>) -> Result<(), Failure> {
     Ok(())
 }
 
+fn show_wiring(simulation: &Simulation) {
+    let links = simulation.links();
+    let width = links.iter().map(|own| own.how.chars().count()).max().unwrap_or(0) + 2;
+    let row = |own: &Link| {
+        vec![
+            own.source.clone(),
+            format!("──{:─<width$}─▶", format!(" {} ", own.how)),
+            own.target.clone(),
+            own.unit.clone(),
+        ]
+    };
+    if !links.is_empty() {
+        say!("wiring{}", simulation.split().map(|own| format!(": {own}")).unwrap_or_default());
+        console::table(2, &links.iter().map(row).collect::<Vec<_>>());
+    }
+}
+
 /// Prints the tasks in their order, and gives their memory.
 fn show_schedule(simulation: &Simulation) -> f64 {
     let tasks = simulation.tasks();
     let row = |task: &Rc<Task>| {
         let when = match task.stage {
             Stage::Refresh => ", again if anything has changed",
+            Stage::Integral => ": a substep's end",
+            Stage::Accrual => ": a substep's start",
+            Stage::Pass => ": at its target's turn",
             Stage::Request => ": its requests",
             Stage::Grant => ": the grants",
-            Stage::Hold => ": its first end",
+            Stage::Hold => ": a copy of its source",
             Stage::Blend => ": between its ends",
             _ => "",
         };

@@ -4,6 +4,7 @@ mod bench;
 mod bundle;
 mod check;
 mod console;
+mod converge;
 mod describe;
 mod doctor;
 mod profile;
@@ -40,6 +41,8 @@ enum Command {
     Run(run::Options),
     /// Check a script up to its first computation; needs no GPU
     Check(run::Target),
+    /// Halve a script's coupling windows, and show each result's splitting error and order
+    Converge(converge::Options),
     /// Type a script a line at a time
     Repl(repl::Options),
     /// List the engines and the ready-made workflows
@@ -99,6 +102,7 @@ fn dispatch(Arguments { command, plugin }: Arguments) -> Result<u8, Failure> {
         Command::Run(options) => return run::run(&options, registry()?, profile),
         Command::Repl(options) => repl::repl(&options, &registry()?)?,
         Command::Check(target) => check::check(&target, registry()?)?,
+        Command::Converge(options) => converge::converge(&options, &registry()?)?,
         Command::List => describe::list(&*registry()?),
         Command::Describe { engine, json } => describe::describe(&registry()?.engine(&engine)?, json)?,
         Command::New { workflow, folder } => registry().and_then(|_| workflows::copy(&workflow, &folder))?,

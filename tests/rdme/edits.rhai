@@ -18,7 +18,7 @@ assert(cell.add_at("A", [[0.5, 3.5, 1.5], [5.5, 0.5, 0.5]].m).to_list() == [true
 assert(cell.add_at("B", [[0.5, 3.5, 1.5]].m)[0] && cell.B.array()[0][3][1] == 1);
 assert(abs(cell.B_concentration.array()[0][3][1] / h::density(1) - 1) < 1e-12);
 assert(cell.remove_at("B", [[0.1, 3.9, 1.1], [0.9, 3.1, 1.9]].m).to_list() == [true, false]);
-cell.B_amount = |site| if site.x < 3.m { 2.7 } else { -1000 };
+cell.B_amount = |site| if site.x < 3.m { 2 } else { -1000 };
 assert(cell.B_amount.sum() == 48 - 30 && cell.census().right[1] == 0);
 run.sim.run(3.s);
 let shrunk = [#{ name: "rock", within: box([0, 0].m, [2, 4].m) }];

@@ -13,7 +13,7 @@ hot.each(|cell| cell.temperature += 36.K);
 sim.run(5.s);
 h::near(hot.temperature, 368.K + 50.K * 0.8 ** 3, 1e-12.K);
 h::same(cold.ambient, hot.temperature);
-h::refused("which comes before it", || sim.couple(cold.ambient, hot.temperature));
+h::refused("closes a cycle", || sim.couple(cold.ambient, hot.temperature));
 h::refused("would undo this", || cold.each(|cell| cell.ambient = 0.K));
 h::refused("already writes it", || sim.couple(hot.ambient, cold.ambient));
 h::refused("cannot convert a temperature (K) to an energy (J)", || sim.couple(hot.temperature, cold.energy));
@@ -51,7 +51,8 @@ sim.run(2.s);
 h::near(sinks.got, [-500, 100, -20, 0].J, 1e-12.J);
 h::near(block.temperature.flatten(), [0, 290].K, 1e-12.K);
 let ledger = sim.ledger();
-h::near([ledger[0].requested, ledger[0].granted, ledger[1].requested, ledger[1].granted], [-920, -420, -400, -200].J, 1e-12.J);
+h::near([ledger[0].requested, ledger[0].granted, ledger[1].requested, ledger[1].granted], [-925, -420, -400, -200].J, 1e-12.J);
+h::near(ledger.map(|own| own.leaked), [0, -200].J, 1e-12.J);
 
 // A script may ask too, and what was granted before is not asked for again.
 block.each(|cell| if cell.id == 0 { cell.energy += 4.J; cell.energy += 2.J; });

@@ -8,7 +8,7 @@ use consort_sdk::{Element, ElementType, vectorized, with_element};
 use rayon::prelude::*;
 
 use crate::functions::{flag, with_binary, with_unary};
-use crate::{Binary, Domain, Flaw, Layout, Misfit, Node, Op, Program, Store, Unary};
+use crate::{Binary, Domain, Flaw, Layout, Misfit, Node, Op, Program, Store, Unary, bins, counts, weights};
 
 /// A few rows of this many values stay in the nearest cache.
 const BLOCK: usize = 512;
@@ -96,6 +96,14 @@ impl Column<'_> {
         self.first.cast::<T>().wrapping_add(start)
     }
 
+    /// All the values from its first to its last. Panics unless it is still, and of that type.
+    #[inline(always)]
+    fn still<T: Element>(&self) -> &[T] {
+        assert!(self.is_still && self.layout.element == T::TYPE);
+        // SAFETY: the span is valid, and nothing writes it during the pass.
+        unsafe { std::slice::from_raw_parts(self.first.cast(), self.layout.span()) }
+    }
+
     #[inline(always)]
     fn read(&self, start: usize, stride: usize, out: &mut [f64]) {
         with_element!(self.layout.element, T => {
@@ -150,18 +158,29 @@ impl Column<'_> {
 
     #[inline(always)]
     fn gather(&self, elements: &[f64], out: &mut [f64]) {
-        let (size, domain) =
-            (self.layout.size(), Domain { counts: self.layout.counts, periodic: [false; 3] });
+        let (size, [_, ny, nz]) = (self.layout.size() as f64, self.layout.counts.map(|count| count as f64));
+        let is_one = |element: f64| (element >= 0.0) & (element < size) & (element.floor() == element);
+        let [sx, sy, sz] = self.layout.strides.map(|stride| stride as f64);
+        if size == 0.0 {
+            return out.fill(f64::NAN);
+        }
+        // Offsets are found in floating point, where they are exact and the loops vectorise.
+        let known = elements.iter().map(|&element| if is_one(element) { element } else { 0.0 });
+        match self.stride {
+            Some(stride) => out.iter_mut().zip(known).for_each(|(out, own)| *out = own * stride as f64),
+            None => out.iter_mut().zip(known).for_each(|(out, own)| {
+                let line = (own / nz).floor();
+                let plane = (line / ny).floor();
+                *out = plane * sx + (line - plane * ny) * sy + (own - line * nz) * sz;
+            }),
+        }
         with_element!(self.layout.element, T => {
             for (out, &element) in out.iter_mut().zip(elements) {
-                let whole = element as usize;
-                *out = if whole < size && whole as f64 == element {
-                    let offset = self.stride.map_or_else(|| self.offset(domain.indices(whole)), |stride| whole * stride);
-                    // SAFETY: the element is one of the layout's.
-                    unsafe { self.first.cast::<T>().add(offset).read() }.to_f64()
-                } else {
-                    f64::NAN
-                };
+                // The low bits of this sum are the whole number.
+                let offset = ((*out + (1u64 << 52) as f64).to_bits() & ((1 << 52) - 1)) as usize;
+                // SAFETY: the offset is that of one of the layout's elements.
+                let value = unsafe { self.first.cast::<T>().add(offset).read() }.to_f64();
+                *out = if is_one(element) { value } else { f64::NAN };
             }
         })
     }
@@ -332,6 +351,26 @@ impl Pass<'_> {
                 }
                 Op::Load(slot, offset) => elsewhere = self.load(self.column(slot), offset, block, out),
                 Op::Gather(slot, elements) => self.column(slot).gather(block.of(elements), out),
+                Op::Weighted(slot, table) => {
+                    let (source, table) = (self.column(slot), self.column(table).still());
+                    match (source.layout.element, source.layout.strides) {
+                        (ElementType::F32, strides) => {
+                            weights::apply::<f32>(table, source.still(), strides, block.first, out)
+                        }
+                        (_, strides) => {
+                            weights::apply::<f64>(table, source.still(), strides, block.first, out)
+                        }
+                    }
+                }
+                Op::Locate([table, triangles], x, y) => {
+                    let (table, triangles) = (self.column(table).still(), self.column(triangles).still());
+                    let [x, y] = [x, y].map(|node| block.of(node));
+                    fill(out, |n| bins::locate(table, triangles, [x[n], y[n]]));
+                }
+                Op::Count(trials, chance, draw) => {
+                    let [trials, chance, draw] = [trials, chance, draw].map(|node| block.of(node));
+                    fill(out, |n| counts::count(trials[n], chance[n], draw[n]));
+                }
                 Op::Random(draw, ids, salt) => {
                     let halves = |number: u64| [number as u32, (number >> 32) as u32];
                     let ([salt_low, salt_high], key) = (halves(numbers[salt.0] as u64), halves(self.key));

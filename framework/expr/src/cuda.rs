@@ -138,6 +138,16 @@ impl Variant {
                     )
                 }
                 Op::Random(draw, id, salt) => (false, format!("draw(a.key, {draw}, v{}, v{})", id.0, salt.0)),
+                Op::Weighted(slot, table) => {
+                    let name = with_element!(kind(slot).0, T => T::CUDA);
+                    (false, format!("weighted<{name}>(a.slots[{slot}], a.slots[{table}], i)"))
+                }
+                Op::Locate([bins, triangles], x, y) => {
+                    (false, format!("locate(a.slots[{bins}], a.slots[{triangles}], v{}, v{})", x.0, y.0))
+                }
+                Op::Count(trials, chance, draw) => {
+                    (false, format!("random_count(v{}, v{}, v{})", trials.0, chance.0, draw.0))
+                }
                 Op::Other(slot) => (false, place(slot, "pair.other")),
                 Op::Variable(variable::OTHER) => (false, "pair.other".to_owned()),
                 Op::Variable(index) => (false, format!("pair.at[{index}]")),
@@ -177,6 +187,7 @@ impl Variant {
                 .unwrap_or_default();
             let _ = writeln!(text, "    if (r.at[{when}] != 0{check}) {{ {write}; }}");
         }
+        let loops = program.any(|op| matches!(op, Op::Weighted(..) | Op::Locate(..) | Op::Count(..)));
         Source::default()
             .define("INDEX", if self.is_huge { "u64" } else { "u32" })
             .define("SLOTS", self.slots.len().max(1))
@@ -185,6 +196,10 @@ impl Variant {
             .define("RESULTS", results.len().max(1))
             .define("ELEMENTS_PER_THREAD", elements_per_thread(program))
             .file("host/pass.cuh", include_str!("../../../kernels/host/pass.cuh"))
+            .file(
+                "host/tables.cuh",
+                if loops { include_str!("../../../kernels/host/tables.cuh") } else { "" },
+            )
             .file("program", &(text + "}"))
     }
 }

@@ -21,12 +21,19 @@ pub enum Op {
     Load(usize, [i32; 3]),
     /// A slot's value at an element of its own support, or NaN if there is no such element.
     Gather(usize, Node),
+    /// The sum of the first slot's real values, with the element's [`weights`](crate::weights) in the second.
+    Weighted(usize, usize),
+    /// The triangle at an x and a y, from a slot of [`bins`](crate::bins) and one of triangles.
+    Locate([usize; 2], Node, Node),
     /// In a program of two points, a slot's value at the other one.
     Other(usize),
     /// In such a program, one of the numbers in [`variable`](crate::pairs::variable).
     Variable(usize),
     /// Uniform in [0, 1), from the launch's key, the draw's number, an id below 2⁴⁸ and a uniform salt.
     Random(u16, Node, Node),
+    /// How many of so many trials succeed with some chance, from a uniform draw. For infinitely many the second
+    /// number is the mean, and the count Poisson's. It is NaN if there is no such distribution.
+    Count(Node, Node, Node),
     Unary(Unary, Node),
     Binary(Binary, Node, Node),
     Select(Node, Node, Node),
@@ -44,8 +51,8 @@ impl Op {
     pub(crate) fn operands(&mut self) -> impl Iterator<Item = &mut Node> {
         match self {
             Self::Gather(_, a) | Self::Unary(_, a) => [Some(a), None, None],
-            Self::Binary(_, a, b) | Self::Random(_, a, b) => [Some(a), Some(b), None],
-            Self::Select(a, b, c) => [Some(a), Some(b), Some(c)],
+            Self::Binary(_, a, b) | Self::Random(_, a, b) | Self::Locate(_, a, b) => [Some(a), Some(b), None],
+            Self::Select(a, b, c) | Self::Count(a, b, c) => [Some(a), Some(b), Some(c)],
             _ => [None, None, None],
         }
         .into_iter()
@@ -173,8 +180,11 @@ impl Program {
     pub fn uses(&self, slot: usize) -> bool {
         self.writes(slot)
             || self.ids == Some(slot)
-            || self
-                .any(|op| matches!(op, Op::Load(own, _) | Op::Gather(own, _) | Op::Other(own) if own == slot))
+            || self.any(|op| match op {
+                Op::Load(own, _) | Op::Gather(own, _) | Op::Other(own) => own == slot,
+                Op::Weighted(a, b) | Op::Locate([a, b], ..) => a == slot || b == slot,
+                _ => false,
+            })
     }
 
     /// Its outputs alone, with each operation replaced.

@@ -8,6 +8,8 @@
 //! The host compiles scripts' closures to it. An engine may use it too: a [`Sheet`] for its own element-wise
 //! work, and a [`pairs::PairFunction`] for a closure that it takes as a parameter.
 
+pub mod bins;
+mod counts;
 pub mod cpu;
 pub mod cuda;
 mod functions;
@@ -17,6 +19,7 @@ mod layout;
 pub mod pairs;
 mod sheet;
 mod value;
+pub mod weights;
 
 pub use functions::{Binary, Unary};
 pub use graph::{Graph, Node, Op, Program, Store};

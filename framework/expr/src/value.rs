@@ -73,6 +73,12 @@ impl Val<'_> {
         Self { node: self.graph.borrow_mut().add(Op::Random(draw, self.node, salt)), ..self }
     }
 
+    /// How many of so many trials succeed, from a uniform draw.
+    #[must_use]
+    pub fn binomial(self, chance: Self, draw: Self) -> Self {
+        Self { node: self.graph.borrow_mut().add(Op::Count(self.node, chance.node, draw.node)), ..self }
+    }
+
     fn beside(self, other: impl Operand) -> Self {
         Self { node: other.node(self.graph), ..self }
     }

@@ -111,6 +111,22 @@ impl<'a> FieldData<'a> {
         })
     }
 
+    pub(crate) fn bytes(&self) -> usize {
+        self.count() * self.element.bytes()
+    }
+
+    /// Takes another field's values without a copy, if both are real, lie alike and fill their buffers.
+    pub(crate) fn borrow_from(&self, other: &FieldData) -> Result<bool> {
+        let (mut store, is_real) =
+            (self.runtime.store(), matches!(self.element, ElementType::F32 | ElementType::F64));
+        let are_alike = (self.element, self.offset, &self.shape, &self.strides)
+            == (other.element, other.offset, &other.shape, &other.strides);
+        Ok(is_real
+            && are_alike
+            && store.size(self.buffer)? == self.bytes()
+            && store.borrow_from(self.buffer, other.buffer)?)
+    }
+
     /// Waits until the values are computed.
     pub fn wait(&self) -> Result<()> {
         self.runtime.timed("waiting for the GPU", || self.runtime.store().synchronize())

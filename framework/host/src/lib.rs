@@ -9,6 +9,7 @@ mod field;
 pub mod given;
 mod instance;
 mod linear;
+pub mod mapping;
 mod member;
 pub mod monitor;
 mod own;

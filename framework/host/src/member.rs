@@ -12,7 +12,9 @@ use consort_sdk::units::Unit;
 use consort_sdk::{Contents, Element, Error, Grid, Param, Result, Stepping, Support, Time, Value};
 
 use crate::binding::Resolver;
+use crate::couple::Feeds;
 use crate::field::three_axes;
+use crate::mapping::Mesh;
 use crate::own::Own;
 use crate::pass::Neighbourhood;
 use crate::{FieldData, Instance, Runtime, monitor};
@@ -37,6 +39,9 @@ pub struct Member {
     /// The inputs that have been written so far.
     pub written: RefCell<BTreeSet<String>>,
     pub(crate) neighbourhood: RefCell<Option<Neighbourhood>>,
+    /// By support.
+    pub(crate) meshes: RefCell<Vec<(Rc<str>, Rc<Mesh>)>>,
+    pub(crate) feeds: Feeds,
 }
 
 /// An engine's contents, and the same with the script's own.
@@ -65,7 +70,8 @@ impl Member {
         if matches!(stepping, Stepping::Fixed(step) if step <= Time::ZERO) {
             return Err(Error::failed(format!("{name} declares a step that is not above zero")));
         }
-        let (own, contents, sound_at, edits, coupled, written, neighbourhood) = Default::default();
+        let (own, contents, sound_at, edits, coupled, written, neighbourhood, meshes, feeds) =
+            Default::default();
         let (born, time) = (Cell::new(clock.get()), Cell::new(clock.get()));
         Ok(Self {
             name,
@@ -82,6 +88,8 @@ impl Member {
             coupled,
             written,
             neighbourhood,
+            meshes,
+            feeds,
         })
     }
 
@@ -140,6 +148,9 @@ impl Member {
     /// Brings a field up to date, wherever it is kept.
     pub fn field(&self, name: &str) -> Result<FieldData<'_>> {
         self.catch_up()?;
+        if !self.feeds.is_empty() && (self.is_fed(name) || self.computes(name)) {
+            self.feed()?;
+        }
         self.with_declaration(name, |field, support| {
             match (self.own.borrow().data(&self.runtime, field, support), &self.engine) {
                 (None, Some(engine)) => FieldData::new(&self.runtime, field, support, engine.field(name)?)
@@ -147,6 +158,20 @@ impl Member {
                 (own, _) => own.expect("a member without an engine owns its fields"),
             }
         })?
+    }
+
+    /// Whether a field is one that its engine works out, and none can set.
+    pub(crate) fn computes(&self, name: &str) -> bool {
+        !self.own.borrow().has(name)
+            && self.with_declaration(name, |field, _| field.output && !field.input).unwrap_or(false)
+    }
+
+    /// Looks at it without stepping it.
+    pub(crate) fn at_its_own_time<T>(&self, look: impl FnOnce() -> T) -> T {
+        let clock = self.clock.replace(self.time());
+        let seen = look();
+        self.clock.set(clock);
+        seen
     }
 
     /// A copy of a field.
@@ -220,6 +245,9 @@ impl Member {
         resolve: Resolver,
     ) -> Result<Datum> {
         self.catch_up()?;
+        if !command.quick {
+            self.feed()?;
+        }
         self.edited();
         engine.command(command, given, resolve)
     }
@@ -266,7 +294,7 @@ impl Member {
     }
 
     /// For a use that the schedule did not foresee.
-    fn catch_up(&self) -> Result<()> {
+    pub(crate) fn catch_up(&self) -> Result<()> {
         if self.time() < self.clock.get() {
             let _whole = monitor::Shield::raise();
             while !self.advance(self.clock.get())? {}
@@ -376,7 +404,10 @@ impl Elements {
     }
 
     pub(crate) fn domain(&self) -> Result<Domain> {
-        self.member.catch_up()?;
+        // Only points come and go with the steps.
+        if self.with_support(|support| matches!(support, Support::Points(_) | Support::Index { .. }))? {
+            self.member.catch_up()?;
+        }
         self.with_support(|support| match support {
             Support::Grid(grid) => Domain { counts: grid.counts, periodic: grid.periodic },
             other => Domain { counts: three_axes(&other.shape()), periodic: [false; 3] },

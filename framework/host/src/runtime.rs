@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use consort_abi::Handle;
 use consort_formats::file::Input;
-use consort_sdk::{Error, Result};
+use consort_sdk::{Error, Result, Time};
 
 use crate::device::{Device, Solvers};
 use crate::pass::Watch;
@@ -23,6 +23,9 @@ pub struct Runtime {
     nested_seconds: Cell<f64>,
     /// Whether each timed task waits for the GPU, so that its time is booked to it.
     pub waits_for_tasks: Cell<bool>,
+    /// How often the coupling windows that a script gives are halved, and how many it has given.
+    pub halvings: Cell<u32>,
+    pub windows: Cell<usize>,
     pub(crate) watch: RefCell<Watch>,
     /// Where reductions leave their results on the device.
     pub(crate) totals: Cell<Handle>,
@@ -37,6 +40,8 @@ pub struct Usage {
     pub peak_device: u64,
     pub uploaded: u64,
     pub downloaded: u64,
+    /// From one field to another that has the same support.
+    pub copied: u64,
 }
 
 impl Runtime {
@@ -51,8 +56,18 @@ impl Runtime {
             waits_for_tasks,
             watch,
             totals,
+            halvings: Cell::new(0),
+            windows: Cell::new(0),
             solvers: OnceCell::new(),
         })
+    }
+
+    /// A coupling window as this run takes it.
+    pub(crate) fn refined(&self, window: Time) -> Result<Time> {
+        self.windows.set(self.windows.get() + 1);
+        Some(Time(window.0 >> self.halvings.get()))
+            .filter(|own| own.0 << self.halvings.get() == window.0)
+            .ok_or_else(|| Error::input(format!("the clock cannot halve the window {window} so often")))
     }
 
     /// Sizes the one thread pool, before its first use. The default is a thread to each core.

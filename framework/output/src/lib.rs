@@ -10,4 +10,4 @@ pub mod zarr;
 
 pub use folder::RunFolder;
 pub use manifest::{FileRecord, Manifest, Outcome, PluginRecord, Setting};
-pub use report::{Contour, Levels, Plot, Style};
+pub use report::{Contour, Levels, Plot, Style, Wire, Wiring};

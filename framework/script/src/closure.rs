@@ -161,7 +161,7 @@ impl Closure {
             .functions()
             .iter()
             .flat_map(|function| &function.calls)
-            .any(|(_, name)| name == "random" || name == "normal")
+            .any(|(_, name)| ["random", "normal", "poisson", "binomial"].contains(&name.as_str()))
         {
             return self;
         }

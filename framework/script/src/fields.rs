@@ -4,7 +4,7 @@ use std::any::TypeId;
 use std::rc::Rc;
 
 use consort_formats::{Array, Data, Datum, Statistics, Table};
-use consort_host::couple::sample_at;
+use consort_host::mapping::sample_at;
 use consort_host::pass::{Expression, Recipe, Source};
 use consort_host::{Elements, FieldData, Member};
 use consort_sdk::manifest::Values;
@@ -18,6 +18,7 @@ use crate::closure::Closure;
 use crate::convert::{count, options, to_datum, to_dynamic};
 use crate::lower::{Lowering, Term};
 use crate::regions::Region;
+use crate::routes::Mapped;
 use crate::selection::{Filter, Selection};
 
 const MOST_BINS: usize = 1 << 20;
@@ -33,6 +34,7 @@ pub enum Derivation {
     /// A closure of another's value, or else of the element.
     Map(Rc<Closure>, Option<Rc<Derivation>>),
     Component(Rc<Derivation>, String),
+    Onto(Rc<Mapped>),
 }
 
 impl Derivation {
@@ -46,6 +48,7 @@ impl Derivation {
     ) -> Result<T> {
         let value = match self {
             Self::Field(name) => lowering.read(&elements.member, name, offset)?,
+            Self::Onto(mapped) => lowering.load(&mapped.route.label, &mapped.onto(elements)?, offset)?,
             Self::Component(whole, name) => {
                 whole.value(lowering, elements, offset).and_then(|whole| lowering.property(&whole, name))?
             }
@@ -70,7 +73,7 @@ impl Derivation {
 
     fn parts(&self) -> (Option<&Rc<Closure>>, Option<&Self>) {
         match self {
-            Self::Field(_) => (None, None),
+            Self::Field(_) | Self::Onto(_) => (None, None),
             Self::Map(closure, source) => (Some(closure), source.as_deref()),
             Self::Component(whole, _) => (None, Some(whole)),
         }
@@ -97,6 +100,9 @@ impl Derivation {
     }
 
     pub fn members(&self) -> Vec<Rc<Member>> {
+        if let Self::Onto(mapped) = self {
+            return mapped.source.members();
+        }
         let (closure, source) = self.parts();
         closure
             .into_iter()
@@ -122,6 +128,9 @@ impl FieldHandle {
 
     /// For messages.
     pub fn label(&self) -> String {
+        if let Derivation::Onto(mapped) = &*self.derivation {
+            return format!("{} on {}", mapped.source.label(), self.of.member.name);
+        }
         match (self.name(), self.derivation.root()) {
             (Some(name), _) => format!("{}.{name}", self.of.member.name),
             (_, Some(root)) => format!("a map of {}.{root}", self.of.member.name),
@@ -158,6 +167,9 @@ impl FieldHandle {
             .derivation
             .value(&mut lowering, &elements, [0; 3])
             .and_then(|value| lowering.into_expression(&value))?;
+        if let Derivation::Onto(mapped) = &*self.derivation {
+            expression.extensive = mapped.is_amount()?;
+        }
         let (name, part) = match &*self.derivation {
             Derivation::Component(whole, part) if matches!(**whole, Derivation::Field(_)) => {
                 (whole.root(), Some(part))
@@ -296,7 +308,7 @@ impl FieldHandle {
         })
     }
 
-    /// A grid's values between its elements.
+    /// The values of a grid or a mesh between its elements.
     fn at(&self, places: &Datum) -> Result<Datum> {
         let is_one = places.array().is_ok_and(|array| array.shape().len() == 1);
         self.read(|expression| {
@@ -304,9 +316,9 @@ impl FieldHandle {
                 &self.of.session,
                 &if is_one { Datum::List(vec![places.clone()]) } else { places.clone() },
             )?;
-            let (staging, sampled) = sample_at(&expression, &points)?;
-            staging.iter().try_for_each(|pass| pass.run())?;
-            sampled.array().map(|values| if is_one { values.row(0) } else { Datum::Array(values) })
+            sample_at(&expression, &points)?
+                .array()
+                .map(|values| if is_one { values.row(0) } else { Datum::Array(values) })
         })
     }
 

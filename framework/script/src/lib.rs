@@ -24,6 +24,7 @@ mod random;
 mod regions;
 mod repl;
 mod restart;
+mod routes;
 mod selection;
 mod session;
 mod sources;

@@ -332,8 +332,12 @@ impl Region {
                 let member = consort_host::time::Simulation::new(&formula.over.member.runtime)
                     .add("labels", None, None)?;
                 member.add_support("labels", Support::Grid(grid));
-                let stencil =
-                    formula.stencil(&Elements { member, support: "labels".into() }, place, unit, false)?;
+                let stencil = formula.stencil(
+                    &Elements { member, support: "labels".into() },
+                    place,
+                    unit,
+                    consort_host::pass::Weights::Nearest,
+                )?;
                 let source = lowering.table(map)?;
                 let (label, graph) =
                     (lowering.formula.interpolate(&source, &stencil)?, &mut lowering.formula.graph);

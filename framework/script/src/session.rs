@@ -205,6 +205,8 @@ impl Session {
                 .filter(|(was_used, _)| !was_used.get() && self.checkpoints.resumes.get() == 0);
             idle.for_each(|(_, warning)| tracing::warn!("{warning}"));
         }
+        let living: Vec<_> = self.checkpoints.simulations.borrow().iter().filter_map(Weak::upgrade).collect();
+        living.iter().for_each(|simulation| simulation.report_couplings());
         let (sha256, description) = self.sources.about_script();
         Finished {
             is_paused: result.is_err() && self.checkpoints.has_stopped.get(),
@@ -275,6 +277,7 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
         crate::regions::register,
         crate::packing::register,
         crate::fields::register,
+        crate::routes::register,
         crate::engines::register,
         crate::own::register,
         crate::time::register,

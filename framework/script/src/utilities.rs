@@ -58,6 +58,7 @@ pub fn register(bindings: &mut Bindings) {
             ("peak_device", usage.peak_device),
             ("uploaded", usage.uploaded),
             ("downloaded", usage.downloaded),
+            ("copied", usage.copied),
         ];
         call.session.once("memory_use", || {
             Ok(Datum::Map(

@@ -19,6 +19,8 @@ pub struct Contents {
     pub stepping: Stepping,
     /// Neither steps nor writes to fields change any of this, so the host need not ask again after them.
     pub settled: bool,
+    /// Its steps draw random numbers, so its response to an input is not smooth, and cannot be iterated on.
+    pub stochastic: bool,
 }
 
 impl Contents {

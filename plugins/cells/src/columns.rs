@@ -29,6 +29,8 @@ pub enum Keeping {
 pub enum Inherit {
     Copy,
     Split,
+    /// Each one of a count goes to either cell at random.
+    Binomial,
     Reset,
 }
 

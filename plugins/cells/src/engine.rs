@@ -230,6 +230,10 @@ impl Engine for Cells {
                 .collect(),
             usual: Some(columns::SUPPORT.into()),
             stepping: Stepping::Fixed(self.periods.tick),
+            stochastic: !self.exits.is_empty()
+                || ["speed", "diffusivity", "division_rate", "death_rate", "necrosis_rate"]
+                    .iter()
+                    .any(|name| all.has(name)),
             ..Contents::default().support(columns::SUPPORT, Support::Points(points))
         };
         if self.substances.each.is_empty() {

@@ -9,6 +9,9 @@ use crate::engine::Cells;
 use crate::params::Bound;
 use crate::population::Cell;
 
+/// The draws that share out counts begin here, above all others.
+const FIRST_SHARE_DRAW: u16 = 64;
+
 /// A higher one beats a lower.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fate {
@@ -131,8 +134,9 @@ impl Cells {
         if first_id + mothers.len() as i64 > MOST_IDS {
             return Err(consort_sdk::Error::failed("the ids have run out at 2^40"));
         }
-        let split =
-            all.columns.iter().filter(|column| column.inherit == Inherit::Split && all.has(column.name()));
+        let split = all.columns.iter().filter(|column| {
+            matches!(column.inherit, Inherit::Split | Inherit::Binomial) && all.has(column.name())
+        });
         let split: Vec<_> = split.map(|column| column.name().to_owned()).collect();
         all.keep(
             &split
@@ -166,7 +170,9 @@ impl Cells {
     /// mother's id until the last sheet, and so the same draws.
     fn part(&self, key: u64, count: usize, first_id: i64) -> Result<()> {
         let all = &self.all;
-        for column in all.columns.iter().filter(|own| own.inherit != Inherit::Copy && own.values.is_some()) {
+        let columns = all.columns.iter().zip((FIRST_SHARE_DRAW..).step_by(16));
+        for (column, draw) in columns.filter(|(own, _)| own.inherit != Inherit::Copy && own.values.is_some())
+        {
             let (sheet, name) = (all.sheet(key), column.name());
             let cell = all.on(&sheet);
             let [divides, is_daughter, ratio, share] = roles(cell, count);
@@ -177,6 +183,13 @@ impl Cells {
                         is_daughter.choose(cell.part(name, part) - mothers, mothers)
                     }
                     Inherit::Split => cell.part(name, part) * share,
+                    Inherit::Binomial => {
+                        let (count, draw) =
+                            (cell.part(name, part), cell.get("id").random(draw + part as u16));
+                        let mothers = count.abs().binomial(1.0 / (1.0 + ratio), draw);
+                        let mothers = count.below(0.0).choose(-mothers, mothers);
+                        is_daughter.choose(count - mothers, mothers)
+                    }
                     _ => (0..all.column("type").field.labels.len())
                         .filter_map(|kind| Some((kind as f64, self.types.default_for(name, kind)?[part])))
                         .fold(cell.number(name, column.default[part]), |others, (kind, own)| {

@@ -72,7 +72,7 @@ pub struct CellsParams {
     pub defaults: Named<Given>,
     /// Names, or maps of a `name` and that type's defaults
     pub types: Option<Vec<Given>>,
-    /// Fields of your own: each one's first value, or #{ start, division: "copy" | "split" | "reset" }
+    /// Fields of your own: each one's first value, or #{ start, division: "copy" | "split" | "binomial" | "reset" }
     pub columns: Named<Given>,
     /// Independent copies of the cells and the substances
     #[param(default = 1, min = 1, max = 1e6)]

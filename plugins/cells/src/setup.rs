@@ -306,12 +306,19 @@ fn declared(name: &str, given: &Given) -> Result<Column> {
                 ("division", Given::Text(word)) if word == "copy" => inherit = Inherit::Copy,
                 ("division", Given::Text(word)) if word == "split" => inherit = Inherit::Split,
                 ("division", Given::Text(word)) if word == "reset" => inherit = Inherit::Reset,
-                ("division", _) => return Err(value.mismatch("\"copy\", \"split\" or \"reset\"")),
+                ("division", Given::Text(word)) if word == "binomial" => inherit = Inherit::Binomial,
+                ("division", _) => {
+                    return Err(value.mismatch("\"copy\", \"split\", \"binomial\" or \"reset\""));
+                }
                 _ => return Err(Error::unknown("setting", key, ["start", "division"])),
             }
         }
     }
     let column = match start {
+        _ if inherit == Inherit::Binomial && !matches!(start, Given::Whole(_)) => {
+            return Err(Error::input("only a count can be shared out binomially")
+                .help("give a whole `start`, such as 0"));
+        }
         Given::Flag(_) if inherit == Inherit::Split => return Err(Error::input("a bool cannot be split")),
         Given::Flag(_) | Given::Whole(_) | Given::Number(..) => users(name, start),
         Given::List(_) | Given::Numbers { .. } => users(name, &Given::Number(0.0, start.unit())).vector(),

@@ -1,161 +1,155 @@
-//! Aliases and samples, held through a period or interpolated across it.
+//! Levels, held through a period or interpolated across it.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use consort_abi::access;
-use consort_expr::{Binary, Unary};
-use consort_sdk::manifest::Values;
-use consort_sdk::{Array, ElementType, Error, Result, Time, Value};
+use consort_expr::Binary;
+use consort_sdk::{ElementType, Error, Result, Time, Value};
 
-use super::{Coupling, Mapping};
-use crate::pass::{Expression, Formula, Pass, Scratch, Source};
+use super::{Coupling, Port};
+use crate::Member;
+use crate::pass::{Expression, Pass, Scratch, Source};
 use crate::time::Activity;
-use crate::{Elements, Member};
 
 pub(super) struct Level {
     coupling: Rc<Coupling>,
     /// The source at the period's start, and the time for which each blend with its end stands.
-    blend: Option<(Rc<Hold>, Time)>,
+    pub start: Option<(Rc<Hold>, Time)>,
+    /// A guess at the source at the period's end, which stands for it.
+    pub guess: Option<Rc<Hold>>,
     share: Rc<Cell<f64>>,
-    passes: RefCell<Vec<Pass>>,
+    pass: RefCell<Option<Pass>>,
+    /// The source, if the target is to be just that field.
+    twin: RefCell<Option<Port>>,
 }
 
 impl Level {
-    pub fn new(coupling: &Rc<Coupling>, blend: Option<(Rc<Hold>, Time)>) -> Self {
-        Self { coupling: coupling.clone(), blend, share: Rc::default(), passes: RefCell::default() }
+    pub fn new(coupling: &Rc<Coupling>) -> Self {
+        let (start, guess, share, pass, twin) = Default::default();
+        Self { coupling: coupling.clone(), start, guess, share, pass, twin }
+    }
+
+    fn twin_of(&self, mapped: &Expression) -> Result<Option<Port>> {
+        let Some([Source::Field(member, name, _), ..]) = mapped.plain.as_deref() else { return Ok(None) };
+        let is_twin = !mapped.is_filtered()
+            && !Rc::ptr_eq(member, &self.coupling.target.0)
+            && member.declaration(name)?.components == mapped.components;
+        Ok(is_twin.then(|| (member.clone(), name.to_string())))
+    }
+
+    fn pass_on(&self) -> Result<()> {
+        let (target, name) = &self.coupling.target;
+        if let Some((source, own)) = &*self.twin.borrow() {
+            let to = target.field(name)?;
+            // The source is about to compute, which would cost a copy of the values that it replaces.
+            target.runtime.store().forgo(to.buffer);
+            if to.borrow_from(&source.field(own)?)? {
+                return target.absorb(name);
+            }
+            target.runtime.store().usage.copied += to.bytes() as u64;
+        }
+        self.pass.borrow().iter().try_for_each(Pass::run)
+    }
+
+    fn source(&self) -> Result<Expression> {
+        let mut source = (self.coupling.source)()?;
+        if let Some(guess) = &self.guess {
+            source = Expression::of_scratch(&guess.values, &source)?;
+        }
+        if let Some((start, _)) = &self.start {
+            let (share, formula) = (self.share.clone(), &mut source.formula);
+            let share = formula.live(move || Ok(share.get()))?;
+            for (value, before) in source.values.iter_mut().zip(start.values.sources()) {
+                let (before, graph) = (formula.load(&before, [0; 3])?, &mut formula.graph);
+                let change = graph.binary(Binary::Subtract, *value, before);
+                let part = graph.binary(Binary::Multiply, change, share);
+                *value = graph.binary(Binary::Add, before, part);
+            }
+            source.plain = None;
+        }
+        Ok(source)
     }
 }
 
 impl Activity for Level {
     fn prepare(&self) -> Result<Vec<Rc<Member>>> {
-        let (coupling, source) = (&self.coupling, self.coupling.converted()?);
-        let held = self.blend.as_ref().map(|(hold, _)| hold.values.sources()).unwrap_or_default();
-        let (staging, mut formula, mut values, before, when) = if coupling.mapping_for(&source)?
-            == Mapping::Alias
-        {
-            let mut formula = source.formula.clone();
-            let before = held.iter().map(|held| formula.load(held, [0; 3])).collect::<Result<Vec<_>>>()?;
-            (None, formula, source.values.clone(), before, source.when)
-        } else if source.is_filtered() {
-            return Err(Error::input("only a whole field can be sampled"));
-        } else {
-            let ((staging, sources), mut formula) = (source.staged()?, Formula::new(&coupling.elements()?));
-            let always = formula.graph.flag(true);
-            let (stencil, when) = coupling.weights(&mut formula, source.over(), always)?;
-            let mut sampled = |sources: &[Source]| {
-                sources.iter().map(|own| formula.interpolate(own, &stencil)).collect::<Result<Vec<_>>>()
-            };
-            let (values, before) = (sampled(&sources)?, sampled(&held)?);
-            (staging, formula, values, before, when)
-        };
-        for (value, before) in values.iter_mut().zip(before) {
-            let share = self.share.clone();
-            let (share, graph) = (formula.live(move || Ok(share.get()))?, &mut formula.graph);
-            let change = graph.binary(Binary::Subtract, *value, before);
-            let part = graph.binary(Binary::Multiply, change, share);
-            *value = graph.binary(Binary::Add, before, part);
+        let (coupling, source) = (&self.coupling, self.source()?);
+        let mut mapped = coupling.fitted(coupling.route.level(&source, &coupling.elements()?)?)?;
+        for (target, &value) in coupling.target_sources()?.iter().zip(&mapped.values) {
+            mapped.formula.store(target, value, mapped.when)?;
         }
-        coupling
-            .target_sources()?
-            .iter()
-            .zip(values)
-            .try_for_each(|(target, value)| formula.store(target, value, when))?;
-        let members = [formula.members(), source.formula.members()].concat();
-        self.passes.replace(staging.into_iter().chain([formula.pass(&coupling.label(), &[])]).collect());
-        Ok(members)
+        self.twin.replace(self.twin_of(&mapped)?);
+        self.pass.replace(Some(mapped.formula.pass(coupling.label(), &[])));
+        // The engine behind a guess must not step before its turn.
+        Ok(if self.guess.is_some() { vec![coupling.target.0.clone()] } else { [mapped.formula.members(), source.formula.members()].concat() })
     }
 
     fn perform(&self, now: Time) -> Result<()> {
+        if self.coupling.route.is_outdated() {
+            self.prepare()?;
+        }
         // The value at the middle of a substep makes the coupling second order.
-        let period = self.coupling.period.0;
-        self.blend.iter().for_each(|(_, substep)| {
-            self.share.set((2 * (now.0 % period) + substep.0) as f64 / (2 * period) as f64)
-        });
+        if let Some(((_, substep), Time(period))) = self.start.as_ref().zip(self.coupling.period) {
+            self.share.set((2 * (now.0 % period) + substep.0) as f64 / (2 * period) as f64);
+        }
+        self.coupling.timed(|| match &self.guess {
+            Some(guess) => guess.member.at_its_own_time(|| self.pass_on()),
+            None => self.pass_on(),
+        })
+    }
 
-        self.coupling
-            .target
-            .0
-            .runtime
-            .timed("couplings", || self.passes.borrow().iter().try_for_each(Pass::run))
+    fn can_repeat(&self) -> bool {
+        true
     }
 }
 
-/// Keeps the source as it is at a period's start, since its engine then runs ahead to the end.
-pub(super) struct Hold {
+/// Keeps a copy of the source, whose engine then runs on.
+pub(crate) struct Hold {
     coupling: Rc<Coupling>,
-    values: Rc<Scratch>,
+    member: Rc<Member>,
+    pub values: Rc<Scratch>,
     pass: RefCell<Option<Pass>>,
 }
 
 impl Hold {
-    pub fn new(coupling: &Rc<Coupling>, elements: &Elements, components: usize) -> Self {
-        let values = Scratch::on(elements, "a field's earlier values", ElementType::F64, components.max(1));
-        Self { coupling: coupling.clone(), values, pass: RefCell::default() }
+    pub(super) fn new(coupling: &Rc<Coupling>, source: &Expression) -> Result<Rc<Self>> {
+        if source.over().is_reordered()? {
+            return Err(Error::input(
+                "points that an engine reorders can be neither interpolated in time nor iterated on",
+            )
+            .help("with sim.split, put their engine first"));
+        }
+        let values =
+            Scratch::on(source.over(), "a field's earlier values", ElementType::F64, source.values.len());
+        Ok(Rc::new(Self { coupling: coupling.clone(), member: source.over().member.clone(), values, pass: RefCell::default() }))
+    }
+
+    pub fn label(&self) -> &str {
+        self.coupling.label()
     }
 }
 
 impl Activity for Hold {
     fn prepare(&self) -> Result<Vec<Rc<Member>>> {
-        let source = self.coupling.converted()?;
-        let mut formula = source.formula.clone();
-        formula.store_all(&self.values.sources(), &source.values)?;
-        self.pass.replace(Some(formula.pass(&self.coupling.label(), &[])));
-        Ok(formula.members())
+        let mut source = (self.coupling.source)()?;
+        source.formula.store_all(&self.values.sources(), &source.values)?;
+        self.pass.replace(Some(source.formula.pass(self.coupling.label(), &[])));
+        Ok(source.formula.members())
     }
 
     fn perform(&self, _: Time) -> Result<()> {
-        self.coupling
-            .target
-            .0
-            .runtime
-            .timed("couplings", || self.pass.borrow().iter().try_for_each(Pass::run))
+        self.coupling.timed(|| self.pass.borrow().iter().try_for_each(Pass::run))
     }
 
     fn save(&self) -> Result<Value> {
-        let Some(buffer) = self.values.storage.buffer() else { return Ok(Value::Null) };
-        let mut store = self.coupling.target.0.runtime.store();
-        let bytes = store.on_host(buffer, access::READ)?;
-        Ok(Array::from_bytes(ElementType::F64, &[bytes.len() / 8], bytes)
-            .map(Value::Array)
-            .unwrap_or_default())
+        self.values.storage.save()
     }
 
     fn load(&self, saved: Value) -> Result<()> {
-        let Value::Array(values) = saved else { return Ok(()) };
-        let buffer = self.values.storage.sized(values.bytes().len())?;
-        self.coupling
-            .target
-            .0
-            .runtime
-            .store()
-            .on_host(buffer, access::OVERWRITE)
-            .map(|bytes| bytes.copy_from_slice(values.bytes()))
+        self.values.storage.load(saved)
     }
 
     fn memory(&self) -> u64 {
         self.values.bytes().unwrap_or(0) as u64
     }
-}
-
-/// A grid's values at some points, which must be inside it, and the pass that must run first, if any.
-pub fn sample_at(source: &Expression, points: &Elements) -> Result<(Option<Pass>, Expression)> {
-    if source.is_filtered() {
-        return Err(Error::input("only a whole field can be sampled"));
-    }
-    let ((staging, sources), mut formula) = (source.staged()?, Formula::new(points));
-    let (position, unit) = formula.position()?;
-    let stencil = formula.stencil(source.over(), position, &unit, true)?;
-    let (when, outside) = (formula.graph.flag(true), formula.graph.unary(Unary::Not, stencil.inside));
-    let strays =
-        Expression { formula: formula.clone(), when: outside, plain: None, ..source.clone() }.positions()?;
-    if let Some(&row) = strays.rows()?.unwrap_or_else(|| vec![0]).first() {
-        let place = strays.array_of(Some(&[row]), 1.0, unit)?.row(0);
-        return Err(Error::input(format!(
-            "point {row}, at {place}, lies outside the grid of {}",
-            source.over().member.name
-        )));
-    }
-    let values = sources.iter().map(|own| formula.interpolate(own, &stencil)).collect::<Result<_>>()?;
-    Ok((staging, Expression { formula, values, when, kind: Values::Real, plain: None, ..source.clone() }))
 }

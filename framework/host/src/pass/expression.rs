@@ -8,6 +8,7 @@ use consort_sdk::manifest::Values;
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Points, Result, Support};
 
+use super::formula::Extent;
 use super::{Formula, Pass, Reduction, Scratch, Source};
 use crate::{Elements, FieldData, Member};
 
@@ -43,6 +44,14 @@ impl Expression {
             extensive: field.extensive,
             plain: Some(Source::of_field(member, name)?),
         })
+    }
+
+    /// Values that are kept in scratch memory, and are otherwise `like` some others.
+    pub(crate) fn of_scratch(scratch: &Rc<Scratch>, like: &Self) -> Result<Self> {
+        let over = if let Extent::Of(own) = &scratch.extent { own } else { like.over() };
+        let (mut formula, sources) = (Formula::new(over), scratch.sources());
+        let values = sources.iter().map(|own| formula.load(own, [0; 3])).collect::<Result<_>>()?;
+        Ok(Self { values, when: formula.graph.flag(true), formula, plain: Some(sources), ..like.clone() })
     }
 
     pub fn over(&self) -> &Elements {
@@ -114,13 +123,18 @@ impl Expression {
 
     /// A pass that writes it to scratch memory, with NaN for the elements that do not count.
     pub(crate) fn writer(&self, element: ElementType) -> Result<(Pass, Rc<Scratch>)> {
+        self.writer_for("", element)
+    }
+
+    /// `label` names it where its formula's checks fail.
+    pub(super) fn writer_for(&self, label: &str, element: ElementType) -> Result<(Pass, Rc<Scratch>)> {
         let (mut formula, scratch) =
             (self.formula.clone(), Scratch::on(self.over(), "a computed field", element, self.values.len()));
         let nan = formula.graph.constant(f64::NAN);
         let values: Vec<_> =
             self.values.iter().map(|&value| formula.graph.select(self.when, value, nan)).collect();
         formula.store_all(&scratch.sources(), &values)?;
-        Ok((formula.pass("", &[]), scratch))
+        Ok((formula.pass(label, &[]), scratch))
     }
 
     /// Every element's value, in the order in which they are kept.
@@ -237,13 +251,5 @@ impl Expression {
         let weight = graph.with(Binary::Multiply, measure, factor);
         self.values.iter_mut().for_each(|value| *value = graph.binary(Binary::Multiply, *value, weight));
         Ok(Self { unit, kind: Values::Real, extensive: true, plain: None, ..self })
-    }
-
-    /// Sources that hold it, and the pass that fills them unless they are a field's own.
-    pub(crate) fn staged(&self) -> Result<(Option<Pass>, Vec<Source>)> {
-        match &self.plain {
-            Some(sources) if !self.is_filtered() => Ok((None, sources.clone())),
-            _ => self.writer(ElementType::F64).map(|(pass, scratch)| (Some(pass), scratch.sources())),
-        }
     }
 }

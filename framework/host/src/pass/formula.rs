@@ -5,9 +5,10 @@ use std::rc::Rc;
 use consort_abi::{Handle, access};
 use consort_expr::cuda::{MOST_SLOTS, MOST_UNIFORMS};
 use consort_expr::{Binary, Graph, Layout, Node, Op, Store, Unary};
-use consort_sdk::{ElementType, Error, Result, Stepping};
+use consort_sdk::{Element, ElementType, Error, Result, Stepping};
 
 use super::neighbours;
+use super::prelude::Prelude;
 use super::watch::Blame;
 use crate::store::Storage;
 use crate::{Elements, Member, Runtime};
@@ -58,6 +59,9 @@ pub struct Formula {
     /// The slot of the ids that name refused stores, for elements whose numbers mean nothing.
     pub(super) ids: Option<usize>,
     pub(super) reductions: Vec<Rc<neighbours::Reduction>>,
+    pub(super) preludes: Vec<Rc<Prelude>>,
+    /// Whether its values can change while no field does.
+    pub(crate) is_timed: bool,
 }
 
 impl Scratch {
@@ -106,12 +110,11 @@ impl Source {
         Ok((0..width).map(|component| Self::Field(member.clone(), name.clone(), component)).collect())
     }
 
-    /// A copy of some numbers, to gather from.
-    pub fn of_numbers(runtime: &Rc<Runtime>, numbers: &[f64]) -> Result<Self> {
-        let scratch =
-            Scratch::new(runtime, "a captured array", Extent::Fixed(numbers.len()), ElementType::F64, 1);
+    /// A copy of some values, to gather from.
+    pub fn of_values<T: Element>(runtime: &Rc<Runtime>, label: &str, values: &[T]) -> Result<Self> {
+        let scratch = Scratch::new(runtime, label, Extent::Fixed(values.len()), T::TYPE, 1);
         let buffer = scratch.buffer()?;
-        runtime.store().on_host(buffer, access::OVERWRITE)?.copy_from_slice(bytemuck::cast_slice(numbers));
+        runtime.store().on_host(buffer, access::OVERWRITE)?.copy_from_slice(bytemuck::cast_slice(values));
         Ok(Self::Scratch(scratch, 0))
     }
 
@@ -160,18 +163,38 @@ impl Source {
 
 impl Formula {
     pub fn new(over: &Elements) -> Self {
-        let (graph, slots, uniforms, geometry, stores, blame, reductions) = Default::default();
-        Self { graph, over: over.clone(), slots, uniforms, geometry, stores, blame, ids: None, reductions }
+        let (graph, slots, uniforms, geometry, stores, blame, ids, reductions, preludes, is_timed) =
+            Default::default();
+        Self {
+            graph,
+            over: over.clone(),
+            slots,
+            uniforms,
+            geometry,
+            stores,
+            blame,
+            ids,
+            reductions,
+            preludes,
+            is_timed,
+        }
     }
 
     /// A number that is no part of the kernel's source, so that another needs no compiling. Half the
     /// room for those is kept for live ones.
     pub fn number(&mut self, value: f64) -> Node {
-        let live = (self.uniforms.len() < MOST_UNIFORMS / 2).then(|| self.live(move || Ok(value)).ok());
+        let live = (self.uniforms.len() < MOST_UNIFORMS / 2).then(|| self.uniform(move || Ok(value)).ok());
         live.flatten().unwrap_or_else(|| self.graph.constant(value))
     }
 
+    /// A number that may differ at each launch.
     pub fn live(&mut self, reading: impl Fn() -> Result<f64> + 'static) -> Result<Node> {
+        self.is_timed = true;
+        self.uniform(reading)
+    }
+
+    /// One that changes only with some member's fields.
+    pub(crate) fn uniform(&mut self, reading: impl Fn() -> Result<f64> + 'static) -> Result<Node> {
         if self.uniforms.len() == MOST_UNIFORMS {
             return Err(Error::input("this closure reads too many values that change in time")
                 .help("split it in two"));
@@ -204,6 +227,17 @@ impl Formula {
 
     pub fn gather(&mut self, source: &Source, element: Node) -> Result<Node> {
         self.slot(source, true).map(|slot| self.graph.add(Op::Gather(slot, element)))
+    }
+
+    /// A real source's values, summed with each element's weights in a table.
+    pub(crate) fn weighted(&mut self, source: &Source, table: &Source) -> Result<Node> {
+        let op = Op::Weighted(self.slot(source, true)?, self.slot(table, true)?);
+        Ok(self.graph.add(op))
+    }
+
+    pub(crate) fn locate(&mut self, [bins, triangles]: [&Source; 2], x: Node, y: Node) -> Result<Node> {
+        let op = Op::Locate([self.slot(bins, true)?, self.slot(triangles, true)?], x, y);
+        Ok(self.graph.add(op))
     }
 
     /// Uniform in [0, 1). It follows from the seed, the time, the salt, the draw's number and the element's
@@ -262,15 +296,20 @@ impl Formula {
 
     /// The members whose fields it uses, each once.
     pub fn members(&self) -> Vec<Rc<Member>> {
-        let mut members = vec![self.over.member.clone()];
-        for (source, _) in &self.slots {
-            if let Source::Field(member, ..) = source
-                && !members.iter().any(|known| Rc::ptr_eq(known, member))
-            {
+        let fields = self
+            .sources()
+            .filter_map(|source| if let Source::Field(member, ..) = source { Some(member) } else { None });
+        let mut members: Vec<Rc<Member>> = Vec::new();
+        for member in self.with_preludes().into_iter().map(|own| &own.over.member).chain(fields) {
+            if !members.iter().any(|known| Rc::ptr_eq(known, member)) {
                 members.push(member.clone());
             }
         }
         members
+    }
+
+    fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.with_preludes().into_iter().flat_map(|own| &own.slots).map(|(source, _)| source)
     }
 
     /// Whether writing a field may change it at once: it reads that, or what a static engine computes.
@@ -280,13 +319,13 @@ impl Formula {
                 && [field, name].iter().all(|own| !target.own.borrow().has(own))
                 && target.input(name).is_err()
         };
-        self.slots.iter().any(|(source, _)| matches!(source, Source::Field(member, name, _) if Rc::ptr_eq(member, target) && (**name == *field || is_computed(name))))
+        self.sources().any(|source| matches!(source, Source::Field(member, name, _) if Rc::ptr_eq(member, target) && (**name == *field || is_computed(name))))
     }
 
     /// The first field that it uses which an engine may have to compute.
     pub fn first_output(&self) -> Option<String> {
-        let computed = |source: &&Source| matches!(source, Source::Field(member, name, _) if !member.own.borrow().has(name) && member.declaration(name).is_ok_and(|field| field.output && !field.input));
-        self.slots.iter().map(|(source, _)| source).find(computed).map(|source| match source {
+        let computed = |source: &&Source| matches!(source, Source::Field(member, name, _) if member.is_fed(name) || member.computes(name));
+        self.sources().find(computed).map(|source| match source {
             Source::Field(member, name, _) => format!("{}.{name}", member.name),
             other => other.name(),
         })

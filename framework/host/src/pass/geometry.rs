@@ -1,4 +1,4 @@
-//! Nodes for where elements are, how large they are, and which of a grid's lie around a place.
+//! Nodes for where elements are, and how large they are.
 
 use consort_expr::Binary::*;
 use consort_expr::{Graph, Node, Op, Unary};
@@ -10,26 +10,17 @@ use super::{Formula, Source};
 use crate::Elements;
 use crate::member::grid_of;
 
-/// A place within this many steps of a grid's edge is on it.
-const EDGE: f64 = 1e-9;
-
-/// The elements of a grid around a place, with weights that sum to one. A place outside has the nearest.
-pub struct Stencil {
-    pub corners: Vec<(Node, Node)>,
-    pub inside: Node,
-}
-
-fn sum(graph: &mut Graph, terms: &[Node]) -> Node {
+pub(crate) fn sum(graph: &mut Graph, terms: &[Node]) -> Node {
     terms.iter().copied().reduce(|a, b| graph.binary(Add, a, b)).unwrap_or_else(|| graph.constant(0.0))
 }
 
-fn volume(grid: &Grid) -> f64 {
+pub(super) fn volume(grid: &Grid) -> f64 {
     dot(grid.steps[0], cross(grid.steps[1], grid.steps[2]))
 }
 
 impl Formula {
     /// One of a grid's numbers. A grid may stretch, but a kernel is made for its kind.
-    fn of_grid(
+    pub(super) fn of_grid(
         &mut self,
         elements: &Elements,
         name: (&'static str, usize),
@@ -43,7 +34,7 @@ impl Formula {
         let known = elements.clone();
         let kind = |grid: &Grid| (grid.spacing().is_some(), grid.counts.map(|count| count > 1));
         let (elements, first) = (elements.clone(), elements.grid()?.as_ref().map(kind));
-        let node = self.live(move || {
+        let node = self.uniform(move || {
             let value = elements.with_support(|support| {
                 grid_of(support).filter(|grid| Some(kind(grid)) == first).map(&number)
             })?;
@@ -176,97 +167,5 @@ impl Formula {
             _ => Err(Error::input(format!("the elements of `{}` have no volume or area", over.support))
                 .help("take their sum")),
         }
-    }
-
-    /// Trilinear, or else nearest. An axis of one element reaches everywhere.
-    pub fn stencil(
-        &mut self,
-        elements: &Elements,
-        place: [Node; 3],
-        unit: &Unit,
-        linear: bool,
-    ) -> Result<Stencil> {
-        let no_grid = || {
-            Error::input(format!(
-                "only a grid has values between its elements, and {} has `{}`",
-                elements.member.name, elements.support
-            ))
-        };
-        let grid = elements.grid()?.ok_or_else(no_grid)?;
-        let (factor, mut offsets) = (crate::binding::factor(unit, &Unit::parse(&grid.unit)?, None)?, place);
-        for (k, offset) in offsets.iter_mut().enumerate() {
-            let (own, origin) = (
-                self.graph.with(Multiply, *offset, factor),
-                self.of_grid(elements, ("origin", k), move |grid| grid.origin[k])?,
-            );
-            *offset = self.graph.binary(Subtract, own, origin);
-        }
-        let mut stencil = Stencil {
-            corners: vec![(self.graph.constant(0.0), self.graph.constant(1.0))],
-            inside: self.graph.flag(true),
-        };
-        for axis in (0..3).filter(|&axis| grid.counts[axis] > 1) {
-            let at = if grid.spacing().is_some() {
-                let step = self.of_grid(elements, ("step", 4 * axis), move |grid| grid.steps[axis][axis])?;
-                self.graph.binary(Divide, offsets[axis], step)
-            } else {
-                let mut terms = offsets;
-                for (k, term) in terms.iter_mut().enumerate() {
-                    let inverse = move |grid: &Grid| {
-                        cross(grid.steps[(axis + 1) % 3], grid.steps[(axis + 2) % 3])[k] / volume(grid)
-                    };
-                    let inverse = self.of_grid(elements, ("inverse", 3 * axis + k), inverse)?;
-                    *term = self.graph.binary(Multiply, *term, inverse);
-                }
-                sum(&mut self.graph, &terms)
-            };
-            let count = self.of_grid(elements, ("count", axis), move |grid| grid.counts[axis] as f64)?;
-            let stride = self.of_grid(elements, ("stride", axis), move |grid| {
-                grid.counts[axis + 1..].iter().product::<usize>() as f64
-            })?;
-            let graph = &mut self.graph;
-            let (last, mut at) = (graph.with(Subtract, count, 1.0), at);
-            if !grid.periodic[axis] {
-                let above = graph.with(Max, at, 0.0);
-                let (within, beyond) = (graph.binary(Min, above, last), at);
-                let gap = graph.binary(Subtract, beyond, within);
-                let gap = graph.unary(Unary::Abs, gap);
-                let near =
-                    graph.with(AtMost, gap, EDGE + if grid.centring == Centring::Cell { 0.5 } else { 0.0 });
-                (at, stencil.inside) = (within, graph.binary(And, stencil.inside, near));
-            }
-            let rounded = if linear { at } else { graph.with(Add, at, 0.5) };
-            let low = graph.unary(Unary::Floor, rounded);
-            let (one, share) = (graph.constant(1.0), graph.binary(Subtract, at, low));
-            let ends = match linear {
-                true => vec![(low, graph.binary(Subtract, one, share)), (graph.binary(Add, low, one), share)],
-                false => vec![(low, one)],
-            };
-            let mut corners = Vec::new();
-            for (index, weight) in ends {
-                let index = if grid.periodic[axis] {
-                    let turns = graph.binary(Divide, index, count);
-                    let turns = graph.unary(Unary::Floor, turns);
-                    let whole = graph.binary(Multiply, turns, count);
-                    graph.binary(Subtract, index, whole)
-                } else {
-                    graph.binary(Min, index, last)
-                };
-                let part = graph.binary(Multiply, index, stride);
-                corners.extend(stencil.corners.iter().map(|&(element, own)| {
-                    (graph.binary(Add, element, part), graph.binary(Multiply, own, weight))
-                }));
-            }
-            stencil.corners = corners;
-        }
-        Ok(stencil)
-    }
-
-    pub fn interpolate(&mut self, source: &Source, stencil: &Stencil) -> Result<Node> {
-        let term = |&(element, weight): &(Node, Node)| {
-            self.gather(source, element).map(|value| self.graph.binary(Multiply, value, weight))
-        };
-        let terms = stencil.corners.iter().map(term).collect::<Result<Vec<_>>>()?;
-        Ok(sum(&mut self.graph, &terms))
     }
 }

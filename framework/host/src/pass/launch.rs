@@ -12,6 +12,7 @@ use consort_sdk::{ElementType, Error, Result};
 
 use super::formula::Located;
 use super::neighbours;
+use super::prelude::Prelude;
 use super::watch::Suspect;
 use super::{Formula, Reading, Scratch, Source};
 use crate::store::{Argument, Step};
@@ -37,6 +38,7 @@ pub struct Pass {
     written: Vec<(Rc<Member>, Rc<str>)>,
     /// The reductions over neighbours that must come first, in order.
     pub(super) reductions: Vec<Rc<neighbours::Reduction>>,
+    preludes: Vec<Rc<Prelude>>,
     suits_gpu: bool,
     kernels: RefCell<Vec<(Variant, &'static str, Handle)>>,
 }
@@ -91,12 +93,18 @@ impl Formula {
             member.with_declaration(name, |field, _| field.action).unwrap_or(false)
         });
         let mut reductions: Vec<Rc<neighbours::Reduction>> = Vec::new();
-        let is_used = |reduction: &&Rc<neighbours::Reduction>| {
-            let mut sources = slots.iter().flatten().map(|slot| &slot.source);
-            sources
-                .any(|source| matches!(source, Source::Scratch(own, _) if Rc::ptr_eq(own, &reduction.totals)))
+        let reads = |scratch: &Rc<Scratch>| {
+            slots
+                .iter()
+                .flatten()
+                .any(|slot| matches!(&slot.source, Source::Scratch(own, _) if Rc::ptr_eq(own, scratch)))
         };
-        for reduction in self.reductions.iter().filter(is_used).flat_map(|own| own.needs.iter().chain([own]))
+        let preludes = self.preludes.iter().filter(|own| reads(&own.output)).cloned().collect();
+        for reduction in self
+            .reductions
+            .iter()
+            .filter(|own| reads(&own.totals))
+            .flat_map(|own| own.needs.iter().chain([own]))
         {
             if !reductions.iter().any(|known| Rc::ptr_eq(known, reduction)) {
                 reductions.push(reduction.clone());
@@ -112,6 +120,7 @@ impl Formula {
             uniforms: self.uniforms.clone(),
             written,
             reductions,
+            preludes,
             suits_gpu,
             kernels: RefCell::default(),
         }
@@ -123,7 +132,7 @@ impl Pass {
         &self.suspect.over.member.runtime
     }
 
-    pub(super) fn runs_on_gpu(&self) -> bool {
+    pub(crate) fn runs_on_gpu(&self) -> bool {
         self.suits_gpu && self.runtime().has_gpu()
     }
 
@@ -145,6 +154,7 @@ impl Pass {
     }
 
     pub(super) fn bind(&self) -> Result<Bound<'_>> {
+        self.preludes.iter().try_for_each(|prelude| (prelude.work)())?;
         self.reductions.iter().try_for_each(|reduction| reduction.run())?;
         let (over, uniforms) =
             (&self.suspect.over, self.uniforms.iter().map(|reading| reading()).collect::<Result<_>>()?);
@@ -155,6 +165,14 @@ impl Pass {
             .iter()
             .map(|slot| slot.as_ref().map(|slot| slot.source.locate()).transpose())
             .collect::<Result<Vec<_>>>()?;
+        // What it writes may have been lent to what it reads.
+        for (slot, located) in
+            self.slots.iter().zip(&located).filter_map(|(slot, own)| slot.as_ref().zip(*own))
+        {
+            if slot.is_written {
+                self.runtime().store().holder(located.buffer, access::UPDATE)?;
+            }
+        }
         for number in 0..located.len() {
             let Some((slot, Located { buffer, layout, .. })) =
                 self.slots[number].as_ref().zip(located[number])

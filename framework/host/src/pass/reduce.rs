@@ -147,6 +147,16 @@ impl Statistics for Reduction<'_> {
 }
 
 impl Pass {
+    /// The sum of its values that count, none of which is larger than `bound`.
+    pub(crate) fn total(&self, bound: f64) -> Result<f64> {
+        let (passes, extremes) = (std::slice::from_ref(self), Extremes { min: -bound, max: bound });
+        let (count, is_plain) = (self.suspect.over.domain()?.size(), false);
+        let scale = FixedScale::new(bound, count);
+        Reduction { passes, is_plain, count, extremes }
+            .fixed_sum(scale, 0.0, false)
+            .map(|sum| scale.value(sum))
+    }
+
     /// How many elements give each bin's number. It gives a number, and whether that counts.
     pub(super) fn tally(&self, bins: usize) -> Result<Vec<u64>> {
         let bound = self.bind()?;

@@ -126,12 +126,10 @@ impl Runtime {
 impl Member {
     /// Runs its [`Member::checks`] at its own time, so that looking does not step it.
     pub(crate) fn check(&self, checks: &[Pass]) -> Result<()> {
-        let time = self.time();
-        let clock = self.clock.replace(time);
-        let checked =
-            self.runtime.timed("checking for NaN", || checks.iter().try_for_each(|pass| pass.run()));
-        self.clock.set(clock);
-        checked.and(self.runtime.settle()).map(|()| self.sound_at.set(Some(time)))
+        let checked = self.at_its_own_time(|| {
+            self.runtime.timed("checking for NaN", || checks.iter().try_for_each(|pass| pass.run()))
+        });
+        checked.and(self.runtime.settle()).map(|()| self.sound_at.set(Some(self.time())))
     }
 
     /// The passes that check its state: the real fields that its engine both takes and computes.

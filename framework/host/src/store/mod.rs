@@ -1,5 +1,6 @@
 //! The store: every buffer of a run, and which of its two copies is current.
 
+mod loans;
 mod memory;
 mod storage;
 mod work;
@@ -38,12 +39,16 @@ struct Buffer {
     /// How many bytes are complete at each mark, and the device's version at the last.
     marks: Vec<(usize, Id)>,
     marked_version: u64,
+    is_in_graph: bool,
 }
 
 pub struct Store {
     device: Option<Rc<dyn Device>>,
     buffers: HashMap<Handle, Buffer>,
     work: work::Work,
+    /// Each borrower and its lender, which is none itself, and the kernel that copies between them.
+    loans: Vec<[Handle; 2]>,
+    copier: Handle,
     last_handle: u64,
     host_bytes: u64,
     device_bytes: u64,
@@ -58,9 +63,20 @@ fn find(buffers: &mut HashMap<Handle, Buffer>, handle: Handle) -> Result<&mut Bu
 
 impl Store {
     pub fn new(device: Option<Rc<dyn Device>>) -> Self {
-        let (buffers, work, usage) = Default::default();
+        let (buffers, work, loans, copier, usage) = Default::default();
         let host_budget = available();
-        Self { device, buffers, work, last_handle: 0, host_bytes: 0, device_bytes: 0, host_budget, usage }
+        Self {
+            device,
+            buffers,
+            work,
+            loans,
+            copier,
+            last_handle: 0,
+            host_bytes: 0,
+            device_bytes: 0,
+            host_budget,
+            usage,
+        }
     }
 
     pub fn has_device(&self) -> bool {
@@ -105,11 +121,13 @@ impl Store {
 
     /// Whether only the device has the current values.
     pub fn is_on_device(&mut self, handle: Handle) -> Result<bool> {
+        let handle = self.lender_of(handle);
         find(&mut self.buffers, handle).map(|buffer| buffer.device_version > buffer.host_version)
     }
 
     /// The host's copy, made ready for `access`.
     pub fn on_host(&mut self, handle: Handle, access: u32) -> Result<&mut [u8]> {
+        let handle = self.holder(handle, access)?;
         self.allocate_on_host(handle)?;
         let buffer = find(&mut self.buffers, handle)?;
         if let Some(device) = &self.device {
@@ -155,6 +173,7 @@ impl Store {
 
     /// The address of the device's copy, which may be out of date.
     fn address(&mut self, handle: Handle) -> Result<Address> {
+        let handle = self.lender_of(handle);
         if let Some(address) = find(&mut self.buffers, handle)?.device {
             return Ok(address);
         }
@@ -169,6 +188,7 @@ impl Store {
 
     /// The address of the device's copy, made ready for `access`.
     pub fn on_device(&mut self, handle: Handle, access: u32) -> Result<Address> {
+        let handle = self.holder(handle, access)?;
         let address = self.address(handle)?;
         let buffer = find(&mut self.buffers, handle)?;
         if let Some(device) = self
@@ -253,6 +273,8 @@ impl Store {
 
     /// Frees a buffer or a graph.
     pub fn release(&mut self, handle: Handle) {
+        // A copy fails only with the device, or for lack of memory that the borrower then lacks too.
+        let _ = self.holder(handle, access::OVERWRITE);
         let Some(mut buffer) = self.buffers.remove(&handle) else { return self.release_graph(handle) };
         self.device.iter().for_each(|device| {
             buffer

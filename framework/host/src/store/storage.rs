@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use consort_abi::Handle;
-use consort_sdk::Result;
+use consort_abi::{Handle, access};
+use consort_sdk::{Array, Result, Value};
 
 use super::HOST;
 use crate::Runtime;
@@ -36,6 +36,29 @@ impl Storage {
 
     pub fn buffer(&self) -> Option<Handle> {
         Some(self.buffer.get().0).filter(|&buffer| buffer != Handle::default())
+    }
+
+    /// A copy of its bytes as numbers.
+    pub fn numbers(&self) -> Result<Vec<f64>> {
+        let Some(buffer) = self.buffer() else { return Ok(Vec::new()) };
+        self.runtime.store().on_host(buffer, access::READ).map(|bytes| bytemuck::cast_slice(bytes).to_vec())
+    }
+
+    pub fn set_numbers(&self, numbers: &[f64]) -> Result<()> {
+        let buffer = self.sized(size_of_val(numbers))?;
+        self.runtime
+            .store()
+            .on_host(buffer, access::OVERWRITE)
+            .map(|bytes| bytes.copy_from_slice(bytemuck::cast_slice(numbers)))
+    }
+
+    pub fn save(&self) -> Result<Value> {
+        self.numbers().map(|all| Value::Array(Array::new(&all, &[all.len()])))
+    }
+
+    /// Null leaves it empty, and so zeros at its next use.
+    pub fn load(&self, saved: Value) -> Result<()> {
+        self.set_numbers(&if let Value::Array(all) = saved { all.to_vec() } else { Vec::new() })
     }
 
     pub fn swap(&self, other: &Self) {

@@ -114,6 +114,9 @@ impl Store {
             steps.push(step);
             return Ok(());
         }
+        if !self.loans.is_empty() {
+            step.uses().into_iter().try_for_each(|(handle, access)| self.holder(handle, access).map(drop))?;
+        }
         let operation = self.resolve(&step)?;
         self.prepare(&step.uses())?;
         self.device()?.queue(&operation)
@@ -167,6 +170,14 @@ impl Store {
         }
     }
 
+    /// Does work that is no part of the graph that is being recorded.
+    pub(super) fn aside_from_graph(&mut self, work: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let recording = self.work.recording.take();
+        let done = work(self);
+        self.work.recording = recording;
+        done
+    }
+
     /// Drops a recording that a failed call left open.
     pub fn abandon_graph(&mut self) {
         self.work.recording = None;
@@ -183,6 +194,10 @@ impl Store {
             return Ok(earlier);
         }
         self.release_graph(earlier);
+        for (handle, _) in steps.iter().flat_map(Step::uses) {
+            self.repay(|loan| loan[0] == handle)?;
+            super::find(&mut self.buffers, handle)?.is_in_graph = true;
+        }
         let operations = steps.iter().map(|step| self.resolve(step)).collect::<Result<Vec<_>>>()?;
         let mut uses: Vec<(Handle, u32)> = Vec::new();
         for (handle, access) in steps.iter().flat_map(Step::uses) {

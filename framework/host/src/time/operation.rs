@@ -36,6 +36,10 @@ impl Activity for Operation {
         let (pass, member) = pass.as_ref().expect("a task is prepared before it is done");
         member.runtime.timed("operations", || pass.run())
     }
+
+    fn can_repeat(&self) -> bool {
+        true
+    }
 }
 
 /// Checks every engine of a simulation.

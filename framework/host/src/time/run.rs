@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use consort_sdk::{Error, Fault, Result, Stepping, Time};
 
+use super::iteration::Solver;
+use super::split::Phase;
 use super::timing::round_up;
-use super::{Simulation, Stage, Task};
+use super::{Iteration, Simulation, Split, Stage, Task, Turn};
 use crate::pass::Pass;
 use crate::{Member, monitor};
 
@@ -39,6 +41,10 @@ struct Run<'a> {
     span: [Time; 2],
     next_check: Instant,
     checks: Vec<(Rc<Member>, Vec<Pass>)>,
+    tasks: Vec<Rc<Task>>,
+    split: Option<Rc<Split>>,
+    /// Each task's next time, and its number.
+    queue: BinaryHeap<Reverse<(Phase, Time, Stage, usize)>>,
 }
 
 const PROGRESS: &str = "stepping";
@@ -60,6 +66,7 @@ impl Simulation {
                 ahead.time()
             )));
         }
+        self.split().map(|split| split.check_smooth()).transpose()?;
         self.prepare_all().and_then(|()| self.check_end(end))
     }
 
@@ -67,15 +74,18 @@ impl Simulation {
     pub fn run(&self, end: Time, resumes: bool, supervisor: &dyn Supervisor) -> Result<()> {
         if !resumes {
             self.stop_at.take();
+            self.wiring.begin_run();
         }
         let checks = self.members().into_iter().filter(|member| member.stepping != Stepping::Static);
         let checks = checks.map(|member| Ok((member.clone(), member.checks()?))).collect::<Result<_>>()?;
         let (start, _whole) = (Instant::now(), monitor::Shield::raise());
+        let (tasks, split, span, queue) =
+            (self.tasks.borrow().clone(), self.split(), [self.now(), end], BinaryHeap::new());
         let mut run =
-            Run { simulation: self, supervisor, span: [self.now(), end], next_check: start, checks };
+            Run { simulation: self, supervisor, span, next_check: start, checks, tasks, split, queue };
         self.is_running.set(true);
         let outer = monitor::yield_at(Some(start + supervisor.slice()));
-        let result = self.runtime.timed("scheduling", || run.all());
+        let result = self.runtime.timed("scheduling", || run.all(resumes));
         monitor::yield_at(outer);
         self.is_running.set(false);
         monitor::progress(PROGRESS, 1.0);
@@ -89,33 +99,41 @@ impl Run<'_> {
         self.simulation.stop_at.get().map_or(self.span[1], |stop| stop.min(self.span[1]))
     }
 
-    fn all(&mut self) -> Result<()> {
-        let (simulation, tasks) = (self.simulation, self.simulation.tasks.borrow().clone());
-        let entry =
-            |(number, task): (usize, &Rc<Task>)| Some(Reverse((task.next.get()?, task.stage, number)));
-        let mut queue: BinaryHeap<_> = tasks.iter().enumerate().filter_map(entry).collect();
-        let mut due = Vec::new();
-        while let Some(&Reverse((time, ..))) = queue.peek().filter(|Reverse((time, ..))| *time <= self.end())
-        {
-            due.clear();
-            while let Some(Reverse((_, _, number))) =
-                queue.peek_mut().filter(|next| next.0.0 == time).map(PeekMut::pop)
-            {
-                due.push((number, &tasks[number]));
-            }
-            // The engines step first, so that a pause falls before an instant's tasks or after them.
-            for (_, task) in due.iter().filter(|(_, task)| task.next.get() == Some(time)) {
-                task.needs
-                    .borrow()
-                    .iter()
-                    .filter(|member| task.leads(member).is_none())
-                    .try_for_each(|member| self.bring(member, time))?;
-            }
-            for &(number, task) in &due {
-                if task.next.get() == Some(time) && (time, task.stage) <= (self.end(), Stage::Checkpoint) {
-                    self.perform(task, time)?;
-                    queue.extend(entry((number, task)));
+    fn enqueue(&mut self, number: usize) {
+        let task = &self.tasks[number];
+        let phase = |time| self.split.as_ref().map_or((0, 0), |split| split.phase(task, time));
+        self.queue.extend(task.next.get().map(|time| Reverse((phase(time), time, task.stage, number))));
+    }
+
+    fn fill_queue(&mut self) {
+        self.queue.clear();
+        (0..self.tasks.len()).for_each(|number| self.enqueue(number));
+    }
+
+    /// When the next task is due, unless that is past the end.
+    fn next(&self) -> Option<(Phase, Time)> {
+        let &Reverse((phase, time, stage, _)) = self.queue.peek()?;
+        ((time, stage) <= (self.end(), Stage::Checkpoint)).then_some((phase, time))
+    }
+
+    fn all(&mut self, resumes: bool) -> Result<()> {
+        let (simulation, split, mut due) = (self.simulation, self.split.clone(), Vec::new());
+        let iteration = split
+            .as_deref()
+            .filter(|own| !own.guesses.borrow().is_empty())
+            .and_then(|own| Some((own, own.iteration?)));
+        self.fill_queue();
+        if !resumes {
+            self.feed(false)?;
+        }
+        while let Some((phase, time)) = self.next() {
+            match iteration {
+                Some((split, settings))
+                    if phase.1 > 0 && split.window.0 * (phase.0 + 1) > simulation.now().0 =>
+                {
+                    self.iterate(split, settings, phase.0)?
                 }
+                _ => self.instant(phase, time, &mut due)?,
             }
             if monitor::should_yield() {
                 self.pause(Pause::Slice)?;
@@ -124,6 +142,94 @@ impl Run<'_> {
         simulation.members().iter().try_for_each(|member| self.bring(member, self.end()))?;
         simulation.clock.set(self.end());
         self.pause(Pause::End)
+    }
+
+    fn instant(&mut self, phase: Phase, time: Time, due: &mut Vec<(usize, Rc<Task>)>) -> Result<()> {
+        due.clear();
+        while let Some(Reverse((.., number))) =
+            self.queue.peek_mut().filter(|next| (next.0.0, next.0.1) == (phase, time)).map(PeekMut::pop)
+        {
+            due.push((number, self.tasks[number].clone()));
+        }
+        // The engines step first, so that a pause falls before an instant's tasks or after them.
+        for (_, task) in due.iter().filter(|(_, task)| task.next.get() == Some(time)) {
+            task.needs
+                .borrow()
+                .iter()
+                .filter(|member| task.leads(member).is_none())
+                .try_for_each(|member| self.bring(member, time))?;
+        }
+        for (number, task) in due {
+            if task.next.get() == Some(time) && (time, task.stage) <= (self.end(), Stage::Checkpoint) {
+                self.perform(task, time)?;
+                self.enqueue(*number);
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a window's turns again and again, from the same state, until the guesses at its end are right.
+    fn iterate(&mut self, split: &Split, settings: Iteration, window: i128) -> Result<()> {
+        let (simulation, [start, end]) =
+            (self.simulation, [window, window + 1].map(|own| Time(own * split.window.0)));
+        split.members.iter().try_for_each(|member| self.bring(member, start))?;
+        simulation.clock.set(start);
+        let tasks: Vec<_> = self
+            .tasks
+            .iter()
+            .filter(|task| task.turn.get() != Turn::Boundary && task.activity.can_repeat())
+            .cloned()
+            .collect();
+        let is_used = |member: &Rc<Member>| {
+            tasks.iter().any(|task| task.needs.borrow().iter().any(|own| Rc::ptr_eq(own, member)))
+        };
+        let members: Vec<_> = simulation
+            .members()
+            .into_iter()
+            .filter(|own| split.place_of(own).is_some() || is_used(own))
+            .collect();
+        let timed = |work: &mut dyn FnMut() -> Result<()>| simulation.runtime.timed("iterating", work);
+        let (mut saved, mut solver, mut due) = (Vec::new(), Solver::new(settings), Vec::new());
+        timed(&mut || {
+            let all = members.iter().map(|own| own.save()).chain(tasks.iter().map(|own| own.save()));
+            all.collect::<Result<_>>().map(|all| saved = all)
+        })?;
+        // A window that may be taken back has no pauses.
+        let slice = monitor::yield_at(None);
+        loop {
+            while let Some((phase, time)) = self.next().filter(|(phase, _)| phase.0 == window) {
+                self.instant(phase, time, &mut due)?;
+            }
+            split.members.iter().try_for_each(|member| self.bring(member, end))?;
+            simulation.clock.set(end);
+            if simulation.runtime.timed("iterating", || solver.has_converged(split, end))? {
+                break;
+            }
+            simulation.clock.set(start);
+            timed(&mut || {
+                members.iter().zip(&saved).try_for_each(|(member, own)| member.load(own.clone(), false))?;
+                tasks
+                    .iter()
+                    .zip(&saved[members.len()..])
+                    .try_for_each(|(task, own)| task.load(own.clone(), start))
+            })?;
+            self.fill_queue();
+        }
+        let ([windows, all, most], count) = (split.counts.get(), solver.count as u64);
+        split.counts.set([windows + 1, all + count, most.max(count)]);
+        monitor::yield_at(slice);
+        Ok(())
+    }
+
+    /// A member of a split hears of a change at the next boundary.
+    fn feed(&self, is_in_turn: bool) -> Result<()> {
+        let now = self.simulation.now();
+        let waits = |member: &Rc<Member>| {
+            self.split.as_ref().is_some_and(|split| {
+                split.place_of(member).is_some() && (is_in_turn || now.0 % split.window.0 != 0)
+            })
+        };
+        self.simulation.wiring.feed_steppers(|member| !waits(member))
     }
 
     fn perform(&mut self, task: &Task, time: Time) -> Result<()> {
@@ -149,6 +255,7 @@ impl Run<'_> {
         }
         // It may have been cancelled while it ran.
         task.next.set(task.next.get().and(task.timing.after(time)));
+        self.feed(self.split.as_ref().is_some_and(|split| split.phase(task, time).1 > 0))?;
         simulation.runtime.poll()?;
         if task.stage == Stage::Checkpoint { self.pause(Pause::Checkpoint) } else { Ok(()) }
     }

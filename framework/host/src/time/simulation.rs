@@ -6,7 +6,7 @@ use std::rc::Rc;
 use consort_sdk::{Error, Param, Result, Stepping, Time, Value};
 
 use super::timing::{check_multiple, common_multiple, round_up};
-use super::{Stage, Task};
+use super::{Split, Stage, Task, Turn};
 use crate::couple::Wiring;
 use crate::plugin::check_name;
 use crate::{Instance, Member, Runtime};
@@ -17,6 +17,7 @@ pub struct Simulation {
     pub(super) members: RefCell<Vec<Rc<Member>>>,
     pub(super) tasks: RefCell<Vec<Rc<Task>>>,
     pub(crate) wiring: Wiring,
+    pub(crate) split: RefCell<Option<Rc<Split>>>,
     pub(super) is_running: Cell<bool>,
     /// Where `stop` has put the end of the present run, or of the last.
     pub(super) stop_at: Cell<Option<Time>>,
@@ -28,13 +29,15 @@ pub struct Simulation {
 
 impl Simulation {
     pub fn new(runtime: &Rc<Runtime>) -> Self {
-        let (clock, members, tasks, wiring, is_running, stop_at, coupled_at, opened_at) = Default::default();
+        let (clock, members, tasks, wiring, split, is_running, stop_at, coupled_at, opened_at) =
+            Default::default();
         Self {
             runtime: runtime.clone(),
             clock,
             members,
             tasks,
             wiring,
+            split,
             is_running,
             stop_at,
             coupled_at,
@@ -116,12 +119,11 @@ impl Simulation {
     }
 
     fn prepare(&self, task: &Task) -> Result<()> {
-        let mut needs =
-            if task.stage == Stage::Checkpoint { self.members() } else { task.activity.prepare()? };
+        let needs = if task.stage == Stage::Checkpoint { self.members() } else { task.activity.prepare()? };
         if let Some(stranger) = needs.iter().find(|member| !self.has(member)) {
             return Err(Error::input(format!("{} belongs to another simulation", stranger.name)));
         }
-        needs.retain(|member| member.stepping != Stepping::Static);
+        self.split().map(|split| split.admit(task, &needs, self.now())).transpose()?;
         for member in needs.iter().filter(|member| task.leads(member).is_none()) {
             self.grains(member)
                 .iter()
@@ -137,7 +139,8 @@ impl Simulation {
         if let Stepping::Fixed(step) = member.stepping {
             grains.push((step, format!("the step of {}", member.name)));
         }
-        for period in self.tasks.borrow().iter().filter_map(|task| task.leads(member)) {
+        let is_unsplit = |task: &&Rc<Task>| !matches!(task.turn.get(), Turn::Given(_));
+        for period in self.tasks.borrow().iter().filter(is_unsplit).filter_map(|task| task.leads(member)) {
             grains.push((period, format!("by which {} runs ahead to be interpolated", member.name)));
         }
         grains
@@ -151,13 +154,17 @@ impl Simulation {
 
     /// Refuses an end at which an engine cannot stop.
     pub fn check_end(&self, end: Time) -> Result<()> {
+        self.split()
+            .map(|own| check_multiple("the end", end, own.window, || "the split's window".to_owned()))
+            .transpose()?;
         self.members().iter().try_for_each(|member| self.check_time("the end", end, member))
     }
 
     /// The first time from `time` on at which every engine can stop, if the clock can count it.
     pub fn first_stop(&self, time: Time) -> Option<Time> {
         let grains = self.members().into_iter().flat_map(|member| self.grains(&member));
-        grains.map(|(grain, _)| grain).try_fold(Time(1), common_multiple).map(|grain| round_up(time, grain))
+        let window = self.split().map_or(Time(1), |split| split.window);
+        grains.map(|(grain, _)| grain).try_fold(window, common_multiple).map(|grain| round_up(time, grain))
     }
 
     /// Ends the run at the first time from now on at which every engine can stop.
@@ -176,18 +183,13 @@ impl Simulation {
     /// All but its members.
     pub fn save(&self) -> Result<Value> {
         let tasks = self.tasks.borrow().clone();
-        let tasks = tasks.iter().map(|task| {
-            Ok(Value::map([
-                ("next", task.next.get().into_value()),
-                ("is_cancelled", Value::Bool(task.is_cancelled.get())),
-                ("state", task.activity.save()?),
-            ]))
-        });
+        let tasks = tasks.iter().map(|task| task.save());
         Ok(Value::map([
             ("time", self.now().into_value()),
             ("stop_at", self.stop_at.get().into_value()),
             ("opened_at", self.opened_at.get().into_value()),
             ("is_coupled", Value::Bool(self.coupled_at.get() == Some(self.edits()))),
+            ("iterations", self.split().map(|split| split.counts.get()).into_value()),
             ("tasks", Value::List(tasks.collect::<Result<_>>()?)),
         ]))
     }
@@ -197,31 +199,27 @@ impl Simulation {
         let (time, tasks) =
             (Time::from_value(saved.get("time").cloned().unwrap_or_default())?, self.tasks.borrow());
         let known = if let Some(Value::List(known)) = saved.get("tasks") { known.len() } else { 0 };
+        self.split()
+            .filter(|_| saved.get("iterations").is_none_or(|own| *own == Value::Null))
+            .map(|split| check_multiple("the time", time, split.window, || "the split's window".to_owned()))
+            .transpose()?;
         let leads = tasks.iter().skip(known).filter_map(|task| Some((task.lead.as_ref()?.1, &task.label)));
         leads.into_iter().try_for_each(|(period, label)| {
             check_multiple("the time", time, period, || format!("the period of {label}"))
         })
     }
 
-    /// After its members have been loaded. Of the tasks that were added since, series end, since the
-    /// parameters are as they were; the others start at the saved time.
+    /// After its members have been loaded.
     pub fn load(&self, mut saved: Value) -> Result<()> {
         self.clock.set(saved.extract("time")?);
         self.stop_at.set(saved.extract("stop_at")?);
         self.opened_at.set(saved.extract("opened_at")?);
         let mut states = saved.extract::<Vec<Value>>("tasks")?.into_iter();
         for task in self.tasks.borrow().clone() {
-            let mut state = states.next().unwrap_or_default();
-            match state {
-                Value::Null if task.stage == Stage::Series => task.cancel(),
-                Value::Null => task.start_at(self.now()),
-                _ => {
-                    task.next.set(state.extract("next")?);
-                    task.is_cancelled.set(state.extract("is_cancelled")?);
-                }
-            }
-            task.activity.load(state.take("state"))?;
+            task.load(states.next().unwrap_or_default(), self.now())?;
         }
+        let counts = saved.extract::<Option<[u64; 3]>>("iterations")?;
+        self.split().iter().for_each(|split| split.counts.set(counts.unwrap_or_default()));
         self.coupled_at.set((saved.take("is_coupled") == Value::Bool(true)).then(|| self.edits()));
         Ok(())
     }

@@ -17,6 +17,10 @@ impl Timing {
         Self::Every { period, from: None, until: None }
     }
 
+    pub(crate) fn never() -> Self {
+        Self::At { times: Vec::new(), repeat: None }
+    }
+
     /// The first time that is not before `time`.
     pub fn at_or_after(&self, time: Time) -> Option<Time> {
         match *self {
@@ -92,6 +96,7 @@ impl fmt::Display for Timing {
             }
             Self::At { times, repeat } => {
                 match &times[..] {
+                    [] => write!(out, "on a change")?,
                     [first, _, _, .., last] => {
                         write!(out, "at {} times from {first} to {last}", times.len())?
                     }

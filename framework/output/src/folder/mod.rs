@@ -45,6 +45,7 @@ pub struct RunFolder {
     inputs: Box<dyn Fn() -> Vec<PathBuf>>,
     summary: Vec<(String, Datum)>,
     sections: Vec<Section>,
+    wirings: Vec<Section>,
     plots: Vec<(String, Chart)>,
     /// Files that are older than this are durable.
     synced: Option<SystemTime>,
@@ -111,6 +112,7 @@ impl RunFolder {
             inputs: Box::new(Vec::new),
             summary: Vec::new(),
             sections: Vec::new(),
+            wirings: Vec::new(),
             plots: Vec::new(),
             synced: None,
             recorder: Recorder::new(Archive::new(&path)),
@@ -309,7 +311,7 @@ impl RunFolder {
             self.plots.iter().map(|(title, chart)| Section { name: title.clone(), html: chart.draw() });
         let mut sections: Vec<_> = plots.collect();
         sections.extend(self.recorder.archive().sections()?);
-        sections.extend_from_slice(&self.sections);
+        sections.extend(self.sections.iter().chain(&self.wirings).cloned());
         report::write(&self.path.join(REPORT), manifest, &self.summary, &sections)
     }
 

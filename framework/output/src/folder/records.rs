@@ -76,6 +76,12 @@ impl RunFolder {
         added.map_err(|error| error.within(format!("cannot plot \"{title}\"")))
     }
 
+    /// Draws a simulation's couplings in the report, in place of an earlier drawing.
+    pub fn wiring(&mut self, title: &str, wiring: &crate::Wiring) {
+        self.wirings.retain(|own| own.name != title);
+        self.wirings.push(Section { name: title.to_owned(), html: wiring.draw() });
+    }
+
     /// Adds a picture of contour lines to the report.
     pub fn contour(&mut self, title: &str, contour: &Contour) -> Result<()> {
         self.check_unreported(title)?;

@@ -60,6 +60,7 @@ impl RunFolder {
             ("earlier", Value::encode(&self.earlier)?),
             ("summary", tree::encode(&Datum::Map(self.summary.clone()))),
             ("sections", Value::encode(&self.sections)?),
+            ("wirings", Value::encode(&self.wirings)?),
             ("plots", Value::encode(&self.plots)?),
             ("archive", archive),
         ]))
@@ -101,7 +102,8 @@ impl RunFolder {
         }
         let (outputs, earlier): (Vec<String>, Vec<String>) =
             (part(&mut state, "outputs")?, part(&mut state, "earlier")?);
-        let (sections, plots) = (part(&mut state, "sections")?, part(&mut state, "plots")?);
+        let (sections, wirings, plots) =
+            (part(&mut state, "sections")?, part(&mut state, "wirings")?, part(&mut state, "plots")?);
         let summary = match tree::decode(state.take("summary")).map_err(damaged)? {
             Datum::Map(summary) => summary,
             other => return Err(damaged(other.mismatch("a summary"))),
@@ -127,6 +129,7 @@ impl RunFolder {
         }
         archive.restore()?;
         self.recorder = crate::record::Recorder::new(archive);
+        self.wirings = wirings;
         (self.summary, self.sections, self.plots, self.recorded) = (summary, sections, plots, recorded);
         outputs.iter().for_each(|output| self.note(output));
         for name in CHECKPOINTS {

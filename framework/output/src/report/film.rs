@@ -21,6 +21,8 @@ const MOST_PIXELS: [f64; 2] = [25_600.0, 160_000.0];
 const CLEAR: f64 = 0.005;
 const MOST_POINTS: usize = 4000;
 const MOST_BALLS: usize = 12_000;
+/// Balls that would be smaller are drawn as dots.
+const MOST_BALLS_ACROSS: f64 = 2000.0;
 /// A point is kept as x, y, z, its value and, for a ball, the radius of its section.
 const POINT: usize = 5;
 /// The most room that the picture takes on the page.
@@ -168,14 +170,15 @@ impl Film {
             let along =
                 |n: usize, k: usize| (places.positions[n][k] - self.anchor.get(k).unwrap_or(&0.0)) as f32;
             let count = places.ids.len();
-            if self.cut.is_none() && !places.diameters.is_empty() {
+            if self.stills.iter().all(|own| own.values.is_empty()) && !places.diameters.is_empty() {
                 let ends = [0, 1, 2].map(|k| {
                     (0..count).fold([f32::MAX, f32::MIN], |[low, high], n| {
                         [low.min(along(n, k)), high.max(along(n, k))]
                     })
                 });
                 let axis = facing(ends.map(|[low, high]| f64::from(high - low)))[2];
-                self.cut = Some((axis, ends[axis][0].midpoint(ends[axis][1])));
+                let (reach, largest) = (ends.iter().map(|[low, high]| high - low).fold(0.0, f32::max), places.diameters.iter().copied().fold(0.0, f64::max));
+                self.cut = Some((axis, ends[axis][0].midpoint(ends[axis][1]))).filter(|_| f64::from(reach) < MOST_BALLS_ACROSS * largest || count == 0);
             }
             let section = |n: usize| match self.cut.zip(places.diameters.get(n)) {
                 Some(((axis, at), diameter)) => {

@@ -10,6 +10,7 @@ pub(crate) mod relief;
 mod slices;
 mod ticks;
 mod trace;
+mod wiring;
 
 use std::path::Path;
 
@@ -23,6 +24,7 @@ pub use self::chart::Chart;
 pub use self::contour::{Contour, Levels};
 pub use self::plot::{Plot, Style};
 pub use self::preview::Preview;
+pub use self::wiring::{Wire, Wiring};
 use crate::{Manifest, Outcome};
 
 const ROWS_SHOWN: usize = 10;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use consort_expr::{Binary, Node, Op};
 use consort_formats::{Array, same_nodes};
-use consort_host::pass::{Expression, Formula, Source};
+use consort_host::pass::{Expression, Formula, Source, Weights};
 use consort_host::{Elements, Member};
 use consort_sdk::manifest::Values;
 use consort_sdk::units::Unit;
@@ -91,11 +91,27 @@ impl Lowering {
         Ok(if field.components.is_empty() { terms.remove(0) } else { named(terms, &field.components) })
     }
 
+    /// Values that are worked out for these elements before the pass.
+    pub fn load(&mut self, label: &str, values: &Expression, offset: [i32; 3]) -> Result<Term> {
+        let mut terms = Vec::new();
+        for source in self.formula.stage(label, values)? {
+            let node = self.formula.load(&source, offset)?;
+            terms.push(match values.kind {
+                Values::Flag => Term::Flag(node),
+                kind => {
+                    Term::Number(Number { node, unit: values.unit.clone(), is_whole: kind == Values::Whole })
+                }
+            });
+        }
+        Ok(if values.components.is_empty() { terms.remove(0) } else { named(terms, &values.components) })
+    }
+
     /// A grid's field between its elements, as it was before the pass. Beyond the grid lies its edge.
     pub(super) fn sample(&mut self, member: &Rc<Member>, name: &str, place: &Term) -> Result<Term> {
         let (place, unit) = self.place(place)?;
-        let is_real = member.declaration(name)?.values == Values::Real;
-        let stencil = self.formula.stencil(&Elements::of(member, name)?, place, &unit, is_real)?;
+        let weights =
+            if member.declaration(name)?.values == Values::Real { Weights::Linear } else { Weights::Nearest };
+        let stencil = self.formula.stencil(&Elements::of(member, name)?, place, &unit, weights)?;
         let nodes = Source::of_field(member, name)?
             .iter()
             .map(|source| self.formula.interpolate(source, &stencil))

@@ -351,7 +351,7 @@ impl Lowering {
         {
             return Ok(source.clone());
         }
-        let source = Source::of_numbers(&self.session.runtime, &array.numbers()?)?;
+        let source = Source::of_values(&self.session.runtime, "a captured array", &array.numbers()?)?;
         self.tables.push((array.clone(), source.clone()));
         Ok(source)
     }

@@ -270,6 +270,16 @@ impl Lowering {
             }
             ("contains", [all, one]) => self.contains(all, one),
             ("random", []) => self.random().map(|node| Term::Number(Number::real(node, Unit::default()))),
+            ("poisson", [_]) | ("binomial", [_, _]) => {
+                let mut numbers = vec![self.formula.graph.constant(f64::INFINITY)];
+                for given in &arguments {
+                    let number = self.number(given)?;
+                    numbers.push(self.convert(&number, &Unit::default())?);
+                }
+                let (last, draw) = (numbers.len() - 1, self.random()?);
+                let count = consort_expr::Op::Count(numbers[last - 1], numbers[last], draw);
+                Ok(Term::Number(Number::whole(self.formula.graph.add(count))))
+            }
             ("normal", []) => {
                 // Box and Muller's transform.
                 let ([u, v], graph) = ([self.random()?, self.random()?], &mut self.formula.graph);
@@ -352,6 +362,8 @@ impl Lowering {
                 let known = COMPILED.into_iter().chain(FUNCTIONS.map(|(name, ..)| name)).chain([
                     "random",
                     "normal",
+                    "poisson",
+                    "binomial",
                     "neighbour",
                     "neighbours",
                     "min",

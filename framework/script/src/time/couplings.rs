@@ -1,18 +1,24 @@
-//! `couple`, and the ledger of amounts.
+//! `couple`, `split`, and the ledger of amounts.
 
 use std::rc::Rc;
 
 use consort_formats::{Datum, Quantity};
-use consort_host::Member;
-use consort_host::couple::{Coupling, Mapping, Outside};
-use consort_sdk::{Error, Result, Stepping};
+use consort_host::couple::{Coupling, Port};
+use consort_host::time::{Acceleration, Iteration, Scheme};
+use consort_output::{Wire, Wiring};
+use consort_sdk::{Error, Result};
 use rhai::Dynamic;
 
-use super::period;
 use super::simulation::method;
-use crate::bindings::Bindings;
-use crate::convert::{choice, describe, options, to_datum, to_dynamic};
+use super::{Sim, period};
+use crate::bindings::{Bindings, Call, data};
+use crate::convert::{choice, count, describe, flag, optional, options, to_datum, to_dynamic};
 use crate::fields::FieldHandle;
+use crate::routes::route;
+use crate::selection::Selection;
+
+/// The report draws the couplings of so many simulations.
+const MOST_DRAWN: usize = 6;
 
 pub(super) fn field(given: &Dynamic) -> Result<FieldHandle> {
     let wrong = || {
@@ -22,81 +28,168 @@ pub(super) fn field(given: &Dynamic) -> Result<FieldHandle> {
     given.read_lock::<FieldHandle>().map(|field| field.clone()).ok_or_else(wrong)
 }
 
-fn target(given: &Dynamic) -> Result<(Rc<Member>, String)> {
+fn port(given: &Dynamic) -> Result<Port> {
     field(given).and_then(|field| Ok((field.of.member.clone(), field.settable_name()?)))
 }
 
+/// A plain number, if it is given and above zero, or not below if it `may_be_zero`.
+fn share(given: &Datum, name: &str, may_be_zero: bool) -> Result<Option<f64>> {
+    optional(given, name, |own| {
+        let value = own.quantity()?.value_in(&consort_sdk::units::Unit::default())?;
+        let wrong = || {
+            own.mismatch(if may_be_zero { "a number from 0 to 1" } else { "a number above 0, and up to 1" })
+        };
+        Some(value)
+            .filter(|&value| value <= 1.0 && (value > 0.0 || (may_be_zero && value == 0.0)))
+            .ok_or_else(wrong)
+    })
+}
+
 pub fn register(bindings: &mut Bindings) {
-    method(bindings, "couple", 2..=3, |call, simulation, arguments| {
-        call.session.may_arrange("couple fields")?;
-        let (source, to, mut settings) = (
-            field(arguments[1])?,
-            target(arguments[2])?,
-            arguments.get(3).map(|settings| (**settings).clone()),
-        );
-        let granted = settings
-            .as_mut()
-            .and_then(|settings| settings.write_lock::<rhai::Map>()?.get_mut("granted").map(std::mem::take));
-        let names = ["every", "mapping", "weights", "outside", "interpolate", "substep", "granted"];
-        let [every, mapping, weights, outside, interpolate, substep, _] =
-            options(settings.as_ref().map(to_datum).transpose()?.as_ref(), names)?;
-        let steps = [&source.of.member, &to.0]
-            .map(|member| if let Stepping::Fixed(step) = member.stepping { Some(step) } else { None });
-        let period = match (&every, steps[0].max(steps[1])) {
-            (Datum::Null, Some(longer)) => longer,
-            (Datum::Null, None) => {
-                return Err(Error::input("neither side has a fixed step to couple at")
-                    .help("give #{ every: period }"));
-            }
-            _ => period(&every).map_err(|error| error.parameter("every"))?,
-        };
-        let substep = (substep != Datum::Null)
-            .then(|| super::period(&substep).map_err(|error| error.parameter("substep")))
-            .transpose()?;
-        let is_interpolated =
-            choice(&interpolate, "interpolate", [("hold", false), ("linear", true)])?.unwrap_or(false);
-        if substep.is_some() && !is_interpolated {
-            return Err(Error::input("`substep` goes with interpolate: \"linear\"").parameter("substep"));
-        }
-        let coupling = Coupling {
-            name: format!("{} to {}.{}", source.label(), to.0.name, to.1),
-            place: call.place(),
-            source: source.recipe(),
-            target: to,
-            mapping: choice(
-                &mapping,
-                "mapping",
-                [("alias", Mapping::Alias), ("sample", Mapping::Sample), ("deposit", Mapping::Deposit)],
-            )?,
-            linear: choice(&weights, "weights", [("linear", true), ("nearest", false)])?.unwrap_or(true),
-            outside: choice(
-                &outside,
-                "outside",
-                [("error", Outside::Refuse), ("nearest", Outside::Nearest), ("skip", Outside::Skip)],
-            )?
-            .unwrap_or(Outside::Refuse),
-            period,
-            interpolated: is_interpolated.then_some(substep),
-            granted: granted
-                .filter(|given| !given.is_unit())
-                .map(|given| target(&given).map_err(|error| error.parameter("granted")))
-                .transpose()?,
-        };
-        call.session.arrange(|checked| simulation.core.couple(coupling, checked)).map(Dynamic::from)
-    });
+    method(bindings, "couple", 2..=3, couple);
+    method(bindings, "split", 1..=2, split);
     method(bindings, "ledger", 0..=0, |call, simulation, _| {
-        let accounts = || {
-            let entries = simulation.core.ledger()?.into_iter().map(|account| {
-                let amount = |value| Datum::Number(Quantity { value, unit: account.unit.clone() });
-                let entry = [
-                    ("coupling", Datum::Text(account.coupling.clone())),
-                    ("requested", amount(account.requested)),
-                    ("granted", amount(account.granted)),
-                ];
-                Datum::Map(entry.map(|(name, value)| (name.to_owned(), value)).into())
-            });
-            Ok(Datum::List(entries.collect()))
-        };
-        call.session.once("ledger", accounts).map(to_dynamic)
+        call.session.once("ledger", || simulation.ledger()).map(to_dynamic)
     });
+}
+
+fn couple(call: &Call, simulation: &Rc<Sim>, arguments: &[&mut Dynamic]) -> Result<Dynamic> {
+    call.session.may_arrange("couple fields")?;
+    let (source, target) = (field(arguments[1])?, port(arguments[2])?);
+    let mut settings = arguments.get(3).map(|settings| (**settings).clone());
+    let [granted, debit] = ["granted", "debit"].map(|name| {
+        let given = settings
+            .as_mut()
+            .and_then(|all| all.write_lock::<rhai::Map>()?.get_mut(name).map(std::mem::take));
+        given
+            .filter(|own| !own.is_unit())
+            .map(|own| port(&own).map_err(|error| error.parameter(name)))
+            .transpose()
+    });
+    let names = [
+        "every",
+        "interpolate",
+        "integrate",
+        "substep",
+        "max_leak",
+        "granted",
+        "debit",
+        "mapping",
+        "weights",
+        "gradient",
+        "outside",
+        "frame",
+    ];
+    let [every, interpolate, integrate, substep, max_leak, _, _, rest @ ..] =
+        options(settings.as_ref().map(to_datum).transpose()?.as_ref(), names)?;
+    let label =
+        format!("the coupling of {} to {}.{} ({})", source.label(), target.0.name, target.1, call.place());
+    let salt = ((simulation.number << 20) + simulation.core.links().len()) as f64;
+    let coupling = Coupling {
+        route: route(rest, label, salt)?,
+        source: source.recipe(),
+        source_name: source.label(),
+        target,
+        period: optional(&every, "every", period)?,
+        interpolates: choice(&interpolate, "interpolate", [("hold", false), ("linear", true)])?
+            .unwrap_or(false),
+        integrates: flag(&integrate, "integrate")?,
+        substep: optional(&substep, "substep", period)?,
+        granted: granted?,
+        debit: debit?,
+        max_leak: share(&max_leak, "max_leak", true)?,
+    };
+    call.session.arrange(|checked| simulation.core.couple(coupling, checked)).map(Dynamic::from)
+}
+
+fn split(call: &Call, simulation: &Rc<Sim>, arguments: &[&mut Dynamic]) -> Result<Dynamic> {
+    call.session.may_arrange("split a simulation")?;
+    let whole = |own: &Dynamic| {
+        own.read_lock::<Selection>().filter(|own| own.filters.is_empty()).map(|own| own.member.clone())
+    };
+    let members: Option<Vec<_>> =
+        arguments[1].read_lock::<rhai::Array>().and_then(|all| all.iter().map(whole).collect());
+    let members = members.ok_or_else(|| {
+        Error::input("expected a list of engines")
+            .help("write sim.split([first, second], #{ every: window })")
+    })?;
+    let names = ["every", "scheme", "iterate", "tolerance", "max_iterations", "relaxation"];
+    let [every, scheme, iterate, tolerance, most, relaxation] =
+        options(data(&arguments[2..])?.first(), names)?;
+    let window = optional(&every, "every", period)?
+        .ok_or_else(|| Error::input("a split needs a window").help("give #{ every: window }"))?;
+    let accelerations = [
+        ("aitken", Acceleration::Aitken),
+        ("anderson", Acceleration::Anderson),
+        ("plain", Acceleration::Plain),
+    ];
+    let iteration = match choice(&iterate, "iterate", accelerations)? {
+        None if [&tolerance, &most, &relaxation].iter().any(|own| **own != Datum::Null) => {
+            return Err(Error::input("`tolerance`, `max_iterations` and `relaxation` go with `iterate`"));
+        }
+        None => None,
+        Some(acceleration) => Some(Iteration {
+            acceleration,
+            tolerance: share(&tolerance, "tolerance", false)?.unwrap_or(1e-8),
+            max_iterations: optional(&most, "max_iterations", count)?.unwrap_or(50),
+            relaxation: share(&relaxation, "relaxation", false)?
+                .unwrap_or(if acceleration == Acceleration::Plain { 1.0 } else { 0.5 }),
+        }),
+    };
+    let scheme = choice(&scheme, "scheme", Scheme::NAMES)?.unwrap_or(Scheme::Sequential);
+    call.session
+        .arrange(|checked| simulation.core.add_split(members, scheme, window, iteration, checked))
+        .map(Dynamic::from)
+}
+
+impl Sim {
+    fn ledger(&self) -> Result<Datum> {
+        let entries = self.core.ledger()?.into_iter().map(|account| {
+            let amount = |value| Datum::Number(Quantity { value, unit: account.unit.clone() });
+            let entry = [
+                ("coupling", Datum::Text(account.coupling.clone())),
+                ("requested", amount(account.requested)),
+                ("granted", amount(account.granted)),
+                ("leaked", amount(account.leaked)),
+            ];
+            Datum::Map(entry.map(|(name, value)| (name.to_owned(), value)).into())
+        });
+        Ok(Datum::List(entries.collect()))
+    }
+
+    /// Puts its couplings in the report, as they are now.
+    pub fn report_couplings(&self) {
+        let (session, core) = (&self.session, &self.core);
+        let Ok(mut folder) = session.folder.try_borrow_mut() else { return };
+        let is_news =
+            !core.links().is_empty() && self.number < MOST_DRAWN && !session.checkpoints.is_pending();
+        let Some(folder) = folder.as_mut().filter(|_| is_news) else { return };
+        let wires = core
+            .links()
+            .into_iter()
+            .map(|own| Wire { ends: own.ends, source: own.source, target: own.target, how: own.how })
+            .collect();
+        let ledger = core.ledger().unwrap_or_default().into_iter().map(|own| {
+            (
+                own.coupling,
+                [own.requested, own.granted, own.leaked]
+                    .map(|value| Quantity { value, unit: own.unit.clone() }),
+            )
+        });
+        let title = match (&self.name, self.number) {
+            (Some(name), _) => format!("Couplings of {name}"),
+            (_, 0) => "Couplings".to_owned(),
+            (_, number) => format!("Couplings of simulation {}", number + 1),
+        };
+        folder.wiring(
+            &title,
+            &Wiring { split: core.split().map(|own| own.to_string()), wires, ledger: ledger.collect() },
+        );
+    }
+}
+
+impl Drop for Sim {
+    fn drop(&mut self) {
+        self.report_couplings();
+    }
 }

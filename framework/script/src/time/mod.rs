@@ -22,7 +22,7 @@ pub use series::Series;
 pub use simulation::{Sim, SimulationHandle};
 
 /// What may follow `sim.`.
-pub const SIMULATION_WORDS: [&str; 23] = [
+pub const SIMULATION_WORDS: [&str; 24] = [
     "add",
     "grid",
     "points",
@@ -33,6 +33,7 @@ pub const SIMULATION_WORDS: [&str; 23] = [
     "stop",
     "run",
     "couple",
+    "split",
     "ledger",
     "record",
     "probe",

@@ -5,8 +5,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::{Rc, Weak};
 
 use consort_formats::{Array, Data, Datum, Table};
-use consort_host::couple::sample_at;
-use consort_host::pass::{Expression, Frames, Lease, Pass};
+use consort_host::mapping::sample_at;
+use consort_host::pass::{Expression, Frames, Lease};
 use consort_host::time::{Activity, Running, Stage, Task};
 use consort_host::{Elements, Member};
 use consort_output::RunFolder;
@@ -26,8 +26,8 @@ use crate::convert::{choice, items, options, text, to_datum, to_dynamic};
 use crate::fields::FieldHandle;
 use crate::session::Session;
 
-/// What is recorded, any pass that must come before it, and whether the frames are aimed at it yet.
-type Prepared = (Expression, Option<Pass>, Cell<Option<ElementType>>);
+/// What is recorded, and whether the frames are aimed at it yet.
+type Prepared = (Expression, Cell<Option<ElementType>>);
 /// A frame: where it goes, its values, their bytes, and where its points are.
 type Taken = (Recording, Box<dyn Payload>, usize, Option<Places>);
 
@@ -177,10 +177,9 @@ impl Recorder {
 
     fn field_frame(&self, source: &FieldHandle) -> Result<Taken> {
         let prepared = self.prepared.borrow();
-        let (expression, staging, aimed) = prepared.as_ref().expect("a task is prepared before it is done");
+        let (expression, aimed) = prepared.as_ref().expect("a task is prepared before it is done");
         let is_points = matches!(self.subject, Subject::Field(_))
             && expression.over().with_support(|support| matches!(support, Support::Points(_)))?;
-        staging.iter().try_for_each(Pass::run)?;
         if aimed.get().is_none() {
             // Only reals have a NaN for the elements that are left out.
             let own = Some(expression.element()?)
@@ -283,9 +282,7 @@ impl Activity for Recorder {
         }
         let (members, sampled) =
             (source.formula.members(), points.map(|points| sample_at(&source, points)).transpose()?);
-        self.prepared.replace(Some(sampled.map_or((source, None, Cell::default()), |(staging, sampled)| {
-            (sampled, staging, Cell::default())
-        })));
+        self.prepared.replace(Some((sampled.unwrap_or(source), Cell::default())));
         Ok(members)
     }
 
@@ -323,7 +320,7 @@ impl Activity for Recorder {
     }
 
     fn memory(&self) -> u64 {
-        let values = |(expression, ..): &(Expression, _, _)| {
+        let values = |(expression, ..): &Prepared| {
             Some(
                 expression.over().support().ok()?.shape().iter().product::<usize>() * expression.values.len(),
             )

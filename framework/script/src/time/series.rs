@@ -250,6 +250,10 @@ impl Activity for Drive {
             _ => self.member.configure(&self.setting(&self.series.at(time)?)?),
         }
     }
+
+    fn can_repeat(&self) -> bool {
+        true
+    }
 }
 
 /// The running simulation's, or else the one that all simulations with a calendar share.

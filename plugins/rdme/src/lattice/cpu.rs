@@ -142,15 +142,12 @@ impl Scratch {
                 }
             }
             if !is_plain {
-                let hop = |(lane, &own): (usize, &Traveller)| match u32::from(own[3]) {
-                    species if species < tables.species => traveller(
-                        ground.hop(index(own), species, [0, 1, 2, 3].map(|k| words[k][lane]), 0),
-                        species,
-                    ),
-                    _ => own,
-                };
-                for own in given.iter().enumerate() {
-                    self.moved.push(hop(own));
+                for (lane, &own) in given.iter().enumerate() {
+                    let (species, words) = (u32::from(own[3]), [words[0][lane], words[1][lane], words[2][lane], 0]);
+                    self.moved.push(match species < tables.species {
+                        true => traveller(ground.hop(index(own), species, words, 0), species),
+                        false => own,
+                    });
                 }
                 continue;
             }

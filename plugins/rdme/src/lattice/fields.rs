@@ -54,7 +54,8 @@ impl Lattice {
             let all = [
                 Field::state(&count, "sites", "", "Its molecules").values(Values::Whole).extensive(),
                 Field::output(&concentration, "sites", "M", "The same over the site's volume"),
-                Field::requests(&amount, "sites", "", "Whole molecules to add or withdraw"),
+                Field::requests(&amount, "sites", "", "Whole molecules to add or withdraw")
+                    .values(Values::Whole),
             ];
             all.into_iter().chain(
                 own.potential.map(|_| Field::input(&potential, "sites", "kT", "It drifts in this too")),
@@ -146,7 +147,7 @@ impl Lattice {
         self.shown.current.remove(name);
         let outcome = match aspect {
             Some((species, Aspect::Count)) => self.set_counts(name, species, cast_slice(copy.read()?)),
-            Some((species, _)) => self.grant(species, cast_slice_mut(copy.update()?)),
+            Some((species, _)) => self.grant(species, &mut copy),
             None => {
                 let (given, count): (&[i32], _) = (cast_slice(copy.read()?), self.setup.kinds.len());
                 match given.iter().position(|own| !(0..count as i32).contains(own)) {
@@ -182,24 +183,6 @@ impl Lattice {
             .iter()
             .filter(|own| own.species() == species)
             .for_each(|own| changes[own.site() as usize] -= 1.0);
-        self.grant(species, &mut changes)
-    }
-
-    /// Parts of molecules are not granted.
-    fn grant(&mut self, species: u32, amounts: &mut [f64]) -> Result<()> {
-        if let Some(site) = amounts.iter().position(|own| !own.is_finite()) {
-            return Err(Error::input(format!(
-                "the amount for {} is no number",
-                self.setup.shape.name(site as u32)
-            )));
-        }
-        let mut requests: Vec<_> = (0..)
-            .zip(amounts.iter().map(|own| (own * (1.0 + 1e-12)) as i64))
-            .filter(|own| own.1 != 0)
-            .collect();
-        amounts.fill(0.0);
-        self.request(species, &mut requests)?;
-        requests.into_iter().for_each(|(site, granted)| amounts[site as usize] = granted as f64);
-        Ok(())
+        self.grant(species, &mut self.host.buffer_from("the changes", cast_slice(&changes))?)
     }
 }

@@ -9,6 +9,7 @@ mod cpu;
 mod edits;
 mod fields;
 mod gpu;
+mod grants;
 mod held;
 mod inlets;
 mod params;
@@ -113,6 +114,7 @@ pub struct Lattice {
     edits: u64,
     frames: Vec<Frame>,
     survey: Survey,
+    grants: grants::Grants,
     shown: Shown,
 }
 
@@ -190,6 +192,10 @@ impl Lattice {
             );
         }
         tables.inlets = inlets::find(&self.setup, &ground)?;
+        if has_steps {
+            // With drift, one way may have nearly all of the two ways' chance.
+            tables.highest_threshold = tables::threshold(if tables.drifts.is_empty() { chance } else { 2.0 * chance });
+        }
         (self.tables, self.has_sound_tables, self.is_refreshed) = (tables, true, false);
         if !has_steps {
             self.collect()?;
@@ -241,6 +247,7 @@ impl Engine for Lattice {
             potentials: host.buffer("", 0)?,
             held: Held::new(&host)?,
             survey: Survey::new(&host)?,
+            grants: grants::Grants::new(&host)?,
             tallies: vec![0; tables.tally_count()],
             start: vec![0; species],
             edited: vec![[0; 2]; species],
@@ -336,12 +343,13 @@ impl Engine for Lattice {
         own.unlisted = own
             .fields
             .iter()
-            .filter(|own| own.values != kind.values)
+            .filter(|own| own.values != kind.values || own.requests)
             .map(|own| own.name.clone())
             .chain(["potential".into()])
             .collect();
         Contents {
             usual: Some("sites".into()),
+            stochastic: true,
             ..own.field(kind).stepping(Stepping::Fixed(self.step)).settled()
         }
     }

@@ -42,6 +42,17 @@ pub struct Ground<'a> {
     pub key: u64,
 }
 
+/// Whether a word makes a hop. Bernoulli's function lies between 1 − x/2 and x²/12 more, which nearly always settles it.
+#[inline(always)]
+fn is_below(word: u32, chance: f64, rise: f64) -> bool {
+    if rise == 0.0 {
+        return word < threshold(chance);
+    }
+    let (scaled, word_value) = (chance * 4_294_967_296.0, f64::from(word));
+    let least = scaled * (1.0 - 0.5 * rise);
+    word_value + 2.0 < least || (word_value - 2.0 < least + scaled * rise * rise / 12.0 && word < threshold(chance * bernoulli(rise)))
+}
+
 impl<'a> Ground<'a> {
     pub fn new(
         tables: &'a Tables,
@@ -72,7 +83,14 @@ impl<'a> Ground<'a> {
 
     /// Where a hop through one of a site's faces leads, and its chance.
     #[inline(always)]
-    pub fn way(&self, mut index: [u32; 3], species: u32, face: usize) -> (Outcome, f64) {
+    pub fn way(&self, index: [u32; 3], species: u32, face: usize) -> (Outcome, f64) {
+        let (next, chance, rise) = self.step_up(index, species, face);
+        (next, if rise == 0.0 { chance } else { chance * bernoulli(rise) })
+    }
+
+    /// The same with the chance that it would have on the level, and how far the potential rises.
+    #[inline(always)]
+    fn step_up(&self, mut index: [u32; 3], species: u32, face: usize) -> (Outcome, f64, f64) {
         let (tables, axis, is_up) = (self.tables, face / 2, face % 2 == 1);
         let (site, last) = (tables.shape.site(index), tables.shape.counts[axis] - 1);
         let kind = self.types[site as usize];
@@ -85,8 +103,8 @@ impl<'a> Ground<'a> {
                 }
             }
             WRAPS => last - index[axis],
-            REFLECTS => return (Ok(index), 0.0),
-            gate => return (Err(gate), tables.chances[self.matrix_place(species, kind, kind)]),
+            REFLECTS => return (Ok(index), 0.0, 0.0),
+            gate => return (Err(gate), tables.chances[self.matrix_place(species, kind, kind)], 0.0),
         };
         let next = tables.shape.site(index);
         let chance = tables.chances[self.matrix_place(species, kind, self.types[next as usize])];
@@ -95,7 +113,7 @@ impl<'a> Ground<'a> {
         } else {
             self.potential(species, next) - self.potential(species, site)
         };
-        (Ok(index), if rise == 0.0 { chance } else { chance * bernoulli(rise) })
+        (Ok(index), chance, rise)
     }
 
     /// A molecule's hops along the axes from `first` on, with a word for each.
@@ -104,12 +122,14 @@ impl<'a> Ground<'a> {
         let gate_at = |index: [u32; 3]| {
             self.tables.type_gates[usize::from(self.types[self.tables.shape.site(index) as usize])]
         };
-        for axis in (0..3).filter(|&axis| axis >= first) {
-            // Without drift no chance is above a half, so the word's top bit says which way it might go.
-            let (word, ways) = (words[axis], if self.tables.drifts.is_empty() { 1 } else { 2 });
-            for is_up in [if ways == 1 { word >> 31 } else { 0 }, 1].into_iter().take(ways) {
-                let (next, chance) = self.way(index, species, 2 * axis + is_up as usize);
-                if word ^ is_up.wrapping_neg() < threshold(chance) {
+        for (axis, &word) in words[..3].iter().enumerate().skip(first) {
+            // The word's lowest values go down and its highest up, and most are far from either.
+            for (is_up, word) in [word, !word].into_iter().enumerate() {
+                if word > self.tables.highest_threshold {
+                    continue;
+                }
+                let (next, chance, rise) = self.step_up(index, species, 2 * axis + is_up);
+                if is_below(word, chance, rise) {
                     index = next?;
                     break;
                 }

@@ -85,6 +85,8 @@ pub struct Tables {
     /// Of a hop, and the same in 32 bits.
     pub chances: Vec<f64>,
     pub thresholds: Vec<u32>,
+    /// No word above this makes a hop anywhere.
+    pub highest_threshold: u32,
     /// A gate is where molecules enter and leave. The first is for tokens.
     pub gate_names: Vec<String>,
     pub face_gates: [u32; 6],
@@ -136,6 +138,7 @@ impl Tables {
                 .map(|own| Traits { matrix: (own.class * types * types) as u32, ..Traits::zeroed() })
                 .collect(),
             drifts: if drifts.clone().any(|own| own != [0.0; 2]) { drifts.collect() } else { Vec::new() },
+            highest_threshold: u32::MAX,
             thresholds: chances.iter().copied().map(threshold).collect(),
             values: setup.values.clone(),
             crowds: [0.0; 256],

@@ -344,7 +344,7 @@ impl Engine for Pool {
         own.fields.extend(self.network.events.iter().map(|own| {
             Field::output(&format!("{}_time", own.name), support, "s", "When it first happened, or −1 s")
         }));
-        own.stepping(Stepping::Adaptive).settled()
+        Contents { stochastic: self.is_stochastic(), ..own.stepping(Stepping::Adaptive).settled() }
     }
 
     fn field(&mut self, name: &str) -> Result<View> {

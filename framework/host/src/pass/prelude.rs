@@ -1,0 +1,45 @@
+//! Work that fills scratch memory before each pass that reads it.
+
+use std::rc::Rc;
+
+use consort_sdk::{ElementType, Result};
+
+use super::{Expression, Formula, Scratch, Source};
+
+pub(super) struct Prelude {
+    pub output: Rc<Scratch>,
+    /// It says what the work reads.
+    pub input: Formula,
+    pub work: Box<dyn Fn() -> Result<()>>,
+}
+
+impl Formula {
+    pub(crate) fn after(
+        &mut self,
+        input: &Self,
+        output: &Rc<Scratch>,
+        work: impl Fn() -> Result<()> + 'static,
+    ) {
+        self.is_timed |= input.is_timed;
+        self.preludes.push(Rc::new(Prelude {
+            output: output.clone(),
+            input: input.clone(),
+            work: Box::new(work),
+        }));
+    }
+
+    /// Sources that hold another's values when this runs: a field's own, or else a dense copy.
+    pub fn stage(&mut self, label: &str, values: &Expression) -> Result<Vec<Source>> {
+        if let Some(sources) = values.plain.clone().filter(|_| !values.is_filtered()) {
+            return Ok(sources);
+        }
+        let (pass, scratch) = values.writer_for(label, ElementType::F64)?;
+        self.after(&values.formula, &scratch, move || pass.run());
+        Ok(scratch.sources())
+    }
+
+    /// It, and the formulas that come before it.
+    pub(super) fn with_preludes(&self) -> Vec<&Self> {
+        std::iter::once(self).chain(self.preludes.iter().flat_map(|own| own.input.with_preludes())).collect()
+    }
+}

@@ -1,0 +1,67 @@
+// slow when emulated
+// Splitting, iteration and integrals, against two bodies that warm each other at the rates a and b.
+import "../time/shared/helpers" as h;
+let right = |a, b, t| 400.K - 100.K * a / (a + b) * (1 - exp(-(a + b) * t));
+
+// Each body's own steps are exact, so only the splitting errs.
+let first = |window, rates, settings| {
+    let sim = simulation();
+    let bodies = [400, 300].map(|start| sim.points([#{ x: 0.m, y: 0.m, own: start.K, other: 0.K }]));
+    sim.split(bodies, #{ every: window } + settings);
+    for n in 0..2 {
+        let kept = exp(-rates[n] * window / 2.s);
+        sim.every(window / 2, bodies[n].each(|body| body.own = body.other + (body.own - body.other) * kept));
+        sim.couple(bodies[1 - n].own, bodies[n].other, #{ mapping: "alias" });
+    }
+    sim.run(1.s);
+    bodies[0].own.max()
+};
+for own in [["sequential", 1], ["concurrent", 1], ["strang", 2]] {
+    let errors = [25, 12.5].map(|window| first.call(window.ms, [1, 0.4], #{ scheme: own[0] }) - right.call(1, 0.4, 1));
+    h::near(ln(errors[0] / errors[1]) / ln(2), own[1], 0.03);
+}
+
+// Iterated, each holds the other's value at the window's end. That is a linear system, with this solution.
+let kept = exp(-array([3, 2]));
+let solved = (400.K * kept[0] + (1 - kept[0]) * 300.K * kept[1]) / (1 - (1 - kept[0]) * (1 - kept[1]));
+for scheme in ["sequential", "concurrent"] { for way in ["aitken", "anderson"] {
+    let most = if way == "anderson" || scheme == "sequential" { 5 } else { 200 };
+    h::near(first.call(1.s, [3, 2], #{ scheme: scheme, iterate: way, tolerance: 1e-12, max_iterations: most }), solved, 1e-8.K);
+} }
+h::near(first.call(1.s, [3, 2], #{ iterate: "plain", tolerance: 1e-12, max_iterations: 200 }), solved, 1e-8.K);
+
+// Engines take steps of their own within a window. Interpolated and iterated, the order is two.
+let engines = |window, settings, options| {
+    let sim = simulation();
+    let bodies = [[400, 1], [300, 0.4]].map(|own| h::block(sim, 1, #{ initial: own[0].K, cooling: own[1] / 1.s, step: 5.ms }));
+    sim.split(bodies, #{ every: window } + settings);
+    for n in 0..2 { sim.couple(bodies[1 - n].temperature, bodies[n].ambient, options); }
+    sim.run(1.6.s);
+    bodies[0].temperature.max()
+};
+for own in [[#{ scheme: "strang" }, #{}], [#{ iterate: "anderson" }, #{ interpolate: "linear" }]] {
+    let values = [800, 400, 200].map(|window| engines.call(window.ms, own[0], own[1]));
+    h::near(ln((values[0] - values[1]) / (values[1] - values[2])) / ln(2), 2, 0.2);
+    h::near(values[2], right.call(1, 0.4, 1.6), 0.3.K);
+}
+
+// Static members that feed each other are solved together: x = cos(y), y = x.
+let sim = simulation();
+let pair = [0, 0].map(|n| sim.points([#{ x: 0.m, y: 0.m, value: 0.0 }]));
+sim.split(pair, #{ every: 1.s, iterate: "aitken", tolerance: 1e-13 });
+sim.couple(pair[1].value.map(|y| cos(y)), pair[0].value, #{ mapping: "alias" });
+sim.couple(pair[0].value, pair[1].value, #{ mapping: "alias" });
+sim.run(1.s);
+h::near(pair[1].value, 0.7390851332151607, 1e-12);
+
+// A heater crosses two cells, with a power that rises in a line. The integral is exact, and lies along its path.
+for scheme in ["sequential", "concurrent", "strang"] {
+    let sim = simulation();
+    let block = h::block(sim, [2, 1, 1], #{ capacity: 1.with_unit("J/m^3/K"), initial: 0.K });
+    let heater = sim.points([#{ x: 0.5.m, y: 0.m }]);
+    sim.split(if scheme == "strang" { [block, heater] } else { [heater, block] }, #{ every: 4.s, scheme: scheme });
+    sim.at(1.s, heater.each(|own| own.position.x = 1.5.m));
+    sim.couple(heater.map(|own, now| now * 2.with_unit("J/s^2")), block.energy, #{ integrate: true, substep: 1.s, max_leak: 1e-14 });
+    sim.run(8.s);
+    h::near(block.temperature.flatten(), [1, if scheme == "concurrent" { 15 } else { 63 }].K, 1e-13.K);
+}
