@@ -13,6 +13,9 @@ let block = sim.add("heat", #{ counts: 2, spacing: 1.m, diffusivity: 1.with_unit
 sim.couple(sim.points([#{ x: 1.m, y: 1.m, gift: 1.J }]).gift, block.energy);
 sim.run(1.s);
 block.temperature.histogram(2);
+sim.couple(block.temperature, sim.grid(block.temperature).add_field("twin", 0.K), #{ every: 1.s });
+sim.run(3.s);
+block.temperature = 1.K;
 
 let sim = simulation();
 let dish = sim.add("cells", #{
@@ -29,6 +32,7 @@ sim.run(0.01.s);
 let sim = simulation();
 let cell = sim.add("rdme", #{ counts: 2, spacing: 1.m, step: 1.s, species: #{ A: 1 } });
 sim.add("pool", #{ species: #{ A: 1 }, replicates: 512 });
+sim.couple(sim.points([#{ x: 1.m, y: 1.m, wish: -1 }]).wish, cell.A_amount);
 sim.run(1.s);
 cell.census();
 

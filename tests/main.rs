@@ -4,6 +4,7 @@ mod boundary;
 mod cells;
 mod commands;
 mod compiled;
+mod couple;
 mod diagnosis;
 mod flood;
 mod gaussgrid;
@@ -29,6 +30,7 @@ fn main() {
         flood::trials,
         rdme::trials,
         gaussgrid::trials,
+        couple::trials,
         compiled::trials,
         diagnosis::trials,
         restart::trials,

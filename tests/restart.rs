@@ -12,7 +12,14 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::scripts::files;
 
 /// Settings that make a workflow's example quick.
-const SMALL: [(&str, &str); 18] = [
+const SMALL: [(&str, &str); 25] = [
+    ("studies/capture", "--set spacing=0.5 --set captures=100 --set step=50 --set end=3"),
+    ("studies/eggs", "--set count=50 --set end=10 --set dispersion=100"),
+    ("studies/embedding", "--set spacing=0.75"),
+    ("studies/ions", "--set spacing=8 --set count=300 --set end=3.84"),
+    ("studies/signalling", "--set end=2"),
+    ("studies/spheroid", "--set size=100 --set end=8"),
+    ("studies/spill", "--set end=20s --set size=2000 --set count=50"),
     ("gaussgrid/fields", "--set spacing=0.5"),
     (
         "gaussgrid/dft",

@@ -20,10 +20,11 @@ enum Backend {
 
 pub fn trials() -> Vec<Trial> {
     use Backend::*;
-    let suites: [(&str, &[Backend]); 8] = [
+    let suites: [(&str, &[Backend]); 9] = [
         ("language", &[Cpu]),
         ("store", &[Cpu, Emulated, Cuda]),
         ("time", &[Cpu, Emulated, Cuda]),
+        ("couple", &[Cpu, Emulated, Cuda]),
         ("msm", &[Reference, Cpu, Emulated, Cuda]),
         ("cells", &[Reference, Cpu, Emulated, Cuda]),
         ("flood", &[Cpu, Emulated, Cuda]),

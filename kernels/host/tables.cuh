@@ -1,7 +1,7 @@
 // The operations that loop. They are the twins of `weights.rs`, `bins.rs` and `counts.rs` in `framework/expr/src`.
 
 struct Factor {
-    u32 rows, axis, width, starts, columns, weights;
+    u32 rows, axis, width, starts, columns, weights, reach[2];
 };
 
 struct Terms {

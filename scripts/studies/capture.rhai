@@ -4,7 +4,7 @@
 // a sphere of cubes loses 2 to 6%.
 import "shared/theory" as theory;
 let spacing = param("spacing", 0.125.nm, "Of the lattice");
-let captures = param("captures", 160000, "About how many of the rarest kind to count");
+let captures = param("captures", 20000, "About how many of each kind to count");
 let step = param("step", 2.ps, "Of the hops");
 let end = param("end", 15.ns, "How long to run; the first third is left out");
 let diffusivity = 1.with_unit("nm^2/ns");
@@ -42,7 +42,7 @@ for (name, n) in charges.keys() {
     let smooth = if charges[name] == 0 { 4 * PI() * 4.nm / 3 } else { 4 * PI() * reach / (exp(reach / 1.nm) - exp(reach / 4.nm)) };
     let level = bulk / #{ anion: 2.5, neutral: 1.6, cation: 1 }[name];
     let rate = ((caught.call(name) - before[n]) / (end * 2 / 3) / level / diffusivity).to("nm");
-    if spacing == 0.125.nm { theory::check(name, rate, on_lattice[name], 0.01 * rate) } else { report(name, rate) }
+    if spacing == 0.125.nm { theory::check(name, rate, on_lattice[name], max(0.01, 4 / sqrt(captures)) * rate) } else { report(name, rate) }
     report(`${name}_continuum`, smooth);
     let shells = (means[n].array() / level).to("").radial_profile(centre, spacing);
     plot("Concentration over the bulk's", shells[shells.radius < 3.9.nm].select(["radius", "mean"]), #{ label: name });

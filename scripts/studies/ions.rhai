@@ -5,7 +5,7 @@ import "shared/theory" as theory;
 let structure = param("structure", "shared/hca.pqr.gz", "Atoms with charges; by default carbonic anhydrase");
 let salt = param("salt", 20.0.mM, "The ionic strength that screens them");
 let spacing = param("spacing", 2.0.angstrom, "Of the lattice");
-let count = param("count", 100000, "Of each kind of ion");
+let count = param("count", 20000, "Of each kind of ion");
 let end = param("end", 6.ns, "How long they wander");
 
 let atoms = read(structure);

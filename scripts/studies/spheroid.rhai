@@ -5,7 +5,7 @@
 import "shared/theory" as theory;
 let uptake = param("uptake", "constant", "The cells' law", #{ choices: ["constant", "first_order"] });
 let size = param("size", 20.um, "Of a cell, and of a site");
-let parcels = param("parcels", 60.0, "In a site at the surface");
+let parcels = param("parcels", 30.0, "In a site at the surface");
 let end = param("end", 40.s, "How long to run; the first half is left out");
 let radius = 400.um;
 let diffusivity = 2000.with_unit("um^2/s");

@@ -40,9 +40,9 @@ let engines = |window, settings, options| {
     bodies[0].temperature.max()
 };
 for own in [[#{ scheme: "strang" }, #{}], [#{ iterate: "anderson" }, #{ interpolate: "linear" }]] {
-    let values = [800, 400, 200].map(|window| engines.call(window.ms, own[0], own[1]));
-    h::near(ln((values[0] - values[1]) / (values[1] - values[2])) / ln(2), 2, 0.2);
-    h::near(values[2], right.call(1, 0.4, 1.6), 0.3.K);
+    let values = [200, 100, 50].map(|window| engines.call(window.ms, own[0], own[1]));
+    h::near(ln((values[0] - values[1]) / (values[1] - values[2])) / ln(2), 2, 0.1);
+    h::near(values[2], right.call(1, 0.4, 1.6), 0.1.K);
 }
 
 // Static members that feed each other are solved together: x = cos(y), y = x.

@@ -2,6 +2,8 @@
 //!
 //! A table is 32-bit words. It starts with a [`Header`] for each factor. `kernels/host/tables.cuh` reads it too.
 
+use std::cell::Cell;
+
 use consort_sdk::Element;
 use consort_sdk::bytemuck::{Pod, Zeroable, cast_slice, try_cast_slice};
 
@@ -30,6 +32,8 @@ struct Header {
     starts: u32,
     columns: u32,
     weights: u32,
+    /// The least and the greatest column.
+    reach: [u32; 2],
 }
 
 const HEADER_WORDS: usize = 3 * size_of::<Header>() / 4;
@@ -80,13 +84,14 @@ impl Factor {
             words.extend([0].iter().chain(&self.ends));
             (columns, weights) = (self.columns.clone(), self.weights.clone());
         }
-        let first = words.len();
+        let (first, reach) =
+            (words.len(), [columns.iter().min(), columns.iter().max()].map(|own| own.copied().unwrap_or(0)));
         words.extend(columns);
         words.resize(words.len().next_multiple_of(2), 0);
         let [rows, axis, width, columns, at] =
             [self.rows(), self.axis, width, first, words.len()].map(|own| own as u32);
         words.extend(cast_slice::<f64, u32>(&weights));
-        Header { rows, axis, width, starts, columns, weights: at }
+        Header { rows, axis, width, starts, columns, weights: at, reach }
     }
 }
 
@@ -104,22 +109,99 @@ struct Rows<'a> {
     count: usize,
     width: usize,
     stride: usize,
+    reach: [u32; 2],
     starts: &'a [u32],
     columns: &'a [u32],
     weights: &'a [f64],
 }
 
 impl Rows<'_> {
+    /// Where a row's terms begin, how many there are, and how far apart.
     #[inline(always)]
-    fn terms(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
-        let (first, count, step) = match self.width {
-            0 => (self.starts[row] as usize, (self.starts[row + 1] - self.starts[row]) as usize, 1),
-            width => (row, width, self.count),
-        };
-        (0..count)
-            .map(move |k| first + k * step)
-            .map(|at| (self.columns[at] as usize * self.stride, self.weights[at]))
+    fn span(&self, row: usize) -> [usize; 3] {
+        match self.width {
+            0 => [self.starts[row] as usize, (self.starts[row + 1] - self.starts[row]) as usize, 1],
+            width => [row, width, self.count],
+        }
     }
+
+    /// An offset in the source, and its weight.
+    #[inline(always)]
+    fn term(&self, at: usize) -> (usize, f64) {
+        (self.columns[at] as usize * self.stride, self.weights[at])
+    }
+
+    /// The columns that some rows of one width reach, or a few more.
+    #[inline(always)]
+    fn reach(&self, start: usize, count: usize) -> [usize; 2] {
+        let [mut low, mut high] = self.reach;
+        if (high - low) as usize > 2 * count {
+            (low, high) = (high, low);
+            for k in 0..self.width {
+                for &column in &self.columns[k * self.count + start..][..count] {
+                    (low, high) = (low.min(column), high.max(column));
+                }
+            }
+        }
+        [low as usize, high as usize]
+    }
+
+    /// Weighs a line whose first value is that of the column `low`.
+    #[inline(always)]
+    fn weigh<const WIDTH: usize>(&self, line: &[f64], low: usize, start: usize, out: &mut [f64]) {
+        let first = |k: usize| k * self.count + start;
+        let columns: [_; WIDTH] = std::array::from_fn(|k| &self.columns[first(k)..][..out.len()]);
+        let weights: [_; WIDTH] = std::array::from_fn(|k| &self.weights[first(k)..][..out.len()]);
+        for n in 0..out.len() {
+            let mut sum = 0.0;
+            for k in 0..WIDTH {
+                // SAFETY: the line covers these rows' reach, and `n` is within each of the slices.
+                sum += unsafe {
+                    weights[k].get_unchecked(n)
+                        * line.get_unchecked(*columns[k].get_unchecked(n) as usize - low)
+                };
+            }
+            out[n] = sum;
+        }
+    }
+}
+
+/// Adds some of the source's lines, each given by its offset and weight, to one that starts as zeros if `is_first`.
+#[inline(always)]
+fn add_lines<T: Element, const COUNT: usize>(
+    line: &mut [f64],
+    source: &[T],
+    stride: usize,
+    lines: [(usize, f64); COUNT],
+    is_first: bool,
+) {
+    let values = lines.map(|(offset, _)| &source[offset..][..(line.len() - 1) * stride + 1]);
+    for (n, own) in line.iter_mut().enumerate() {
+        let mut sum = if is_first { 0.0 } else { *own };
+        for k in 0..COUNT {
+            // SAFETY: each slice reaches to the line's last value.
+            sum += lines[k].1 * unsafe { values[k].get_unchecked(n * stride) }.to_f64();
+        }
+        *own = sum;
+    }
+}
+
+#[inline(always)]
+fn sum_lines<T: Element>(line: &mut [f64], source: &[T], stride: usize, lines: &[(usize, f64)]) {
+    let (fours, rest) = lines.as_chunks::<4>();
+    for (number, &four) in fours.iter().enumerate() {
+        add_lines(line, source, stride, four, number == 0);
+    }
+    for (number, &one) in rest.iter().enumerate() {
+        add_lines(line, source, stride, [one], number + fours.len() == 0);
+    }
+}
+
+/// A sum of lines, and the lines.
+type Room = (Vec<f64>, Vec<(usize, f64)>);
+
+thread_local! {
+    static ROOM: Cell<Room> = const { Cell::new((Vec::new(), Vec::new())) };
 }
 
 /// The target's values from its element `first` on. `strides` are the source's.
@@ -131,7 +213,7 @@ pub(crate) fn apply<T: Element>(
     first: usize,
     out: &mut [f64],
 ) {
-    const LINE: usize = 2048;
+    const LONGEST_LINE: usize = 2048;
     let numbers: &[f64] = try_cast_slice(table).expect("a table is aligned, and ends with a weight");
     let [a, b, c] = [0, 1, 2].map(|k| {
         let header = cast_slice::<u32, Header>(&table[..HEADER_WORDS])[k];
@@ -139,53 +221,51 @@ pub(crate) fn apply<T: Element>(
             count: header.rows as usize,
             width: header.width as usize,
             stride: strides[header.axis as usize],
+            reach: header.reach,
             starts: &table[header.starts as usize..],
             columns: &table[header.columns as usize..],
             weights: &numbers[header.weights as usize / 2..],
         }
     });
-    let (mut rest, mut line, mut lines) = (out, Vec::new(), Vec::new());
+    let (mut rest, (mut line, mut lines)) = (out, ROOM.take());
+    line.resize(LONGEST_LINE, 0.0);
     let (mut i, mut j, mut start) = (first / c.count / b.count, first / c.count % b.count, first % c.count);
     while !rest.is_empty() {
         let out = rest.split_off_mut(..rest.len().min(c.count - start)).expect("the length is within it");
+        let (along_a, along_b) = (a.span(i), b.span(j));
         lines.clear();
-        a.terms(i).for_each(|p| lines.extend(b.terms(j).map(|q| (p.0 + q.0, p.1 * q.1))));
-        let columns = |k: usize| &c.columns[k * c.count + start..][..out.len()];
-        let (low, high) = (0..c.width).map(columns).fold((u32::MAX, 0), |(low, high), own| {
-            own.iter().fold((low, high), |(low, high), &column| (low.min(column), high.max(column)))
-        });
-        if c.width > 0 && ((high - low) as usize) < LINE.min(8 * out.len()) {
-            // The lines are summed first, since the run's elements share them.
-            let length = (high - low) as usize + 1;
-            line.clear();
-            line.resize(length, 0.0);
-            for &(offset, weight) in &lines {
-                let values = &source[offset + low as usize * c.stride..][..(length - 1) * c.stride + 1];
-                match c.stride {
-                    0 | 1 => line.iter_mut().zip(values).for_each(|(sum, own)| *sum += weight * own.to_f64()),
-                    stride => line
-                        .iter_mut()
-                        .zip(values.iter().step_by(stride))
-                        .for_each(|(sum, own)| *sum += weight * own.to_f64()),
-                }
+        for p in 0..along_a[1] {
+            for q in 0..along_b[1] {
+                let (p, q) = (a.term(along_a[0] + p * along_a[2]), b.term(along_b[0] + q * along_b[2]));
+                lines.push((p.0 + q.0, p.1 * q.1));
             }
-            let count = out.len();
-            out.fill(0.0);
-            for at in (0..c.width).map(|k| k * c.count + start) {
-                for ((sum, &column), weight) in
-                    out.iter_mut().zip(&c.columns[at..][..count]).zip(&c.weights[at..][..count])
-                {
-                    // SAFETY: the line reaches from the least of these columns to the greatest.
-                    *sum += weight * unsafe { line.get_unchecked((column - low) as usize) };
-                }
+        }
+        let [low, high] =
+            if c.width > 0 && !lines.is_empty() { c.reach(start, out.len()) } else { [0, usize::MAX] };
+        if high - low < LONGEST_LINE.min(8 * out.len()) {
+            // The lines are summed first, since the run's elements share them.
+            let (line, source) = (&mut line[..=high - low], &source[low * c.stride..]);
+            match c.stride {
+                1 => sum_lines(line, source, 1, &lines),
+                stride => sum_lines(line, source, stride, &lines),
+            }
+            match c.width {
+                1 => c.weigh::<1>(line, low, start, out),
+                2 => c.weigh::<2>(line, low, start, out),
+                3 => c.weigh::<3>(line, low, start, out),
+                _ => c.weigh::<MOST_PADDED>(line, low, start, out),
             }
         } else {
             for (out, row) in out.iter_mut().zip(start..) {
+                let [first, count, step] = c.span(row);
                 let across =
                     |at: usize| lines.iter().fold(0.0, |sum, own| sum + own.1 * source[own.0 + at].to_f64());
-                *out = c.terms(row).fold(0.0, |sum, (at, weight)| sum + weight * across(at));
+                *out = (0..count)
+                    .map(|k| c.term(first + k * step))
+                    .fold(0.0, |sum, (at, weight)| sum + weight * across(at));
             }
         }
         (i, j, start) = if j + 1 == b.count { (i + 1, 0, 0) } else { (i, j + 1, 0) };
     }
+    ROOM.set((line, lines));
 }

@@ -81,7 +81,11 @@ impl Activity for Level {
         self.twin.replace(self.twin_of(&mapped)?);
         self.pass.replace(Some(mapped.formula.pass(coupling.label(), &[])));
         // The engine behind a guess must not step before its turn.
-        Ok(if self.guess.is_some() { vec![coupling.target.0.clone()] } else { [mapped.formula.members(), source.formula.members()].concat() })
+        Ok(if self.guess.is_some() {
+            vec![coupling.target.0.clone()]
+        } else {
+            [mapped.formula.members(), source.formula.members()].concat()
+        })
     }
 
     fn perform(&self, now: Time) -> Result<()> {
@@ -121,7 +125,12 @@ impl Hold {
         }
         let values =
             Scratch::on(source.over(), "a field's earlier values", ElementType::F64, source.values.len());
-        Ok(Rc::new(Self { coupling: coupling.clone(), member: source.over().member.clone(), values, pass: RefCell::default() }))
+        Ok(Rc::new(Self {
+            coupling: coupling.clone(),
+            member: source.over().member.clone(),
+            values,
+            pass: RefCell::default(),
+        }))
     }
 
     pub fn label(&self) -> &str {

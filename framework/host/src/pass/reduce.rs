@@ -192,15 +192,20 @@ impl Pass {
         let first = self.runtime().store().on_host(buffer, access::UPDATE)?.as_mut_ptr();
         // SAFETY: the buffer is aligned, has four words for each target, and is no slot of this pass.
         let words = unsafe { std::slice::from_raw_parts(first.cast::<[AtomicI64; 4]>(), targets) };
+        let is_alone = rayon::current_num_threads() == 1;
         let add = |(): &mut (), block: &Block| {
             for (&element, &amount) in
                 (0..pairs).flat_map(|pair| block.output(2 * pair).iter().zip(block.output(2 * pair + 1)))
             {
                 if amount != 0.0 && (0.0..targets as f64).contains(&element) {
                     let sum = &words[element as usize][2 * usize::from(amount < 0.0)..];
-                    sum.iter()
-                        .zip(scale.words(amount))
-                        .for_each(|(sum, word)| _ = sum.fetch_add(word, Relaxed));
+                    for (sum, word) in sum.iter().zip(scale.words(amount)).filter(|own| own.1 != 0) {
+                        if is_alone {
+                            sum.store(sum.load(Relaxed).wrapping_add(word), Relaxed)
+                        } else {
+                            _ = sum.fetch_add(word, Relaxed)
+                        }
+                    }
                 }
             }
         };

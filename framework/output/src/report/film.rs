@@ -177,8 +177,12 @@ impl Film {
                     })
                 });
                 let axis = facing(ends.map(|[low, high]| f64::from(high - low)))[2];
-                let (reach, largest) = (ends.iter().map(|[low, high]| high - low).fold(0.0, f32::max), places.diameters.iter().copied().fold(0.0, f64::max));
-                self.cut = Some((axis, ends[axis][0].midpoint(ends[axis][1]))).filter(|_| f64::from(reach) < MOST_BALLS_ACROSS * largest || count == 0);
+                let (reach, largest) = (
+                    ends.iter().map(|[low, high]| high - low).fold(0.0, f32::max),
+                    places.diameters.iter().copied().fold(0.0, f64::max),
+                );
+                self.cut = Some((axis, ends[axis][0].midpoint(ends[axis][1])))
+                    .filter(|_| f64::from(reach) < MOST_BALLS_ACROSS * largest || count == 0);
             }
             let section = |n: usize| match self.cut.zip(places.diameters.get(n)) {
                 Some(((axis, at), diameter)) => {

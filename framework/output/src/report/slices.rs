@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use consort_formats::{Array, Datum, number};
+use consort_sdk::units::Unit;
 use consort_sdk::{Error, Grid, Result};
 
 use super::colour::Scale;
@@ -110,8 +111,33 @@ impl Axis {
 
     /// Where the middle plane cuts it, such as "z = 7 Å".
     pub fn cut(&self) -> String {
-        let (letter, unit) = self.label.split_once(' ').unwrap_or((&self.label, ""));
-        format!("{letter} = {} {}", number::rounded(self.middle, 6), unit.trim_matches(['[', ']']))
+        let own = self.in_unit_for(self.length());
+        let (letter, unit) = own.label.split_once(' ').unwrap_or((&own.label, ""));
+        format!("{letter} = {} {}", number::rounded(own.middle, 6), unit.trim_matches(['[', ']']))
+    }
+
+    /// From the unit that suits `length`, if its own would give very large or small numbers.
+    fn in_unit_for(&self, length: f64) -> Self {
+        let converted = || {
+            let (letter, unit) = self
+                .label
+                .strip_suffix(']')?
+                .split_once(" [")
+                .filter(|own| ["x", "y", "z"].contains(&own.0))?;
+            let factor_to = |name: &'static str| {
+                Some((name, Unit::parse(unit).ok()?.factor_to(&Unit::parse(name).ok()?).ok()?))
+            };
+            let (name, factor) = ["km", "m", "mm", "µm", "nm"]
+                .into_iter()
+                .filter_map(factor_to)
+                .find(|own| own.1 * length >= 1.0)?;
+            Some(Self {
+                middle: self.middle * factor,
+                ..Self::new(format!("{letter} [{name}]"), self.edges.map(|edge| edge * factor))
+            })
+        };
+        let kept = || Self { middle: self.middle, ..Self::new(self.label.clone(), self.edges) };
+        if (0.01..1e4).contains(&length) { kept() } else { converted().unwrap_or_else(kept) }
     }
 
     fn ticks(&self, pixels: f64) -> Vec<(f64, String)> {
@@ -168,7 +194,9 @@ pub fn framed(
     across: &Axis,
     up: Option<&Axis>,
 ) -> String {
-    let (across, up) = (across.shortened(), up.map(Axis::shortened));
+    let length = up.map_or(0.0, Axis::length).max(across.length());
+    let (across, up) =
+        (across.in_unit_for(length).shortened(), up.map(|own| own.in_unit_for(length).shortened()));
     // Room for northings.
     let widest = up.iter().flat_map(|own| own.ticks(h)).map(|(_, text)| text.chars().count()).max();
     let left = LEFT + 7.0 * widest.unwrap_or(0).saturating_sub(4) as f64;

@@ -143,7 +143,8 @@ impl Scratch {
             }
             if !is_plain {
                 for (lane, &own) in given.iter().enumerate() {
-                    let (species, words) = (u32::from(own[3]), [words[0][lane], words[1][lane], words[2][lane], 0]);
+                    let (species, words) =
+                        (u32::from(own[3]), [words[0][lane], words[1][lane], words[2][lane], 0]);
                     self.moved.push(match species < tables.species {
                         true => traveller(ground.hop(index(own), species, words, 0), species),
                         false => own,

@@ -194,7 +194,8 @@ impl Lattice {
         tables.inlets = inlets::find(&self.setup, &ground)?;
         if has_steps {
             // With drift, one way may have nearly all of the two ways' chance.
-            tables.highest_threshold = tables::threshold(if tables.drifts.is_empty() { chance } else { 2.0 * chance });
+            tables.highest_threshold =
+                tables::threshold(if tables.drifts.is_empty() { chance } else { 2.0 * chance });
         }
         (self.tables, self.has_sound_tables, self.is_refreshed) = (tables, true, false);
         if !has_steps {

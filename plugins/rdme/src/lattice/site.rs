@@ -50,7 +50,9 @@ fn is_below(word: u32, chance: f64, rise: f64) -> bool {
     }
     let (scaled, word_value) = (chance * 4_294_967_296.0, f64::from(word));
     let least = scaled * (1.0 - 0.5 * rise);
-    word_value + 2.0 < least || (word_value - 2.0 < least + scaled * rise * rise / 12.0 && word < threshold(chance * bernoulli(rise)))
+    word_value + 2.0 < least
+        || (word_value - 2.0 < least + scaled * rise * rise / 12.0
+            && word < threshold(chance * bernoulli(rise)))
 }
 
 impl<'a> Ground<'a> {
