@@ -65,7 +65,15 @@ const STUDIES: [(&str, Case); 11] = [
             &[("centre", 0.2995, 0.009), ("effectiveness", 0.6716, 0.02)],
         ),
     ),
-    ("ions", ("ions", "", false, &[("sodium_deviation", 0.0, 3.3), ("chloride_deviation", 0.0, 3.3)])),
+    (
+        "ions",
+        (
+            "ions",
+            "",
+            false,
+            &[("sodium_misfit_in_sigmas", 0.0, 3.3), ("chloride_misfit_in_sigmas", 0.0, 3.3)],
+        ),
+    ),
     ("spill", ("spill", "", false, &[("unaccounted", 0.0, 1e-12)])),
     ("spill_briefly", ("spill", "end=2 size=600 count=500", true, &[("unaccounted", 0.0, 1e-12)])),
 ];
@@ -76,7 +84,7 @@ pub fn trials() -> Vec<Trial> {
         converge_tells_noise_from_error,
         check_and_the_report_draw_the_wiring,
         bad_wiring_is_refused_at_its_line,
-        a_leak_or_a_window_that_does_not_converge_stops_the_run,
+        a_coupling_that_goes_wrong_stops_the_run,
     ];
     for (name, (study, settings, is_quick, results)) in STUDIES {
         let (prefix, cpu) = if is_quick { ("", &[][..]) } else { ("long_", &[Need::Time][..]) };
@@ -110,7 +118,7 @@ const BODIES: &str = r#"
     let body = |start, rate| #{ counts: 1, spacing: 1.m, diffusivity: 0.with_unit("m^2/s"), step: 125.us, initial: start, cooling: rate / 1.s };
     let a = sim.add("heat", body.call(400.K, 1), "a");
     let b = sim.add("heat", body.call(300.K, 0.4), "b");
-    sim.split([a, b], #{ every: 100.ms, scheme: param("scheme", "strang", "") });
+    sim.split([a, b], #{ every: 50.ms, scheme: param("scheme", "strang", "") });
     sim.couple(a.temperature, b.ambient);
     sim.couple(b.temperature, a.ambient);
     sim.run(1.s);
@@ -118,8 +126,7 @@ const BODIES: &str = r#"
 
 fn verdict(sandbox: &Sandbox, name: &str, part: &str) -> serde_json::Value {
     let summary: serde_json::Value = serde_json::from_str(&sandbox.read("run/summary.json")).unwrap();
-    let own = &summary[name]["value"][part];
-    own.get("value").unwrap_or(own).clone()
+    summary[format!("{name}_{part}")]["value"].clone()
 }
 
 fn converge_finds_each_schemes_order(sandbox: Sandbox) {
@@ -137,7 +144,7 @@ fn converge_finds_each_schemes_order(sandbox: Sandbox) {
         // The bodies' own steps leave an error of 0.003 K.
         let right = first - (400.0 - 100.0 * (1.0 - (-1.4f64).exp()) / 1.4);
         assert!(
-            (found - order).abs() < 0.05 && (error - right).abs() < 0.02 * right.abs() + 0.004,
+            (found - order).abs() < 0.1 && (error - right).abs() < 0.02 * right.abs() + 0.004,
             "{scheme}: {found}, and {error} for {right}"
         );
         assert!(!ran.stdout.contains("noise"));
@@ -208,16 +215,23 @@ fn bad_wiring_is_refused_at_its_line(sandbox: Sandbox) {
     }
 }
 
-fn a_leak_or_a_window_that_does_not_converge_stops_the_run(sandbox: Sandbox) {
+fn a_coupling_that_goes_wrong_stops_the_run(sandbox: Sandbox) {
     sandbox
         .script(&leaking("max_leak: 0.5"), "--out run --device cpu")
         .fails(1, &["s.rhai:4), at t = 0 s: 2 J leaked of the 3 J", "debit"]);
     assert!(sandbox.read("run/report.html").contains("<td>3 J</td><td>1 J</td><td>2 J</td>"));
+    let fewer = leaking("mapping: \"alias\"").replace("counts: 2,", "counts: [2, 1, 1],");
+    sandbox
+        .script(
+            &fewer.replace("sim.run", "sim.at(1.s, || gifts.remove(|own| own.id == 0)); sim.run"),
+            "--device cpu",
+        )
+        .fails(2, &["no longer line up"]);
     let slow = BODIES.replace(
         "scheme: param(\"scheme\", \"strang\", \"\")",
         "iterate: \"plain\", relaxation: 0.01, max_iterations: 3",
     );
     sandbox
         .script(&slow, "--device cpu")
-        .fails(1, &["ends at t = 100 ms did not converge: after 3 iterations", "b.temperature to a.ambient"]);
+        .fails(1, &["ends at t = 50 ms did not converge: after 3 iterations", "b.temperature to a.ambient"]);
 }

@@ -127,7 +127,7 @@ pub fn converge(options: &Options, registry: &Rc<Registry>) -> Result<(), Failur
             .into());
     } else if first.is_empty() {
         return Err(Error::input("the script reports no number")
-            .help("write report(name, value) for each result")
+            .help("write report(name, value) for each result; fields, tables and large arrays are left out, so report their statistics")
             .into());
     }
     let mut folder = options.destination.open(&runtime, &script)?;
@@ -190,7 +190,10 @@ fn present(folder: &mut RunFolder, first: &Results, all: &[Vec<Results>]) -> Res
             ("order", order.map_or(Datum::Null, |own| Datum::Number(Quantity::plain(own)))),
             ("noise", amount(noise)),
         ];
-        folder.report(name, Datum::Map(entries.map(|(key, own)| (key.to_owned(), own)).into()))?;
+        entries
+            .into_iter()
+            .filter(|own| own.1 != Datum::Null)
+            .try_for_each(|(key, own)| folder.report(&format!("{name}_{key}"), own))?;
         let x = (
             "share of the script's window".to_owned(),
             column(levels.clone().map(|level| 0.5f64.powi(level as i32)).collect(), &Unit::default()),

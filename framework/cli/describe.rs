@@ -68,6 +68,10 @@ pub fn describe(engine: &EngineType, json: bool) -> Result<()> {
 pub fn role(field: &Field) -> &'static str {
     match (field.input, field.output) {
         _ if field.action => "action",
+        _ if field.requests => "requests for an amount",
+        (true, true) if field.extensive => "amount, in and out",
+        (true, false) if field.extensive => "input amount",
+        (false, _) if field.extensive => "output amount",
         (true, true) => "input and output",
         (true, false) => "input",
         (false, _) => "output",

@@ -7,6 +7,7 @@ let spacing = param("spacing", 0.125.nm, "Of the lattice");
 let captures = param("captures", 20000, "About how many of each kind to count");
 let step = param("step", 2.ps, "Of the hops");
 let end = param("end", 15.ns, "How long to run; the first third is left out");
+let end = theory::whole(end, 60 * step);
 let diffusivity = 1.with_unit("nm^2/ns");
 let charges = #{ anion: -1, neutral: 0, cation: 1 };
 
@@ -45,7 +46,7 @@ for (name, n) in charges.keys() {
     if spacing == 0.125.nm { theory::check(name, rate, on_lattice[name], max(0.01, 4 / sqrt(captures)) * rate) } else { report(name, rate) }
     report(`${name}_continuum`, smooth);
     let shells = (means[n].array() / level).to("").radial_profile(centre, spacing);
-    plot("Concentration over the bulk's", shells[shells.radius < 3.9.nm].select(["radius", "mean"]), #{ label: name });
+    plot("Concentration over the bulk's", shells[shells.r < 3.9.nm].select(["r", "mean"]), #{ label: name });
 }
 contour("The potential", lattice.potential.array());
 report("anions", means[0]);

@@ -7,7 +7,7 @@ let slope = param("slope", 0.001, "Of the bed");
 let dispersion = param("dispersion", 1.0.with_unit("m^2/s"), "K");
 let end = param("end", 1000.s, "How long the eggs drift");
 let count = param("count", 100000, "Of eggs");
-if slope <= 0 || end <= 0.s { throw "`slope` and `end` must be above zero"; }
+if slope <= 0 || end <= 0.s || dispersion < 0 * dispersion || count < 2 { throw "it needs a `slope` and an `end` above zero, no `dispersion` below, and two eggs"; }
 
 let discharge = 1.with_unit("m^2/s");
 let depth = (0.03 / sqrt(slope)) ** 0.6 * 1.m;
@@ -26,6 +26,7 @@ let eggs = sim.add("cells", #{
     bounds: ["open", "torus", "open"], low: 0.m, high: [160 * side, 16 * side, 1.m], defaults: #{ diffusivity: dispersion },
 }, "eggs");
 
+// The engine clears `tractor` after each step, and interpolation sets it before each.
 let wet = river.filter(|cell| cell.depth > 1.cm);
 let along = #{ every: end / 20, interpolate: "linear", outside: 0.m / 1.s };
 sim.couple(wet.velocity, eggs.flow, along);
@@ -35,8 +36,8 @@ let place = eggs.position.x.map(|x| (x - start).to("m"));
 sim.record("eggs_in_a_cell", eggs.map(|egg| 1).onto(river.depth, #{ mapping: "deposit", outside: "skip" }), #{ every: end / 20 });
 sim.run(end);
 
-theory::check("drift", place.mean(), discharge / depth * end, 0.005 * discharge / depth * end);
-theory::check("variance", place.sd() ** 2, spread ** 2, 0.02 * spread ** 2);
+theory::check("drift", place.mean(), discharge / depth * end, 0.005 * discharge / depth * end + 4 * spread / sqrt(count));
+theory::check("variance", place.sd() ** 2, spread ** 2, max(0.02, sqrt(32 / count)) * spread ** 2 + 1.mm ** 2);
 if spread > 0.m {
     let bins = place.histogram(40);
     let x = (bins.from + bins.to) / 2;

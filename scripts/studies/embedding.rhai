@@ -5,7 +5,7 @@ import "shared/theory" as theory;
 let distance = param("distance", 2.0.bohr, "Between the two centres");
 let method = param("method", "exact", "How msm sums", #{ choices: ["exact", "multilevel"] });
 let spacing = param("spacing", 0.2.bohr, "Of the grid, which is 12 bohr wide");
-if distance <= 0.m { throw "`distance` must be above zero"; }
+if distance <= 0.m || spacing <= 0.m || spacing > 1.bohr { throw "`distance` and `spacing` must be above zero, and `spacing` at most 1 bohr"; }
 
 let sim = simulation();
 let centre = #{ x: 6.bohr, y: 6.bohr, z: 6.bohr };

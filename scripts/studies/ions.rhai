@@ -7,6 +7,8 @@ let salt = param("salt", 20.0.mM, "The ionic strength that screens them");
 let spacing = param("spacing", 2.0.angstrom, "Of the lattice");
 let count = param("count", 20000, "Of each kind of ion");
 let end = param("end", 6.ns, "How long they wander");
+let step = 2.ps * round((spacing / 2.angstrom) ** 2, 2);
+let end = theory::whole(end, 120 * step);
 
 let atoms = read(structure);
 let places = stack([atoms.x, atoms.y, atoms.z]);
@@ -18,7 +20,7 @@ let field = sim.add("msm", #{
     charge_shape: "clamped", charge_radius: 3.angstrom,
 }, "field");
 let solution = sim.add("rdme", #{
-    counts: counts, spacing: spacing, faces: "periodic", diffusion: 2.with_unit("nm^2/ns"), step: 2.ps * (spacing / 2.angstrom) ** 2,
+    counts: counts, spacing: spacing, faces: "periodic", diffusion: 2.with_unit("nm^2/ns"), step: step,
     types: [#{ name: "water" }, #{ name: "protein", kind: "wall" }], species: #{ sodium: #{ charge: 1 }, chloride: #{ charge: -1 } },
 }, "solution");
 
@@ -45,7 +47,7 @@ for (name, n) in ["sodium", "chloride"] {
     // Wilson and Hilferty's form of chi-square is normal, and one in a thousand is beyond 3.3.
     let freedom = max(bins.len - 1, 1);
     let chi_square = ((bins.found - bins.right) ** 2 / bins.right).sum();
-    theory::check(`${name}_deviation`, (cbrt(chi_square / freedom) - 1 + 2 / (9 * freedom)) / sqrt(2 / (9 * freedom)), 0, 3.3);
+    theory::check(`${name}_misfit_in_sigmas`, (cbrt(chi_square / freedom) - 1 + 2 / (9 * freedom)) / sqrt(2 / (9 * freedom)), 0, 3.3);
     plot("Ions in a site", bins.bin, bins.found / bins.sites, #{ label: name, x_label: "potential [kT/e]", style: "points" });
     plot("Ions in a site", bins.bin, bins.right / bins.sites, #{ label: `${name}, by Boltzmann` });
 }

@@ -6,6 +6,8 @@ import "shared/theory" as theory;
 let scheme = param("scheme", "strang", "How the two take turns", #{ choices: ["strang", "sequential", "concurrent"] });
 let window = param("window", 1.0.s, "Between exchanges");
 let end = param("end", 400.s, "How long to run; the mean leaves out the first quarter");
+let end = theory::whole(end, window);
+if end < 300.s { warn("the total needs about 75 s to settle, so an `end` below 300 s leaves the mean too low"); }
 
 let sim = simulation();
 let medium = sim.add("rdme", #{

@@ -19,9 +19,10 @@ let medium = sim.add("rdme", #{
     types: [#{ name: "bath", kind: "reservoir", concentrations: #{ oxygen: surface } }, #{ name: "tissue", within: ball(centre, radius) }],
 }, "medium");
 let step = medium.time_step();
+let end = theory::whole(end, 8 * step);
 let tissue = sim.add("cells", #{
     cells: medium.within(ball(centre, radius)).type.positions(), law: "none", step: step,
-    defaults: #{ diameter: size }, columns: #{ sensed: 0.M, got: 0, eaten: 0 },
+    defaults: #{ diameter: size }, columns: #{ sensed: 0.M, eaten: 0 },
 }, "tissue");
 
 let need = if uptake == "constant" { 6 * diffusivity * parcels / 200.um ** 2 } else { 9 * diffusivity * parcels / radius ** 2 };
@@ -37,12 +38,12 @@ sim.run(end);
 
 let fed = tissue.eaten.mean() / (need * end / 2);
 let shells = level.array().radial_profile(centre, size);
-shells = shells[shells.radius < radius - size];
+shells = shells[shells.r < radius - size];
 let core = radius * theory::root(|r| 3 * r ** 2 - 2 * r ** 3 - 0.75, 0, 1);
-let x = (shells.radius / radius).to("");
-let outer = max(shells.radius, core);
-plot("Oxygen over the surface's", shells.radius, shells["mean"], #{ label: "coupled", x_label: "radius", style: "points" });
-plot("Oxygen over the surface's", shells.radius, if uptake == "constant" {
+let x = (shells.r / radius).to("");
+let outer = max(shells.r, core);
+plot("Oxygen over the surface's", shells.r, shells["mean"], #{ label: "coupled", x_label: "radius", style: "points" });
+plot("Oxygen over the surface's", shells.r, if uptake == "constant" {
     ((outer ** 2 - 3 * core ** 2 + 2 * core ** 3 / outer) / 200.um ** 2).to("") } else { sinh(3 * x) / (x * sinh(3)) }, #{ label: "theory" });
 if uptake == "constant" { theory::check("core", radius * cbrt(1 - fed), core, size); } else {
     // The bath holds its level about a third of a site beyond the surface.

@@ -6,6 +6,7 @@ let end = param("end", 40.min, "How long to run");
 let size = param("size", 240.m, "Of the largest triangles");
 let count = param("count", 10000, "Of swarms of larvae, roughly");
 let clearance = param("clearance", 0.1.with_unit("m^3/s"), "The water that each swarm filters");
+let end = theory::whole(end, 10.s);
 
 let sim = simulation();
 let pond = polygon([[736500, 4051300], [738800, 4051900], [744000, 4050000], [744000, 4043500], [735400, 4043500], [735400, 4048500], [736500, 4049700]].m);

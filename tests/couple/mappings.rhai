@@ -68,6 +68,17 @@ for pair in [["mesh", "sheet"], ["sheet", "mesh"], ["mesh", "block"], ["block", 
     h::near((levels * sizes[pair[1]]).sum() / (uneven * sizes[pair[0]]).sum(), 1, 1e-13);
 }
 
+let strip = sim.grid(#{ counts: [4, 1, 1], spacing: 4.m });
+h::near(strip.map(|own| 1).onto(mesh, #{ extensive: true, outside: "skip" }).sum(), 1.5, 1e-13);
+h::refused("lies outside the mesh", || strip.map(|own| 1).onto(mesh, #{ extensive: true }).sum());
+h::refused("is periodic", || three.onto(sim.grid(#{ counts: 4, spacing: 1.nm, periodic: true })));
+
+// A raster's gaps are no zeros, and take no deposit.
+let pond = sim.add("flood", #{ terrain: (array([10, 10, 0, 10]) / array([1, 1, 0, 1])).m.reshape([4, 1, 1]).on_grid([0.5, 0.5, 0].m, 1.m), depth: 1.m });
+let two_places = sim.points([[1.9, 0.5].m, [2.4, 0.5].m]);
+h::near(pond.level.onto(two_places, #{ outside: -1.m }), [11, -1].m, 1e-14.m);
+h::near(two_places.map(|own| 1).onto(pond.level, #{ extensive: true, outside: "skip" }).flatten(), [0, 1, 0, 0], 1e-15);
+
 // In a mesh a linear field is exact away from the edge, and so is its gradient. There are no new extremes.
 let flat = |own| 300.K + dot([own.x, own.y, 0.m], slope);
 let lake = mesh.add_field("lake", flat);
@@ -90,7 +101,7 @@ for elements in [mesh, sheet] {
     assert(is_wet.any() && !is_wet.all());
     h::near(wet.onto(everywhere, #{ outside: 0.m }), select(is_wet, 2.m, 0.m), 1e-14.m);
     h::near(wet.onto(everywhere, #{ outside: 0, gradient: true }), 0, 1e-13);
-    h::refused("outside the selected part", || wet.onto(everywhere).array());
+    h::refused("outside the part with data", || wet.onto(everywhere).array());
 }
 let strays = sim.points([[-1, 3].m, [3, 60].m, [3, 3].m]);
 h::near(lake.onto(strays, #{ outside: 7.K })[0..2], 7.K, 0.K);

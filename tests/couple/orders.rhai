@@ -39,7 +39,8 @@ let engines = |window, settings, options| {
     sim.run(1.6.s);
     bodies[0].temperature.max()
 };
-for own in [[#{ scheme: "strang" }, #{}], [#{ iterate: "anderson" }, #{ interpolate: "linear" }]] {
+let line = #{ interpolate: "linear" };
+for own in [[#{ scheme: "strang" }, #{}], [#{ iterate: "anderson" }, line], [#{ iterate: "anderson", scheme: "concurrent" }, line]] {
     let values = [200, 100, 50].map(|window| engines.call(window.ms, own[0], own[1]));
     h::near(ln((values[0] - values[1]) / (values[1] - values[2])) / ln(2), 2, 0.1);
     h::near(values[2], right.call(1, 0.4, 1.6), 0.1.K);
@@ -53,6 +54,28 @@ sim.couple(pair[1].value.map(|y| cos(y)), pair[0].value, #{ mapping: "alias" });
 sim.couple(pair[0].value, pair[1].value, #{ mapping: "alias" });
 sim.run(1.s);
 h::near(pair[1].value, 0.7390851332151607, 1e-12);
+
+// Two atoms that the other's potential charges, q = 1 + φ/2 at 2 Å, come to 4/3 each.
+let sim = simulation();
+let atom = |x| sim.add("msm", #{ atoms: [#{ x: x.angstrom, y: 0.m, z: 0.m, charge: 1.e }], points: [[2 - x, 0, 0].angstrom], counts: 2, precision: "f64" });
+let atoms = [0, 2].map(atom);
+sim.split(atoms, #{ every: 1.s, iterate: "anderson", tolerance: 1e-12 });
+for n in 0..2 { sim.couple(atoms[n].point_potential.map(|phi| 1.e + 0.5.e * phi.value("e/A")), atoms[1 - n].charge, #{ mapping: "alias" }); }
+sim.run(1.s);
+h::near(atoms.map(|own| own.charge.sum()), 4.e / 3, 1e-10.e);
+
+// What leaves an iterated split counts once, and is pending until its window has been passed on.
+let sim = simulation();
+let bodies = [400, 300].map(|start| h::block(sim, 1, #{ initial: start.K, cooling: 0.25 / 1.s }));
+let tank = h::block(sim, 1, #{});
+sim.split(bodies, #{ every: 2.s, iterate: "aitken" });
+for n in 0..2 { sim.couple(bodies[1 - n].temperature, bodies[n].ambient); }
+let before = sim.snapshot();
+sim.couple(bodies[0].map(|own| 1.with_unit("J/s")), tank.energy, #{ every: 2.s, integrate: true });
+sim.run(4.s);
+sim.restore(before);
+sim.run(10.s);
+h::same([sim.ledger()[0].granted, sim.ledger()[0].pending], [8, 2].J);
 
 // A heater crosses two cells, with a power that rises in a line. The integral is exact, and lies along its path.
 for scheme in ["sequential", "concurrent", "strang"] {

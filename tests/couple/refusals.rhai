@@ -24,6 +24,7 @@ for own in [
     ["only a rate can be integrated", swarm.gift, a.energy, #{ integrate: true, substep: 1.s }],
     ["nothing is granted", a.temperature, swarm.seen, #{ debit: swarm.gift }],
     ["`granted`", swarm.gift, a.energy, #{ granted: swarm.seen }],
+    ["would overwrite `debit`", swarm.gift, a.energy, #{ granted: swarm.gift, debit: swarm.gift }],
     ["from 0 to 1", swarm.gift, a.energy, #{ max_leak: 2 }],
     ["different letters", a.temperature, swarm.seen, #{ frame: #{ axes: "xx" } }],
 ] {
@@ -48,6 +49,15 @@ sim.split([a, lattice], #{ every: 2.s });
 h::refused("at different times", || sim.every(1.s, || print(a.temperature.max() * lattice.A.sum())));
 h::refused("the period is its window", couple.call(lattice.map(|own| 1.K), a.ambient, #{ every: 1.s, outside: "skip" }));
 h::refused("the split's window", || sim.run(3.s));
+
+// What is outside a split can neither carry values between its members, nor change while they use it.
+let relay = sim.grid(a.temperature);
+sim.couple(lattice.map(|own| 1.K), relay.add_field("passed", 0.K), #{ every: 2.s, outside: "skip" });
+h::refused("values pass from rdme to heat_3 through", couple.call(relay.passed, a.ambient, #{}));
+sim.couple(relay.add_field("dial", 0.K), a.ambient, #{ every: 1.s });
+h::refused("within which its members use grid", || sim.at(3.s, || relay.dial = 400.K));
+sim.couple(relay.dial.map(|own| 1.J), relay.add_field("sum", 0.J, #{ extensive: true }));
+h::refused("only one of the two has a period", couple.call(a.energy, relay["sum"], #{ every: 2.s }));
 
 // Two rasters in different zones of UTM.
 let zones = ["32", "33"].map(|zone| sim.grid(read(`shared/zone${zone}.asc`)).add_field("height", 0.m));

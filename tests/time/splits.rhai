@@ -16,6 +16,18 @@ sim.record(inner.temperature, #{ every: 1.s });
 sim.run(4.s);
 h::same(sim.state.seen.extract(0, 4), [375, 337.5, 356.25, 370.3125].K);
 
+// A change within a window reaches a member at the next boundary, whether or not anyone looks.
+let sim = simulation();
+let pair = [0, 0].map(|n| h::block(sim, 1, #{ cooling: 0.5 / 1.s }));
+let dial = sim.grid(#{ counts: 1, spacing: 1.m });
+sim.split(pair, #{ every: 2.s });
+sim.couple(pair[0].temperature, pair[1].ambient);
+sim.couple(dial.add_field("wanted", 300.K), pair[0].ambient);
+sim.at(1.s, || dial.wanted = 400.K);
+let seen = sim.record(pair[0].ambient, #{ every: 1.s });
+sim.run(4.s);
+h::same(pair[0].temperature.max(), 375.K);
+
 // A flux is integrated and passed on, and the temperature that drives it is iterated on. Nothing is lost.
 let sim = simulation();
 let source = h::block(sim, 1, #{ cooling: 0.25 / 1.s, initial: 400.K });

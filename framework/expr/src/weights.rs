@@ -66,10 +66,6 @@ impl Factor {
         row.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[row] as usize
     }
 
-    pub fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> + Clone {
-        self.span(row).map(|term| (self.columns[term] as usize, self.weights[term]))
-    }
-
     fn pack(&self, words: &mut Vec<u32>) -> Header {
         let lengths = (0..self.rows()).map(|row| self.span(row).len());
         let width = Some(lengths.clone().max().unwrap_or(0))
@@ -152,7 +148,7 @@ impl Rows<'_> {
         let first = |k: usize| k * self.count + start;
         let columns: [_; WIDTH] = std::array::from_fn(|k| &self.columns[first(k)..][..out.len()]);
         let weights: [_; WIDTH] = std::array::from_fn(|k| &self.weights[first(k)..][..out.len()]);
-        for n in 0..out.len() {
+        for (n, out) in out.iter_mut().enumerate() {
             let mut sum = 0.0;
             for k in 0..WIDTH {
                 // SAFETY: the line covers these rows' reach, and `n` is within each of the slices.
@@ -161,7 +157,7 @@ impl Rows<'_> {
                         * line.get_unchecked(*columns[k].get_unchecked(n) as usize - low)
                 };
             }
-            out[n] = sum;
+            *out = sum;
         }
     }
 }

@@ -16,7 +16,7 @@ use crate::couple::Feeds;
 use crate::field::three_axes;
 use crate::mapping::Mesh;
 use crate::own::Own;
-use crate::pass::Neighbourhood;
+use crate::pass::{Neighbourhood, Source};
 use crate::{FieldData, Instance, Runtime, monitor};
 
 pub struct Member {
@@ -41,6 +41,7 @@ pub struct Member {
     pub(crate) neighbourhood: RefCell<Option<Neighbourhood>>,
     /// By support.
     pub(crate) meshes: RefCell<Vec<(Rc<str>, Rc<Mesh>)>>,
+    pub(crate) masks: RefCell<Vec<(Rc<str>, Source)>>,
     pub(crate) feeds: Feeds,
 }
 
@@ -70,7 +71,7 @@ impl Member {
         if matches!(stepping, Stepping::Fixed(step) if step <= Time::ZERO) {
             return Err(Error::failed(format!("{name} declares a step that is not above zero")));
         }
-        let (own, contents, sound_at, edits, coupled, written, neighbourhood, meshes, feeds) =
+        let (own, contents, sound_at, edits, coupled, written, neighbourhood, meshes, masks, feeds) =
             Default::default();
         let (born, time) = (Cell::new(clock.get()), Cell::new(clock.get()));
         Ok(Self {
@@ -89,6 +90,7 @@ impl Member {
             written,
             neighbourhood,
             meshes,
+            masks,
             feeds,
         })
     }
@@ -166,9 +168,9 @@ impl Member {
             && self.with_declaration(name, |field, _| field.output && !field.input).unwrap_or(false)
     }
 
-    /// Looks at it without stepping it.
-    pub(crate) fn at_its_own_time<T>(&self, look: impl FnOnce() -> T) -> T {
-        let clock = self.clock.replace(self.time());
+    /// Does something with the clock put back as far as it is behind.
+    pub(crate) fn without_stepping<T>(&self, look: impl FnOnce() -> T) -> T {
+        let clock = self.clock.replace(self.time().min(self.clock.get()));
         let seen = look();
         self.clock.set(clock);
         seen

@@ -176,5 +176,8 @@ pub fn choice<T: Copy, const N: usize>(
         let unknown = || Error::unknown("choice", word, choices.map(|(own, _)| own));
         choices.iter().find(|(own, _)| *own == word).map(|&(_, value)| value).ok_or_else(unknown)
     };
-    optional(datum, name, |datum| text(datum).and_then(pick))
+    let no_word = |error: Error| {
+        error.help(format!("choose from {}", choices.map(|(own, _)| format!("\"{own}\"")).join(", ")))
+    };
+    optional(datum, name, |datum| text(datum).map_err(no_word).and_then(pick))
 }

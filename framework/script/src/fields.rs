@@ -143,7 +143,11 @@ impl FieldHandle {
             Error::input(format!("this needs a whole field that is kept, and not {}", self.label()))
                 .help("keep it in a field of your own, with add_field")
         };
-        self.name().filter(|_| self.of.filters.is_empty()).map(str::to_owned).ok_or_else(computed)
+        if !self.of.filters.is_empty() {
+            return Err(Error::input(format!("this needs all of {}, and not a selection", self.label()))
+                .help("leave the filter out"));
+        }
+        self.name().map(str::to_owned).ok_or_else(computed)
     }
 
     /// Its value inside another closure.

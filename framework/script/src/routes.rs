@@ -62,13 +62,13 @@ fn frame(given: &Datum) -> Result<Frame> {
     let scale = optional(&scale, "scale", |own| {
         Some(number(own, &Unit::default())?)
             .filter(|&scale| scale > 0.0)
-            .ok_or_else(|| own.mismatch("a number above zero"))
+            .ok_or_else(|| Error::input(format!("{own} is not above zero")))
     });
     let axes = optional(&axes, "axes", |own| {
         match text(own)?.chars().map(|letter| "xyz".find(letter)).collect::<Vec<_>>()[..] {
             [Some(x), Some(y)] if x != y => Ok([x, y, 3 - x - y]),
             [Some(x), Some(y), Some(z)] if x != y && x + y + z == 3 => Ok([x, y, z]),
-            _ => Err(own.mismatch("two or three different letters of x, y and z, such as \"xz\"")),
+            _ => Err(Error::input(format!("\"{own}\" is not two or three different letters of x, y and z"))),
         }
     });
     Ok(Frame {

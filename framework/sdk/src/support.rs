@@ -14,6 +14,8 @@ pub struct Contents {
     pub fields: Vec<Field>,
     /// The fields that a table has only if it is asked for them: those that are derived, or are all defaults.
     pub unlisted: Vec<String>,
+    /// Supports with gaps, each with a field of flags that never changes. Mappings leave out the elements where that is false.
+    pub masks: Vec<(String, String)>,
     /// The support that is meant where nothing says which of several.
     pub usual: Option<String>,
     pub stepping: Stepping,

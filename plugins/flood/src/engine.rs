@@ -348,6 +348,11 @@ impl Engine for Flood {
                 own
             }
         };
+        contents.masks.extend(
+            (0..self.domain.count())
+                .any(|cell| !self.domain.is_inside(cell))
+                .then(|| ("cells".into(), "inside".into())),
+        );
         if !self.gauges.cells.is_empty() {
             let points = Points {
                 count: self.gauges.cells.len(),

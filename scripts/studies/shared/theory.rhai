@@ -7,6 +7,9 @@ fn check(name, found, right, tolerance) {
     if abs(found - right) > tolerance { warn(`${name} is ${found.digits(6)}, and theory has ${right.digits(6)} ± ${tolerance.digits(2)}`); }
 }
 
+// The multiple of a period that is nearest to a time, and at least one.
+fn whole(time, period) { max(1, round(time / period)) * period }
+
 // By its series, whose terms are all above zero.
 fn erf(x) {
     if x > 6 { return 1.0; }

@@ -122,7 +122,7 @@ impl Grant {
         if let Some((listing, list)) = &self.queue {
             listing.run().and_then(|()| queues.line_up(list, listing.runs_on_gpu()))?;
         }
-        self.share.run().and_then(|()| self.shares.total(4.0 * bound))
+        self.share.run().and_then(|()| self.shares.total(1024.0 * bound))
     }
 
     pub fn tell(&self) -> Result<()> {
@@ -134,8 +134,10 @@ impl Coupling {
     /// From the target's unit to that of a field that hears of the grants.
     fn factor_for(&self, (member, name): &Port, over: &Elements) -> Result<f64> {
         let field = member.settable(name)?;
-        let factor =
-            crate::binding::factor(&Unit::parse(&self.field()?.unit)?, &Unit::parse(&field.unit)?, None)?;
+        let unit = Unit::parse(&self.field()?.unit)?;
+        let factor = unit.factor_to(&Unit::parse(&field.unit)?).map_err(|error| {
+            Error::from(error).help(format!("`{name}` must hold an amount, as the target does"))
+        })?;
         if !Elements::of(member, name)?.coincides_with(over)?
             || !field.components.is_empty()
             || field.requests

@@ -37,6 +37,7 @@ pub(super) struct Writer {
     integral: Option<Rc<Integral>>,
     is_due: Cell<bool>,
     book: Book,
+    edition: Cell<u64>,
     prepared: RefCell<Option<Prepared>>,
 }
 
@@ -53,13 +54,14 @@ impl Inlet {
     }
 
     pub fn join(self: &Rc<Self>, coupling: &Rc<Coupling>, integral: Option<Rc<Integral>>) -> Rc<Writer> {
-        let (is_due, book, prepared) = Default::default();
+        let (is_due, book, edition, prepared) = Default::default();
         let writer = Rc::new(Writer {
             coupling: coupling.clone(),
             inlet: Rc::downgrade(self),
             integral,
             is_due,
             book,
+            edition,
             prepared,
         });
         self.writers.borrow_mut().push(writer.clone());
@@ -154,11 +156,12 @@ impl Activity for Inlet {
 
 impl Writer {
     pub fn account(&self) -> Result<Account> {
-        Ok(self.book.account(self.coupling.name(), Unit::parse(&self.coupling.field()?.unit)?))
+        let pending = self.integral.as_ref().map_or(Ok(0.0), |own| own.pending())?;
+        Ok(self.book.account(self.coupling.name(), Unit::parse(&self.coupling.field()?.unit)?, pending))
     }
 
     fn ready(&self) -> Result<Prepared> {
-        if self.prepared.borrow().is_none() || self.coupling.route.is_outdated() {
+        if self.prepared.borrow().is_none() || self.coupling.route.has_changed_since(self.edition.get()) {
             self.prepare()?;
         }
         Ok(self.prepared.borrow().clone().expect("it was just prepared"))
@@ -213,6 +216,7 @@ impl Activity for Writer {
         };
         let grant = coupling.field()?.requests.then(|| Grant::new(coupling, &inlet, &parcels)).transpose()?;
         let told = coupling.granted.iter().chain(&coupling.debit).map(|own| own.0.clone());
+        self.edition.set(coupling.route.edition());
         self.prepared.replace(Some(Rc::new((parcels, grant))));
         Ok(source.formula.members().into_iter().chain(told).chain([to.member]).collect())
     }
@@ -223,16 +227,11 @@ impl Activity for Writer {
     }
 
     fn save(&self) -> Result<Value> {
-        Ok(Value::map([
-            ("is_due", Value::Bool(self.is_due.get())),
-            ("totals", self.book.save()),
-            ("integral", self.integral.as_ref().map(|own| own.state()).transpose()?.unwrap_or_default()),
-        ]))
+        Ok(Value::map([("is_due", Value::Bool(self.is_due.get())), ("totals", self.book.save())]))
     }
 
     fn load(&self, mut saved: Value) -> Result<()> {
         self.is_due.set(saved.take("is_due") == Value::Bool(true));
-        self.integral.as_ref().map(|own| own.restore(saved.take("integral"))).transpose()?;
         self.book.load(saved.take("totals"))
     }
 

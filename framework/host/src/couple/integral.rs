@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use consort_expr::Binary;
 use consort_formats::Statistics;
+use consort_sdk::sum::fixed_sum;
 use consort_sdk::{ElementType, Error, Param, Result, Support, Time, Value};
 
 use super::Coupling;
@@ -22,6 +23,7 @@ pub(super) struct Integral {
     pub sum: Rc<Scratch>,
     /// What has fallen outside the target.
     missed: Cell<f64>,
+    edition: Cell<u64>,
     prepared: RefCell<Option<(Pass, Option<Expression>)>>,
 }
 
@@ -49,6 +51,7 @@ impl Integral {
             weight,
             sum,
             missed: Cell::new(0.0),
+            edition: Cell::new(0),
             prepared: RefCell::default(),
         }))
     }
@@ -62,13 +65,8 @@ impl Integral {
             .map(|()| self.missed.take())
     }
 
-    pub fn state(&self) -> Result<Value> {
-        Ok(Value::map([("sum", self.sum.storage.save()?), ("missed", self.missed.get().into_value())]))
-    }
-
-    pub fn restore(&self, mut saved: Value) -> Result<()> {
-        self.missed.set(saved.extract::<Option<f64>>("missed")?.unwrap_or(0.0));
-        self.sum.storage.load(saved.take("sum"))
+    pub fn pending(&self) -> Result<f64> {
+        Ok(fixed_sum(self.sum.storage.numbers()?.into_iter()) + self.missed.get())
     }
 }
 
@@ -83,11 +81,15 @@ impl Activity for Integral {
         let before = formula.load(&sum[0], [0; 3])?;
         let after = formula.graph.binary(Binary::Add, before, values[0]);
         formula.store_all(&sum, &[after])?;
+        self.edition.set(coupling.route.edition());
         self.prepared.replace(Some((formula.pass(coupling.label(), &[]), missed)));
         Ok(source.formula.members())
     }
 
     fn perform(&self, _: Time) -> Result<()> {
+        if self.coupling.route.has_changed_since(self.edition.get()) {
+            self.prepare()?;
+        }
         let prepared = self.prepared.borrow();
         let (pass, missed) = prepared.as_ref().expect("a task is prepared before it is done");
         self.coupling.timed(|| {
@@ -95,6 +97,15 @@ impl Activity for Integral {
                 .set(self.missed.get() + missed.as_ref().map_or(Ok(0.0), |own| own.reduce(|all| all.sum()))?);
             pass.run()
         })
+    }
+
+    fn save(&self) -> Result<Value> {
+        Ok(Value::map([("sum", self.sum.storage.save()?), ("missed", self.missed.get().into_value())]))
+    }
+
+    fn load(&self, mut saved: Value) -> Result<()> {
+        self.missed.set(Option::from_value(saved.take("missed"))?.unwrap_or(0.0));
+        self.sum.storage.load(saved.take("sum"))
     }
 
     fn memory(&self) -> u64 {

@@ -13,9 +13,11 @@ pub struct Account {
     pub granted: f64,
     /// What the source counts as given and the target did not get.
     pub leaked: f64,
+    /// What has been integrated since the last transfer.
+    pub pending: f64,
 }
 
-/// Those three, each with what rounding has dropped from it.
+/// The requested, the granted and the leaked, each with what rounding has dropped from it.
 #[derive(Default)]
 pub(super) struct Book(Cell<[[f64; 2]; 3]>);
 
@@ -34,9 +36,9 @@ impl Book {
         self.0.take();
     }
 
-    pub fn account(&self, coupling: String, unit: Unit) -> Account {
+    pub fn account(&self, coupling: String, unit: Unit, pending: f64) -> Account {
         let [requested, granted, leaked] = self.0.get().map(|[total, dropped]| total + dropped);
-        Account { coupling, unit, requested, granted, leaked }
+        Account { coupling, unit, requested, granted, leaked, pending }
     }
 
     pub fn save(&self) -> Value {

@@ -18,6 +18,7 @@ pub(super) struct Level {
     /// A guess at the source at the period's end, which stands for it.
     pub guess: Option<Rc<Hold>>,
     share: Rc<Cell<f64>>,
+    edition: Cell<u64>,
     pass: RefCell<Option<Pass>>,
     /// The source, if the target is to be just that field.
     twin: RefCell<Option<Port>>,
@@ -25,8 +26,8 @@ pub(super) struct Level {
 
 impl Level {
     pub fn new(coupling: &Rc<Coupling>) -> Self {
-        let (start, guess, share, pass, twin) = Default::default();
-        Self { coupling: coupling.clone(), start, guess, share, pass, twin }
+        let (start, guess, share, edition, pass, twin) = Default::default();
+        Self { coupling: coupling.clone(), start, guess, share, edition, pass, twin }
     }
 
     fn twin_of(&self, mapped: &Expression) -> Result<Option<Port>> {
@@ -74,7 +75,11 @@ impl Level {
 impl Activity for Level {
     fn prepare(&self) -> Result<Vec<Rc<Member>>> {
         let (coupling, source) = (&self.coupling, self.source()?);
-        let mut mapped = coupling.fitted(coupling.route.level(&source, &coupling.elements()?)?)?;
+        let mut mapped = coupling.fitted(match coupling.field()?.extensive {
+            true => coupling.route.amount(&source, &coupling.elements()?)?.0,
+            false => coupling.route.level(&source, &coupling.elements()?)?,
+        })?;
+        self.edition.set(coupling.route.edition());
         for (target, &value) in coupling.target_sources()?.iter().zip(&mapped.values) {
             mapped.formula.store(target, value, mapped.when)?;
         }
@@ -89,7 +94,7 @@ impl Activity for Level {
     }
 
     fn perform(&self, now: Time) -> Result<()> {
-        if self.coupling.route.is_outdated() {
+        if self.coupling.route.has_changed_since(self.edition.get()) {
             self.prepare()?;
         }
         // The value at the middle of a substep makes the coupling second order.
@@ -97,7 +102,7 @@ impl Activity for Level {
             self.share.set((2 * (now.0 % period) + substep.0) as f64 / (2 * period) as f64);
         }
         self.coupling.timed(|| match &self.guess {
-            Some(guess) => guess.member.at_its_own_time(|| self.pass_on()),
+            Some(guess) => guess.member.without_stepping(|| self.pass_on()),
             None => self.pass_on(),
         })
     }

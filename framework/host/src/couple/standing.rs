@@ -25,6 +25,7 @@ pub(super) struct Standing {
 pub(crate) struct Feeds {
     all: RefCell<Vec<(String, Weak<Standing>)>>,
     is_busy: Cell<bool>,
+    pub(super) is_held: Cell<bool>,
 }
 
 impl Feeds {
@@ -67,6 +68,13 @@ impl Standing {
                 self.prepare()?;
             }
             let target = &self.coupling.target.0;
+            if target.time() > target.clock.get() {
+                let (label, now, name) = (self.coupling.label(), target.clock.get(), &target.name);
+                return Err(Error::input(format!(
+                    "the source of {label} changed at t = {now}, when {name} had run ahead to be interpolated"
+                ))
+                .help("give the coupling that period as its `every`"));
+            }
             target.catch_up().and_then(|()| self.perform(target.clock.get()))?;
         }
         Ok(())
@@ -107,8 +115,23 @@ impl Member {
         self.feeds.all.borrow().iter().any(|own| own.0 == field)
     }
 
-    /// Does its standing couplings whose sources have changed.
+    /// The members that its standing couplings read.
+    pub(crate) fn feeders(&self) -> Vec<Rc<Member>> {
+        self.feeds
+            .all
+            .borrow()
+            .iter()
+            .filter_map(|own| own.1.upgrade())
+            .flat_map(|own| own.inputs.clone())
+            .collect()
+    }
+
+    /// Does its standing couplings whose sources have changed, unless that is the scheduler's job.
     pub(crate) fn feed(&self) -> Result<()> {
+        if self.feeds.is_held.get() { Ok(()) } else { self.feed_now() }
+    }
+
+    pub(super) fn feed_now(&self) -> Result<()> {
         if self.feeds.is_empty() || self.feeds.is_busy.replace(true) {
             return Ok(());
         }

@@ -171,6 +171,14 @@ impl Coupling {
             () if is_told && (self.integrates || is_remapped) => {
                 (told, "a remap or an integral pools the amounts, so no element has a grant of its own")
             }
+            () if self
+                .granted
+                .as_ref()
+                .zip(self.debit.as_ref())
+                .is_some_and(|(a, b)| Rc::ptr_eq(&a.0, &b.0) && a.1 == b.1) =>
+            {
+                ("granted", "it would overwrite `debit`; give another field")
+            }
             () if self.integrates && !field.requests => ("integrate", "the target takes no requests"),
             () if self.max_leak.is_some() && !field.extensive => ("max_leak", "only an amount can leak"),
             () if self.interpolates && field.extensive => {
@@ -182,11 +190,11 @@ impl Coupling {
             () if self.integrates && pair.is_some_and(|pair| pair.is_strang() && pair.is_forward()) => {
                 ("integrate", "in a \"strang\" split the target must come first")
             }
-            () if field.extensive && pair.is_some_and(Pair::is_guessed) => {
+            () if field.requests && pair.is_some_and(Pair::is_guessed) => {
                 return Err(Error::input(
-                    "only levels are iterated on, so an amount must go to a later member",
+                    "requests cannot be guessed, so when iterating they must go to a later member",
                 )
-                .help("make the split \"sequential\", with the amount's source first"));
+                .help("make the split \"sequential\", with their source first"));
             }
             () => return Ok(()),
         };
@@ -271,25 +279,35 @@ impl Simulation {
         if checked && !field.requests && pair.is_none_or(|pair| pair.split.iteration.is_none()) {
             wiring.check_order(&coupling)?;
         }
-        if let Some(rival) =
-            wiring.couplings.borrow().iter().find(|other| !field.extensive && other.has_target_of(&coupling))
-        {
+        // A guess stands for all of an input, so an amount that is iterated on has one writer too.
+        let is_alone = !field.extensive || (!field.requests && pair.is_some_and(Pair::is_guessed));
+        let known =
+            wiring.inlets.borrow().iter().find(|inlet| inlet.coupling.has_target_of(&coupling)).cloned();
+        let rival = wiring.couplings.borrow().iter().find(|other| other.has_target_of(&coupling)).cloned();
+        if let Some(rival) = rival.as_ref().filter(|_| is_alone || known.is_none()) {
+            let kind = if field.extensive { "iterated on" } else { "a level" };
             return Err(Error::input(format!(
-                "`{}` is a level, and {} already writes it",
+                "`{}` is {kind}, and {} already writes it",
                 field.name,
                 rival.label()
             ))
             .help("combine the two with `map`"));
+        } else if let Some(rival) = rival.filter(|own| own.period.is_some() != coupling.period.is_some()) {
+            return Err(Error::input(format!(
+                "{} writes `{}` too, and only one of the two has a period",
+                rival.label(),
+                field.name
+            ))
+            .help("give `every` to both"));
         }
         coupling.check_options(&source, pair)?;
         if checked {
             coupling.route.check_overlap(&source, &coupling.elements()?, field.extensive)?;
-            self.warn_if_refined(&coupling, &source)?;
+            split.iter().try_for_each(|own| wiring.check_relays(Some(&coupling), &own.members))?;
+            self.warn_of(&coupling, &source)?;
         }
-        let known =
-            wiring.inlets.borrow().iter().find(|inlet| inlet.coupling.has_target_of(&coupling)).cloned();
         let inlet =
-            field.extensive.then(|| known.clone().map_or_else(|| Inlet::new(&coupling), Ok)).transpose()?;
+            (!is_alone).then(|| known.clone().map_or_else(|| Inlet::new(&coupling), Ok)).transpose()?;
         let plan = Plan {
             coupling: &coupling,
             source: &source,
@@ -333,7 +351,7 @@ impl Simulation {
                     .route
                     .choose(&source, &coupling.elements()?, false)
                     .is_ok_and(|own| own == Mapping::Alias));
-        if !field.extensive && (!leaves_some || matches!(coupling.route.outside, Outside::Value(_))) {
+        if is_alone && (!leaves_some || matches!(coupling.route.outside, Outside::Value(_))) {
             coupling
                 .target
                 .0
@@ -350,7 +368,7 @@ impl Simulation {
         Ok(())
     }
 
-    fn warn_if_refined(&self, coupling: &Coupling, source: &Expression) -> Result<()> {
+    fn warn_of(&self, coupling: &Coupling, source: &Expression) -> Result<()> {
         if self.runtime.halvings.get() == 1
             && coupling.field()?.requests
             && coupling.debit.is_none()
@@ -366,6 +384,7 @@ impl Simulation {
 
     /// Whether a coupling already joins two of some members.
     pub(crate) fn joins(&self, members: &[Rc<Member>]) -> Result<Option<String>> {
+        self.wiring.check_relays(None, members)?;
         let is_one = |member: &Rc<Member>| members.iter().any(|own| Rc::ptr_eq(own, member));
         for coupling in self.wiring.couplings.borrow().iter().filter(|own| is_one(&own.target.0)) {
             if (coupling.source)()?

@@ -8,6 +8,7 @@ use consort_sdk::{Error, Result, Stepping};
 use super::inlet::Inlet;
 use super::standing::Standing;
 use super::{Account, Coupling};
+use crate::Member;
 use crate::mapping::Mapping;
 use crate::pass::Expression;
 use crate::time::Simulation;
@@ -35,30 +36,17 @@ pub struct Link {
 impl Wiring {
     /// A value must pass all the way along a chain at one instant. Then doing a chain again changes nothing.
     pub(super) fn check_order(&self, new: &Rc<Coupling>) -> Result<()> {
-        let feeds = |a: &Coupling, b: &Coupling| {
-            (b.source)().map(|own| own.formula.depends_on(&a.target.0, &a.target.1))
-        };
-        if feeds(new, new)? {
+        if new.feeds(new) {
             return Err(Error::input(format!("{} feeds itself", new.label())).help("use an operation"));
         }
-        let mut rest: Vec<_> = self
-            .couplings
-            .borrow()
-            .iter()
-            .filter(|own| own.field().is_ok_and(|field| !field.requests))
-            .cloned()
-            .collect();
-        let (mut reached, mut next) = (vec![new.clone()], 0);
-        while let Some(own) = reached.get(next).cloned() {
-            if next > 0 && feeds(&own, new)? {
-                return Err(Error::input(format!(
-                    "this closes a cycle with {}, so neither can come first",
-                    own.label()
-                ))
-                .help("to solve for both together, give sim.split their engines and `iterate`"));
-            }
-            reached.extend(rest.extract_if(.., |other| feeds(&own, other).unwrap_or(false)));
-            next += 1;
+        let is_held = |own: &&Rc<Coupling>| own.field().is_ok_and(|field| !field.requests);
+        let reached = downstream(new, self.couplings.borrow().iter().filter(is_held).cloned().collect());
+        if let Some(last) = reached[1..].iter().find(|own| own.feeds(new)) {
+            return Err(Error::input(format!(
+                "this closes a cycle with {}, so neither can come first",
+                last.label()
+            ))
+            .help("to solve for both together, give sim.split their engines and `iterate`"));
         }
         reached.get(1).map_or(Ok(()), |earlier| {
             Err(Error::input(format!(
@@ -73,12 +61,65 @@ impl Wiring {
         self.standing.borrow().iter().for_each(|own| own.begin_run());
     }
 
-    /// An engine that steps must hear of a change at once, where a static one can wait until it is read.
-    pub fn feed_steppers(&self, may_feed: impl Fn(&Rc<crate::Member>) -> bool) -> Result<()> {
+    fn steppers(&self) -> Vec<Rc<Member>> {
         let all = self.standing.borrow();
-        let targets = all.iter().map(|own| &own.coupling.target.0);
-        targets.filter(|own| own.stepping != Stepping::Static && may_feed(own)).try_for_each(|own| own.feed())
+        all.iter()
+            .map(|own| &own.coupling.target.0)
+            .filter(|own| own.stepping != Stepping::Static)
+            .cloned()
+            .collect()
     }
+
+    /// During a run the scheduler alone feeds the engines that step, so that looking changes nothing.
+    pub fn hold_steppers(&self, is_held: bool) {
+        self.steppers().iter().for_each(|own| own.feeds.is_held.set(is_held));
+    }
+
+    /// They must hear of a change at once, where a static engine can wait until it is read.
+    pub fn feed_steppers(&self, may_feed: impl Fn(&Rc<Member>) -> bool) -> Result<()> {
+        self.steppers().iter().filter(|own| may_feed(own)).try_for_each(|own| own.feed_now())
+    }
+
+    /// Refuses values that pass from one of some members to another through one that is not among them.
+    pub(super) fn check_relays(&self, new: Option<&Rc<Coupling>>, members: &[Rc<Member>]) -> Result<()> {
+        let all: Vec<_> = self.couplings.borrow().iter().chain(new).cloned().collect();
+        let is_one = |member: &Rc<Member>| members.iter().any(|own| Rc::ptr_eq(own, member));
+        for first in
+            all.iter().filter(|own| !is_one(&own.target.0) && own.target.0.stepping == Stepping::Static)
+        {
+            let Some(from) = (first.source)()?.formula.members().into_iter().find(is_one) else { continue };
+            let relays =
+                |own: &&Rc<Coupling>| own.target.0.stepping == Stepping::Static || is_one(&own.target.0);
+            let reached = downstream(first, all.iter().filter(relays).cloned().collect());
+            if let Some(last) =
+                reached.iter().find(|own| is_one(&own.target.0) && !Rc::ptr_eq(&own.target.0, &from))
+            {
+                let (to, through) = (&last.target.0.name, &first.target.0.name);
+                return Err(Error::input(format!(
+                    "values pass from {} to {to} through {through}, which is not in their split",
+                    from.name
+                ))
+                .help(format!("name {through} in the split too, between the two; or couple them directly")));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Coupling {
+    fn feeds(&self, other: &Self) -> bool {
+        (other.source)().is_ok_and(|own| own.formula.depends_on(&self.target.0, &self.target.1))
+    }
+}
+
+/// A coupling, and then those of some others that its values reach.
+fn downstream(first: &Rc<Coupling>, mut rest: Vec<Rc<Coupling>>) -> Vec<Rc<Coupling>> {
+    let (mut reached, mut next) = (vec![first.clone()], 0);
+    while let Some(own) = reached.get(next).cloned() {
+        reached.extend(rest.extract_if(.., |other| own.feeds(other)));
+        next += 1;
+    }
+    reached
 }
 
 impl Simulation {

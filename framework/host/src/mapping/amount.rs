@@ -12,10 +12,10 @@ use consort_sdk::{ElementType, Error, Result};
 
 use super::{Kind, Mapping, Outside, Route};
 use crate::Elements;
-use crate::pass::{Expression, Formula, Pass, Reduction, Scratch, Weights};
+use crate::pass::{Expression, Formula, Pass, Reduction, Scratch, Stencil, Weights};
 
-/// Catmull and Rom's weights overshoot, but never by this much.
-const MOST_WEIGHT: f64 = 2.0;
+/// Cubic weights overshoot, and more so beside gaps, but never by this much.
+const MOST_WEIGHT: f64 = 16.0;
 
 /// A source's amounts and where they go, kept so that the target's answer cannot change them.
 pub(crate) struct Parcels {
@@ -142,16 +142,16 @@ impl Route {
         }
         let mut place = [zero; 3];
         let (corners, inside) = match mapping {
-            Mapping::Alias => (vec![(holding.graph.add(Op::Element), one)], one),
+            Mapping::Alias => {
+                over.line_up(to, &mut holding).map(|()| (vec![(holding.graph.add(Op::Element), one)], one))?
+            }
             _ => {
                 place = self.placement(over, to)?.place(&mut holding)?;
                 if mapping == Mapping::Locate {
                     let found = to.mesh()?.locator(&to.member.runtime)?.find(&mut holding, place)?;
                     (vec![(found.cell, one)], found.inside)
                 } else {
-                    holding
-                        .stencil(to, place, &to.length_unit()?, weights)
-                        .map(|own| (own.corners, own.inside))?
+                    shares(&mut holding, to, place, weights).map(|own| (own.corners, own.inside))?
                 }
             }
         };
@@ -184,7 +184,7 @@ impl Route {
         let (amount, always) = (held[0], formula.graph.flag(true));
         let parts: Vec<_> = match held[1..] {
             [x, y, z] => {
-                let corners = formula.stencil(to, [x, y, z], &to.length_unit()?, weights)?.corners;
+                let corners = shares(&mut formula, to, [x, y, z], weights)?.corners;
                 corners
                     .into_iter()
                     .map(|(element, weight)| (element, formula.graph.binary(Multiply, amount, weight)))
@@ -206,6 +206,22 @@ impl Route {
             scatter,
         })
     }
+}
+
+/// A grid's elements without data get none, and a place that is nearest to one lies outside.
+fn shares(formula: &mut Formula, grid: &Elements, place: [Node; 3], weights: Weights) -> Result<Stencil> {
+    let mut stencil = formula.stencil(grid, place, &grid.length_unit()?, weights)?;
+    let Some(mask) = grid.mask()? else { return Ok(stencil) };
+    let nearest = formula.stencil(grid, place, &grid.length_unit()?, Weights::Nearest)?;
+    let (has_data, total) = (formula.interpolate(&mask, &nearest)?, formula.interpolate(&mask, &stencil)?);
+    for (element, weight) in &mut stencil.corners {
+        let (own, graph) = (formula.gather(&mask, *element)?, &mut formula.graph);
+        let own = graph.binary(Multiply, own, *weight);
+        let own = graph.binary(Divide, own, total);
+        *weight = graph.select(has_data, own, *weight);
+    }
+    stencil.inside = formula.graph.binary(And, stencil.inside, has_data);
+    Ok(stencil)
 }
 
 fn single(source: &Expression) -> Result<Expression> {

@@ -25,6 +25,14 @@ impl Route {
             }
             return Ok(own);
         }
+        let mut source = source.clone();
+        if let Some(mask) = from.mask()? {
+            let element = source.formula.graph.add(Op::Element);
+            let has_data = source.formula.gather(&mask, element)?;
+            source.when = source.formula.graph.binary(And, source.when, has_data);
+            self.check_options(&source, mapping, false)?;
+        }
+        let source = &source;
         let is_separable =
             (from.kind()?, to.kind()?) == (Kind::Grid, Kind::Grid) && !self.gradient && !source.is_filtered();
         let (values, inside) = match mapping {
@@ -33,7 +41,7 @@ impl Route {
             _ => self.weigh(&mut formula, source, mapping)?,
         };
         let others =
-            format!("{}{}", if source.is_filtered() { "the selected part of " } else { "" }, from.title());
+            format!("{}{}", if source.is_filtered() { "the part with data of " } else { "" }, from.title());
         let always = formula.graph.flag(true);
         let when = self.admit(&mut formula, always, inside, &others)?;
         let is_copied = mapping != Mapping::Remap && self.weights_for(source) == Weights::Nearest;
@@ -58,9 +66,11 @@ impl Route {
     /// A list of elements lines up with a grid's, which have z fastest.
     pub(super) fn alias(&self, source: &Expression, to: &Elements) -> Result<Expression> {
         if source.over().with_support(Support::shape)? == to.with_support(Support::shape)? {
-            return Ok(source.clone());
+            let mut own = source.clone();
+            return source.over().line_up(to, &mut own.formula).map(|()| own);
         }
         let mut formula = Formula::new(to);
+        source.over().line_up(to, &mut formula)?;
         let (element, (sources, mask)) =
             (formula.graph.add(Op::Element), self.masked(&mut formula, source, false)?);
         let values = sources.iter().map(|own| formula.gather(own, element)).collect::<Result<_>>()?;

@@ -17,6 +17,7 @@ const SLIVER: f64 = 1e-9;
 
 pub(super) struct Matrix {
     sides: Rc<[(Elements, Option<Grid>); 2]>,
+    pub edition: u64,
     table: Source,
     /// Unless all are within the other support: for a level whether each target is, and for an amount
     /// the share of each source that is; and how many fall short.
@@ -70,6 +71,9 @@ impl Route {
         }
         let (frame, runtime) = (self.placement(from, to)?, &to.member.runtime);
         let sides = [(from.clone(), from.grid()?), (to.clone(), to.grid()?)];
+        if weights.is_none() {
+            overlap::check_images(from, to, frame)?;
+        }
         let (back, scaled) = (frame.inverse(), |shared| scaled(shared, is_amount));
         let parts = match (&sides[0].1, &sides[1].1, weights) {
             (Some(source), Some(target), Some(weights)) => {
@@ -111,8 +115,12 @@ impl Route {
             }
             false => None,
         };
-        let matrix =
-            Matrix { sides: Rc::new(sides), table: table(runtime, &parts.map(|part| part.0))?, cover };
+        let matrix = Matrix {
+            sides: Rc::new(sides),
+            table: table(runtime, &parts.map(|part| part.0))?,
+            cover,
+            edition: self.edition() + 1,
+        };
         Ok(self.matrix.borrow_mut().insert(Rc::new(matrix)).clone())
     }
 }
@@ -146,6 +154,7 @@ fn scaled(Shared { axis, mut terms, sources, targets }: Shared, is_amount: bool)
     terms.sort_by_key(|term| term.0);
     terms.iter().for_each(|(pair, size)| covered[pair[side] as usize] += size);
     let share = |(&covered, &size): (&f64, &f64)| match is_amount {
+        true if covered == 0.0 => 0.0,
         true if covered < (1.0 - SLIVER) * size => covered / size,
         true => 1.0,
         false => f64::from(covered > SLIVER * size),

@@ -35,7 +35,7 @@ impl Elements {
         let Support::Mesh { count, nodes, corners, .. } = self.support()? else {
             return Err(Error::failed(format!("{} is no mesh", self.title())));
         };
-        let [places, corners] = [&nodes, &corners].map(|name| member.at_its_own_time(|| member.array(name)));
+        let [places, corners] = [&nodes, &corners].map(|name| member.without_stepping(|| member.array(name)));
         let (places, corners) = (places?, corners?);
         let width = |array: &consort_formats::Array| array.shape().get(1).copied().unwrap_or(1);
         let faulty = || {

@@ -20,7 +20,7 @@ use consort_sdk::manifest::Values;
 use consort_sdk::{Error, Points, Result, Support};
 
 use crate::Elements;
-use crate::pass::{Expression, Formula, Weights};
+use crate::pass::{Expression, Formula, Source, Weights};
 pub(crate) use amount::{Parcels, Sums};
 pub use frame::Frame;
 pub use level::sample_at;
@@ -115,6 +115,42 @@ impl Elements {
         text?.as_deref().map(Crs::parse).transpose()
     }
 
+    /// Which of them have data, unless all do. It is read once.
+    fn mask(&self) -> Result<Option<Source>> {
+        let (member, contents) = (&self.member, self.member.contents()?);
+        let Some((_, name)) = contents.masks.iter().find(|own| *own.0 == *self.support) else {
+            return Ok(None);
+        };
+        if member.masks.borrow().iter().all(|own| own.0 != self.support) {
+            let flags: Vec<_> = member
+                .without_stepping(|| member.array(name))?
+                .numbers()?
+                .iter()
+                .map(|&own| own as u8)
+                .collect();
+            member
+                .masks
+                .borrow_mut()
+                .push((self.support.clone(), Source::of_values(&member.runtime, "a mask", &flags)?));
+        }
+        Ok(member.masks.borrow().iter().find(|own| own.0 == self.support).map(|own| own.1.clone()))
+    }
+
+    /// Refuses at each launch of a formula to line these up with others that are not as many.
+    fn line_up(&self, others: &Self, formula: &mut Formula) -> Result<()> {
+        let sides = [self.clone(), others.clone()];
+        let size = |own: &Self| own.with_support(|support| support.shape().iter().product::<usize>());
+        let check = move || match [size(&sides[0])?, size(&sides[1])?] {
+            [a, b] if a == b => Ok(0.0),
+            [a, b] => Err(Error::input(format!(
+                "{} and {} no longer line up: they have {a} and {b} elements",
+                sides[0].title(),
+                sides[1].title()
+            ))),
+        };
+        formula.uniform(check).map(drop)
+    }
+
     /// Such as "the grid of plate".
     fn title(&self) -> String {
         let kind = match self.kind() {
@@ -132,9 +168,14 @@ impl Route {
         Self { label, salt, ..Self::default() }
     }
 
-    /// Whether a grid has changed since its weights were worked out.
-    pub(crate) fn is_outdated(&self) -> bool {
-        self.matrix.borrow().as_ref().is_some_and(|matrix| !matrix.is_current())
+    /// How often its weights have been worked out.
+    pub(crate) fn edition(&self) -> u64 {
+        self.matrix.borrow().as_ref().map_or(0, |matrix| matrix.edition)
+    }
+
+    /// Whether a grid is not as it was for an edition of the weights.
+    pub(crate) fn has_changed_since(&self, edition: u64) -> bool {
+        self.matrix.borrow().as_ref().is_some_and(|matrix| matrix.edition != edition || !matrix.is_current())
     }
 
     /// The mapping, which is never [`Mapping::Integer`]. It refuses options that do not go with it.
@@ -166,7 +207,7 @@ impl Route {
             Mapping::Alias => self.check_alias(from, to),
             _ if is_amount && mapping == Mapping::Sample || !is_amount && source.extensive => refuse(
                 "an amount cannot be sampled, since that would not keep its total".into(),
-                "divide it by its element's volume first",
+                "map its density or concentration; or, to keep the amount, add the target with extensive: true",
             ),
             Mapping::Remap if !can_remap => refuse(
                 format!("{} cannot be remapped onto {}", from.title(), to.title()),
@@ -185,9 +226,13 @@ impl Route {
                 format!("only a grid can be sampled, and not {}", spread.title()),
                 &format!("points can deposit into an amount, such as an energy; or, {alias}"),
             ),
-            Mapping::Deposit if !matches!(kind, Grid | Skewed) => {
-                refuse(format!("only a grid takes deposits, and not {}", spread.title()), alias)
-            }
+            Mapping::Deposit if !matches!(kind, Grid | Skewed) => refuse(
+                format!(
+                    "this is an amount, which only a grid or a mesh can take, and not {}",
+                    spread.title()
+                ),
+                &format!("to sample it, take its density or concentration; or, {alias}"),
+            ),
             _ if placed_kind == Index => refuse(format!("{} have no positions", placed.title()), alias),
             _ => Ok(()),
         }?;
@@ -229,11 +274,12 @@ impl Route {
             }
             Mapping::Locate if weights == Weights::Cubic => ("weights", "a mesh has no cubic weights"),
             Mapping::Sample if is_partial && weights == Weights::Cubic => {
-                ("weights", "cubic weights need the whole field")
+                ("weights", "cubic ones need data everywhere")
             }
-            Mapping::Sample | Mapping::Locate if is_partial && self.outside == Outside::Nearest => {
-                ("outside", "a selection has no nearest element; give a value, or \"skip\"")
-            }
+            Mapping::Sample | Mapping::Locate if is_partial && self.outside == Outside::Nearest => (
+                "outside",
+                "a selection, or a source with gaps, has no nearest element; give a value, or \"skip\"",
+            ),
             _ => return Ok(()),
         };
         Err(Error::input(format!("`{option}`: {cause}")).parameter(option))

@@ -1,12 +1,14 @@
 //! The lengths and areas that two supports' cells share.
 
-use consort_sdk::{Centring, Grid};
+use consort_sdk::{Centring, Error, Grid, Result};
 use rayon::prelude::*;
 
 use super::{Frame, Mesh};
+use crate::Elements;
 
 /// Cells that share less than this much of the smaller only touch.
 const TOUCH: f64 = 1e-11;
+const MOST_IMAGES: f64 = 3e7;
 
 pub(super) struct Shared {
     /// The source's, along which its cells are counted.
@@ -79,6 +81,33 @@ fn against(grid: &Grid, other: &Grid, frame: Frame, own: usize) -> Shared {
     Shared { axis, terms, sources, targets }
 }
 
+/// Refuses a periodic grid whose cells repeat far too often within the other support.
+pub(super) fn check_images(from: &Elements, to: &Elements, frame: Frame) -> Result<()> {
+    for (own, other, frame) in [(to, from, frame), (from, to, frame.inverse())] {
+        let Some(grid) = own.grid()? else { continue };
+        let (theirs, mut images) = (other.grid()?, 1.0);
+        for k in (0..3).filter(|&k| grid.periodic[frame.axes[k]] && grid.counts[frame.axes[k]] > 1) {
+            let length = match &theirs {
+                Some(theirs) => {
+                    theirs.counts[k] as f64 * theirs.steps[k][k] * f64::from(theirs.counts[k] > 1)
+                }
+                None => other.mesh()?.reach.get(k).map_or(0.0, |[low, high]| high - low),
+            };
+            let cells = (length * frame.scale / grid.steps[frame.axes[k]][frame.axes[k]]).abs().max(1.0);
+            images = if theirs.is_some() { cells.max(images) } else { cells * images };
+        }
+        if images > MOST_IMAGES {
+            return Err(Error::input(format!(
+                "{} is periodic, and {images:.0e} of its cells lie across {}",
+                own.title(),
+                other.title()
+            ))
+            .help("check their units, or give frame: #{ scale }"));
+        }
+    }
+    Ok(())
+}
+
 /// Along one of the target's axes. A periodic source repeats its levels, and a periodic target wraps its amounts.
 pub(super) fn along(source: &Grid, target: &Grid, back: Frame, own: usize, is_amount: bool) -> Shared {
     match is_amount {
@@ -130,10 +159,19 @@ pub(super) fn in_plan(mesh: &Mesh, grid: &Grid, frame: Frame) -> Shared {
         found.retain(|term| term.1 > TOUCH * area(&corners).min(1.0));
         found
     };
-    let terms = mesh.triangles.par_iter().flat_map_iter(pieces).collect();
+    let terms: Vec<([u32; 2], f64)> = mesh.triangles.par_iter().flat_map_iter(pieces).collect();
     if grid.counts[..2].contains(&1) {
-        // Such columns have no end, so any part of the mesh covers them.
+        // Such columns have no end one way, so they are covered as far as the mesh reaches along the other.
+        let axis = usize::from(grid.counts[1] > 1);
+        let [a, b] =
+            mesh.reach[axis].map(|end| (frame.carry(axis, end) - grid.origin[axis]) / grid.steps[axis][axis]);
         targets.fill(0.0);
+        terms.iter().for_each(|(pair, size)| targets[pair[0] as usize] += size);
+        for (index, size) in (0..).zip(&mut targets).filter(|_| grid.counts[axis] > 1 && !grid.periodic[axis])
+        {
+            let [low, high] = ends(grid, axis, index);
+            *size *= (high - low) / (high.min(a.max(b)) - low.max(a.min(b))).max(TOUCH);
+        }
     }
     Shared { axis: 2, terms, sources, targets }
 }

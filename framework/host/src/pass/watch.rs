@@ -126,7 +126,7 @@ impl Runtime {
 impl Member {
     /// Runs its [`Member::checks`] at its own time, so that looking does not step it.
     pub(crate) fn check(&self, checks: &[Pass]) -> Result<()> {
-        let checked = self.at_its_own_time(|| {
+        let checked = self.without_stepping(|| {
             self.runtime.timed("checking for NaN", || checks.iter().try_for_each(|pass| pass.run()))
         });
         checked.and(self.runtime.settle()).map(|()| self.sound_at.set(Some(self.time())))

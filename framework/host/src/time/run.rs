@@ -84,10 +84,12 @@ impl Simulation {
         let mut run =
             Run { simulation: self, supervisor, span, next_check: start, checks, tasks, split, queue };
         self.is_running.set(true);
+        self.wiring.hold_steppers(true);
         let outer = monitor::yield_at(Some(start + supervisor.slice()));
         let result = self.runtime.timed("scheduling", || run.all(resumes));
         monitor::yield_at(outer);
         self.is_running.set(false);
+        self.wiring.hold_steppers(false);
         monitor::progress(PROGRESS, 1.0);
         // A kernel's refused store came before whatever else went wrong.
         self.runtime.settle().and(result)
@@ -221,12 +223,12 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A member of a split hears of a change at the next boundary.
+    /// A change within a turn waits for the next boundary, as does any for a member of the split.
     fn feed(&self, is_in_turn: bool) -> Result<()> {
-        let now = self.simulation.now();
         let waits = |member: &Rc<Member>| {
+            let now = self.simulation.now();
             self.split.as_ref().is_some_and(|split| {
-                split.place_of(member).is_some() && (is_in_turn || now.0 % split.window.0 != 0)
+                is_in_turn || (split.place_of(member).is_some() && now.0 % split.window.0 != 0)
             })
         };
         self.simulation.wiring.feed_steppers(|member| !waits(member))
@@ -235,7 +237,8 @@ impl Run<'_> {
     fn perform(&mut self, task: &Task, time: Time) -> Result<()> {
         let simulation = self.simulation;
         if simulation.clock.replace(time) != time {
-            simulation.coupled_at.set(Some(simulation.edits()));
+            // A turn may come back to an instant whose actions have been done.
+            simulation.coupled_at.set((task.stage != Stage::Refresh).then(|| simulation.edits()));
         }
         simulation.opened_at.set((task.stage > Stage::Checkpoint).then_some(time));
         if let Some((member, period)) = &task.lead {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use consort_sdk::{Error, Param, Result, Stepping, Time, Value};
 
-use super::timing::{check_multiple, common_multiple, round_up};
+use super::timing::{Grain, common_multiple, round_up};
 use super::{Split, Stage, Task, Turn};
 use crate::couple::Wiring;
 use crate::plugin::check_name;
@@ -107,6 +107,7 @@ impl Simulation {
         if checked && verdict.is_ok() && tasks.iter().any(|task| task.lead.is_some()) {
             verdict = self.prepare_all();
         }
+        verdict = verdict.and_then(|()| if checked { self.check_outsiders() } else { Ok(()) });
         verdict.map(|()| tasks).inspect_err(|_| self.tasks.borrow_mut().truncate(before))
     }
 
@@ -115,7 +116,8 @@ impl Simulation {
         tasks
             .iter()
             .filter(|task| task.next.get().is_some())
-            .try_for_each(|task| self.prepare(task).map_err(|error| error.within(&task.label)))
+            .try_for_each(|task| self.prepare(task).map_err(|error| error.within(&task.label)))?;
+        self.check_outsiders()
     }
 
     fn prepare(&self, task: &Task) -> Result<()> {
@@ -125,38 +127,37 @@ impl Simulation {
         }
         self.split().map(|split| split.admit(task, &needs, self.now())).transpose()?;
         for member in needs.iter().filter(|member| task.leads(member).is_none()) {
-            self.grains(member)
-                .iter()
-                .try_for_each(|(grain, what)| task.timing.check(self.now(), *grain, || what.clone()))?;
+            self.grains(member).iter().try_for_each(|grain| task.timing.check(self.now(), grain))?;
         }
         task.needs.replace(needs);
         Ok(())
     }
 
     /// The times of which a member can be had only at multiples, and why.
-    fn grains(&self, member: &Rc<Member>) -> Vec<(Time, String)> {
+    fn grains(&self, member: &Rc<Member>) -> Vec<Grain> {
         let mut grains = Vec::new();
         if let Stepping::Fixed(step) = member.stepping {
-            grains.push((step, format!("the step of {}", member.name)));
+            grains.push(Grain::of_step(step, format!("the step of {}", member.name)));
         }
         let is_unsplit = |task: &&Rc<Task>| !matches!(task.turn.get(), Turn::Given(_));
         for period in self.tasks.borrow().iter().filter(is_unsplit).filter_map(|task| task.leads(member)) {
-            grains.push((period, format!("by which {} runs ahead to be interpolated", member.name)));
+            let what = format!("by which {} runs ahead to be interpolated", member.name);
+            grains.push(Grain::new(
+                period,
+                what,
+                "let sim.split order the engines, with `iterate` to interpolate both ways",
+            ));
         }
         grains
     }
 
     fn check_time(&self, name: &str, time: Time, member: &Rc<Member>) -> Result<()> {
-        self.grains(member)
-            .into_iter()
-            .try_for_each(|(grain, what)| check_multiple(name, time, grain, || what.clone()))
+        self.grains(member).iter().try_for_each(|grain| grain.check(name, time))
     }
 
     /// Refuses an end at which an engine cannot stop.
     pub fn check_end(&self, end: Time) -> Result<()> {
-        self.split()
-            .map(|own| check_multiple("the end", end, own.window, || "the split's window".to_owned()))
-            .transpose()?;
+        self.split().map(|own| own.grain("").check("the end", end)).transpose()?;
         self.members().iter().try_for_each(|member| self.check_time("the end", end, member))
     }
 
@@ -164,7 +165,7 @@ impl Simulation {
     pub fn first_stop(&self, time: Time) -> Option<Time> {
         let grains = self.members().into_iter().flat_map(|member| self.grains(&member));
         let window = self.split().map_or(Time(1), |split| split.window);
-        grains.map(|(grain, _)| grain).try_fold(window, common_multiple).map(|grain| round_up(time, grain))
+        grains.map(|grain| grain.time).try_fold(window, common_multiple).map(|grain| round_up(time, grain))
     }
 
     /// Ends the run at the first time from now on at which every engine can stop.
@@ -189,6 +190,7 @@ impl Simulation {
             ("stop_at", self.stop_at.get().into_value()),
             ("opened_at", self.opened_at.get().into_value()),
             ("is_coupled", Value::Bool(self.coupled_at.get() == Some(self.edits()))),
+            ("is_in_turn", Value::Bool(self.is_in_turn())),
             ("iterations", self.split().map(|split| split.counts.get()).into_value()),
             ("tasks", Value::List(tasks.collect::<Result<_>>()?)),
         ]))
@@ -201,11 +203,11 @@ impl Simulation {
         let known = if let Some(Value::List(known)) = saved.get("tasks") { known.len() } else { 0 };
         self.split()
             .filter(|_| saved.get("iterations").is_none_or(|own| *own == Value::Null))
-            .map(|split| check_multiple("the time", time, split.window, || "the split's window".to_owned()))
+            .map(|split| split.grain("").check("the time", time))
             .transpose()?;
         let leads = tasks.iter().skip(known).filter_map(|task| Some((task.lead.as_ref()?.1, &task.label)));
         leads.into_iter().try_for_each(|(period, label)| {
-            check_multiple("the time", time, period, || format!("the period of {label}"))
+            Grain::new(period, format!("the period of {label}"), "couple first").check("the time", time)
         })
     }
 
@@ -227,6 +229,12 @@ impl Simulation {
     /// Starts its own tasks from now, where another simulation, which was `saved`, left off. What that one
     /// had done at this instant is not done again, but for what only sets or records.
     pub fn take_over(&self, mut saved: Value) -> Result<()> {
+        if saved.take("is_in_turn") == Value::Bool(true) {
+            return Err(Error::input(
+                "the checkpoint is from within a split's window, where its members are at different times",
+            )
+            .help("--resume that run to its end, or to a sim.checkpoint, and start from there"));
+        }
         let (now, is_closed) = (self.now(), saved.extract::<Time>("time")? == self.now());
         let is_open = saved.extract::<Option<Time>>("opened_at")? == Some(now);
         let nexts = saved

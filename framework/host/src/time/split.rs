@@ -10,7 +10,7 @@ use std::rc::Rc;
 use consort_sdk::{Error, Result, Stepping, Time};
 
 use super::iteration::Iteration;
-use super::timing::check_multiple;
+use super::timing::Grain;
 use super::{Simulation, Stage, Task, Turn};
 use crate::Member;
 use crate::couple::Hold;
@@ -49,6 +49,10 @@ impl Split {
         self.members.iter().position(|own| Rc::ptr_eq(own, member))
     }
 
+    pub(super) fn grain(&self, why: &str) -> Grain {
+        Grain::new(self.window, format!("the split's window{why}"), "choose a window that divides it")
+    }
+
     pub(super) fn phase(&self, task: &Task, time: Time) -> Phase {
         let (window, last) = (self.window.0, self.members.len() - 1);
         let goes_along =
@@ -76,9 +80,9 @@ impl Split {
         let is_joint = places.len() > 1
             || uses.iter().any(|own| own.stepping != Stepping::Static && self.place_of(own).is_none());
         let why = match is_joint {
-            true => "the split's window, within which its members are at different times",
+            true => ", within which its members are at different times",
             false if self.iteration.is_some() && !task.activity.can_repeat() => {
-                "the split's window, within which only operations can be done again"
+                ", within which only operations can be done again"
             }
             false => {
                 task.turn.set(Turn::Own(places[0]));
@@ -86,7 +90,7 @@ impl Split {
             }
         };
         task.turn.set(Turn::Boundary);
-        task.timing.check(now, self.window, || why.to_owned())
+        task.timing.check(now, &self.grain(why))
     }
 
     pub(super) fn check_smooth(&self) -> Result<()> {
@@ -107,6 +111,54 @@ impl Split {
 impl Simulation {
     pub fn split(&self) -> Option<Rc<Split>> {
         self.split.borrow().clone()
+    }
+
+    /// Whether some member has had a turn that another has not.
+    pub(super) fn is_in_turn(&self) -> bool {
+        let (now, Some(split)) = (self.now(), self.split()) else { return false };
+        let is_behind = |task: &Rc<Task>| {
+            task.next.get().is_some_and(|next| split.phase(task, next).0 < now.0 / split.window.0)
+        };
+        now.0 % split.window.0 != 0
+            || self.opened_at.get() == Some(now)
+            || split.members.iter().any(|own| own.time() != now)
+            || self.tasks.borrow().iter().any(is_behind)
+    }
+
+    /// Tasks outside the turns come before them all. So they cannot use, within a window, what one of the turns does.
+    pub(super) fn check_outsiders(&self) -> Result<()> {
+        let (Some(split), tasks) = (self.split(), self.tasks.borrow()) else { return Ok(()) };
+        let grain = split.grain("");
+        let is_in_turn = |task: &&Rc<Task>| {
+            task.turn.get() != Turn::Boundary
+                && task.next.get().is_some_and(|next| {
+                    split.phase(task, next).1 > 0 || task.timing.check(self.now(), &grain).is_err()
+                })
+        };
+        let mut shared: Vec<_> =
+            tasks.iter().filter(is_in_turn).flat_map(|task| task.needs.borrow().clone()).collect();
+        let mut next = 0;
+        while let Some(member) = shared.get(next).cloned() {
+            let upstream = if member.stepping == Stepping::Static { member.feeders() } else { Vec::new() };
+            shared.extend(
+                upstream
+                    .into_iter()
+                    .filter(|own| shared.iter().all(|known| !Rc::ptr_eq(known, own)))
+                    .collect::<Vec<_>>(),
+            );
+            next += 1;
+        }
+        for task in tasks.iter().filter(|task| task.turn.get() == Turn::Boundary && task.next.get().is_some())
+        {
+            if let Some(own) =
+                task.needs.borrow().iter().find(|own| shared.iter().any(|known| Rc::ptr_eq(known, own)))
+            {
+                let what = format!("the split's window, within which its members use {}", own.name);
+                let grain = Grain::new(split.window, what, format!("name {} in the split", own.name));
+                task.timing.check(self.now(), &grain).map_err(|error| error.within(&task.label))?;
+            }
+        }
+        Ok(())
     }
 
     pub fn add_split(
@@ -135,14 +187,15 @@ impl Simulation {
                 .parameter("iterate"));
         }
         split.check_smooth()?;
-        check_multiple("the present time", self.now(), window, || "the split's window".to_owned())?;
+        split.grain("").check("the present time", self.now())?;
         for (place, member) in split.members.iter().enumerate() {
             let step = if let Stepping::Fixed(step) = member.stepping { step } else { Time(1) };
             let (grain, times) = match scheme == Scheme::Strang && place + 1 < split.members.len() {
                 true => (step + step, "twice "),
                 false => (step, ""),
             };
-            check_multiple("the window", window, grain, || format!("{times}the step of {}", member.name))
+            Grain::of_step(grain, format!("{times}the step of {}", member.name))
+                .check("the window", window)
                 .map_err(|error| error.parameter("every"))?;
         }
         self.split.replace(Some(Rc::new(split)));

@@ -43,17 +43,17 @@ impl Timing {
         self.at_or_after(time + Time(1))
     }
 
-    /// Refuses times from `now` on that are no multiples of a member's `grain`, which `what` describes.
-    pub(super) fn check(&self, now: Time, grain: Time, what: impl Fn() -> String) -> Result<()> {
+    /// Refuses times from `now` on that are no multiples of a grain.
+    pub(super) fn check(&self, now: Time, grain: &Grain) -> Result<()> {
         match self {
             Self::Every { period, from, .. } => {
-                check_multiple("the period", *period, grain, &what)?;
-                from.map_or(Ok(()), |from| check_multiple("the start", from, grain, &what))
+                grain.check("the period", *period)?;
+                from.map_or(Ok(()), |from| grain.check("the start", from))
             }
             Self::At { times, repeat } => {
                 let mut coming = times.iter().filter(|&&time| time >= now || repeat.is_some());
-                coming.try_for_each(|&time| check_multiple("the time", time, grain, &what))?;
-                repeat.map_or(Ok(()), |repeat| check_multiple("the repeat", repeat, grain, &what))
+                coming.try_for_each(|&time| grain.check("the time", time))?;
+                repeat.map_or(Ok(()), |repeat| grain.check("the repeat", repeat))
             }
         }
     }
@@ -63,18 +63,37 @@ pub(super) fn round_up(time: Time, grain: Time) -> Time {
     Time((time.0 + grain.0 - 1).div_euclid(grain.0) * grain.0)
 }
 
-pub(super) fn check_multiple(name: &str, time: Time, grain: Time, what: impl Fn() -> String) -> Result<()> {
-    if time.0 % grain.0 == 0 {
-        return Ok(());
+/// Something can be had only at the multiples of this.
+pub(super) struct Grain {
+    pub time: Time,
+    pub what: String,
+    /// What one can do other than take a multiple.
+    pub remedy: String,
+}
+
+impl Grain {
+    pub fn new(time: Time, what: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { time, what: what.into(), remedy: remedy.into() }
     }
-    let above = round_up(time, grain);
-    let nearest = if above == grain {
-        format!("the nearest is {above}")
-    } else {
-        format!("the nearest are {} and {above}", above - grain)
-    };
-    Err(Error::input(format!("{name} {time} is no multiple of {grain}, {}", what()))
-        .help(format!("{nearest}; or choose a step that divides it")))
+
+    pub fn of_step(time: Time, what: String) -> Self {
+        Self::new(time, what, "choose a step that divides it")
+    }
+
+    pub fn check(&self, name: &str, time: Time) -> Result<()> {
+        let Self { time: grain, what, remedy } = self;
+        if time.0 % grain.0 == 0 {
+            return Ok(());
+        }
+        let above = round_up(time, *grain);
+        let nearest = if above == *grain {
+            format!("the nearest is {above}")
+        } else {
+            format!("the nearest are {} and {above}", above - *grain)
+        };
+        Err(Error::input(format!("{name} {time} is no multiple of {grain}, {what}"))
+            .help(format!("{nearest}; or {remedy}")))
+    }
 }
 
 /// Their least common multiple, if the clock can count it.

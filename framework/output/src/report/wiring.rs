@@ -20,8 +20,8 @@ pub struct Wire {
 pub struct Wiring {
     pub split: Option<String>,
     pub wires: Vec<Wire>,
-    /// For each coupling of amounts: what was requested, granted and leaked.
-    pub ledger: Vec<(String, [Quantity; 3])>,
+    /// For each coupling of amounts: what was requested, granted and leaked, and what is pending.
+    pub ledger: Vec<(String, [Quantity; 4])>,
 }
 
 impl Wiring {
@@ -81,6 +81,6 @@ impl Wiring {
         split
             + &svg
             + "</svg>\n"
-            + &table(&["Ledger", "requested", "granted", "leaked"].map(String::from), rows)
+            + &table(&["Ledger", "requested", "granted", "leaked", "pending"].map(String::from), rows)
     }
 }

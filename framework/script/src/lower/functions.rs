@@ -95,6 +95,8 @@ impl Lowering {
                 .map(|open| &open.closure)
                 .ok_or_else(|| unsupported(&format!("`{name}`")))?,
         );
+        // A stop here would pass for a fault in the closure.
+        let _whole = consort_host::monitor::Shield::raise();
         let result = closure.context(&engine, Position::NONE).call_native_fn_raw(
             name,
             false,

@@ -23,7 +23,7 @@ const MOST_DRAWN: usize = 6;
 pub(super) fn field(given: &Dynamic) -> Result<FieldHandle> {
     let wrong = || {
         Error::input(format!("expected a field, found {}", describe(given)))
-            .help("write engine.name, or a `map` of one; a copy made by arithmetic would never change")
+            .help("write engine.name, or a `map` of one; a copy made by arithmetic would never change, and a parameter can follow only a series or a callback")
     };
     given.read_lock::<FieldHandle>().map(|field| field.clone()).ok_or_else(wrong)
 }
@@ -37,7 +37,10 @@ fn share(given: &Datum, name: &str, may_be_zero: bool) -> Result<Option<f64>> {
     optional(given, name, |own| {
         let value = own.quantity()?.value_in(&consort_sdk::units::Unit::default())?;
         let wrong = || {
-            own.mismatch(if may_be_zero { "a number from 0 to 1" } else { "a number above 0, and up to 1" })
+            Error::input(format!(
+                "{own} is not {} to 1",
+                if may_be_zero { "from 0" } else { "above 0 and up" }
+            ))
         };
         Some(value)
             .filter(|&value| value <= 1.0 && (value > 0.0 || (may_be_zero && value == 0.0)))
@@ -151,6 +154,7 @@ impl Sim {
                 ("requested", amount(account.requested)),
                 ("granted", amount(account.granted)),
                 ("leaked", amount(account.leaked)),
+                ("pending", amount(account.pending)),
             ];
             Datum::Map(entry.map(|(name, value)| (name.to_owned(), value)).into())
         });
@@ -172,7 +176,7 @@ impl Sim {
         let ledger = core.ledger().unwrap_or_default().into_iter().map(|own| {
             (
                 own.coupling,
-                [own.requested, own.granted, own.leaked]
+                [own.requested, own.granted, own.leaked, own.pending]
                     .map(|value| Quantity { value, unit: own.unit.clone() }),
             )
         });
