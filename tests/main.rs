@@ -9,6 +9,7 @@ mod diagnosis;
 mod flood;
 mod gaussgrid;
 mod harness;
+mod host;
 mod messages;
 mod msm;
 mod outputs;
@@ -24,6 +25,7 @@ fn main() {
         messages::trials,
         commands::trials,
         boundary::trials,
+        host::trials,
         outputs::trials,
         msm::trials,
         cells::trials,

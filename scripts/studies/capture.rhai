@@ -5,7 +5,7 @@
 import "shared/theory" as theory;
 let spacing = param("spacing", 0.125.nm, "Of the lattice");
 let captures = param("captures", 20000, "About how many of each kind to count");
-let step = param("step", 2.ps, "Of the hops");
+let step = param("step", 4.ps, "Of the hops");
 let end = param("end", 15.ns, "How long to run; the first third is left out");
 let end = theory::whole(end, 60 * step);
 let diffusivity = 1.with_unit("nm^2/ns");
@@ -46,6 +46,7 @@ for (name, n) in charges.keys() {
     if spacing == 0.125.nm { theory::check(name, rate, on_lattice[name], max(0.01, 4 / sqrt(captures)) * rate) } else { report(name, rate) }
     report(`${name}_continuum`, smooth);
     let shells = (means[n].array() / level).to("").radial_profile(centre, spacing);
+    shells.r = shells.r.to("nm");
     plot("Concentration over the bulk's", shells[shells.r < 3.9.nm].select(["r", "mean"]), #{ label: name });
 }
 contour("The potential", lattice.potential.array());

@@ -5,7 +5,7 @@ import "shared/theory" as theory;
 let structure = param("structure", "shared/hca.pqr.gz", "Atoms with charges; by default carbonic anhydrase");
 let salt = param("salt", 20.0.mM, "The ionic strength that screens them");
 let spacing = param("spacing", 2.0.angstrom, "Of the lattice");
-let count = param("count", 20000, "Of each kind of ion");
+let count = param("count", 40000, "Of each kind of ion");
 let end = param("end", 6.ns, "How long they wander");
 let step = 2.ps * round((spacing / 2.angstrom) ** 2, 2);
 let end = theory::whole(end, 120 * step);
@@ -29,7 +29,7 @@ let frame = #{ offset: -low };
 let near = field.charge.map(|own| 1).onto(solution, #{ mapping: "deposit", frame: frame }).array();
 let taken = solution.add_field("taken", near);
 solution.each(|site| for by in [[0, 0, 0], [1, 0, 0], [-1, 0, 0], [0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]] {
-    if site.neighbour(by[0], by[1], by[2]).taken > 0.2 { site.type = "protein"; }
+    if site.neighbour(by[0], by[1], by[2]).taken > 0.05 { site.type = "protein"; }
 });
 sim.couple(field.potential.map(|phi| phi.to("kT/e", 298.15.K)), solution.potential, #{ frame: frame });
 

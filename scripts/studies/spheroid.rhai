@@ -39,6 +39,7 @@ sim.run(end);
 let fed = tissue.eaten.mean() / (need * end / 2);
 let shells = level.array().radial_profile(centre, size);
 shells = shells[shells.r < radius - size];
+shells.r = shells.r.to("um");
 let core = radius * theory::root(|r| 3 * r ** 2 - 2 * r ** 3 - 0.75, 0, 1);
 let x = (shells.r / radius).to("");
 let outer = max(shells.r, core);

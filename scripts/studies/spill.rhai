@@ -1,6 +1,6 @@
-// A tailings pond bursts into a real valley, and larvae that the flood sweeps away take up its metal: flood and cells.
+// A polluted pond bursts into a real valley, and larvae that the flood sweeps away take up its metal: flood and cells.
 //
-// The terrain is the Jacksboro fault in Tennessee. The pond and the larvae are imagined. All the metal is accounted for.
+// The terrain is the Jacksboro fault in Tennessee. The pond, the metal behind its dam and the larvae are imagined.
 import "shared/theory" as theory;
 let end = param("end", 40.min, "How long to run");
 let size = param("size", 240.m, "Of the largest triangles");
@@ -13,7 +13,7 @@ let pond = polygon([[736500, 4051300], [738800, 4051900], [744000, 4050000], [74
 let river = sim.add("flood", #{
     terrain: read("shared/jacksboro.tif"), meshing: #{ size: size, tolerance: size / 40, outline: box([731800, 4043000].m, [745000, 4058500].m) },
     manning: 0.04, scheme: "hll", level: #{ within: pond, value: 440.m }, boundaries: [#{ along: "west", kind: "free" }, #{ along: "north", kind: "free" }],
-    solutes: #{ metal: #{ unit: "mg/L", initial: #{ within: pond, value: 5.with_unit("mg/L") } } },
+    solutes: #{ metal: #{ unit: "mg/L", initial: #{ within: ball([737200, 4050300].m, 900.m), value: 5.with_unit("mg/L") } } },
 }, "river");
 let larvae = sim.add("cells", #{
     cells: [735400, 4043500, 0].m + random([18 * count, 3]) * [8600, 8400, 0].m, dimensions: 2, law: "none", step: 5.s,

@@ -182,36 +182,3 @@ impl Reader<'_> {
         })
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_changed_byte_and_every_cut_is_refused() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("checkpoint.consort");
-        let list = vec![
-            Value::Null,
-            Value::Bool(true),
-            Value::Integer(-3),
-            Value::Float(0.1),
-            Value::Text("é".into()),
-        ];
-        let tree = Value::map([
-            ("list", Value::List(list)),
-            ("array", Value::Array(Array::new(&[1.5f32; 6], &[2, 3]))),
-        ]);
-        write(&path, &tree).unwrap();
-        assert_eq!(read(&path).unwrap(), tree);
-        let whole = std::fs::read(&path).unwrap();
-        for place in 0..whole.len() {
-            let mut changed = whole.clone();
-            changed[place] ^= 0x40;
-            for bytes in [&changed[..], &whole[..place]] {
-                std::fs::write(&path, bytes).unwrap();
-                assert!(read(&path).is_err(), "byte {place}");
-            }
-        }
-    }
-}

@@ -128,24 +128,3 @@ impl fmt::Display for Timing {
         }
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_next_time_is_that_of_a_search() {
-        let repeating = Timing::At { times: vec![Time(13), Time(15)], repeat: Some(Time(7)) };
-        let window = Timing::Every { period: Time(4), from: Some(Time(6)), until: Some(Time(18)) };
-        for now in 0..40 {
-            assert_eq!(
-                repeating.at_or_after(Time(now)),
-                (now..).find(|time| [6, 1].contains(&(time % 7))).map(Time)
-            );
-            assert_eq!(
-                window.at_or_after(Time(now)),
-                [6, 10, 14, 18].into_iter().find(|&time| time >= now).map(Time)
-            );
-        }
-    }
-}

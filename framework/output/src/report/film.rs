@@ -181,7 +181,10 @@ impl Film {
                     ends.iter().map(|[low, high]| high - low).fold(0.0, f32::max),
                     places.diameters.iter().copied().fold(0.0, f64::max),
                 );
-                self.cut = Some((axis, ends[axis][0].midpoint(ends[axis][1])))
+                // Through the centre of a ball, since the middle may lie between two layers.
+                let middle = ends[axis][0].midpoint(ends[axis][1]);
+                let at = (0..count).map(|n| along(n, axis)).min_by(|a, b| (a - middle).abs().total_cmp(&(b - middle).abs()));
+                self.cut = Some((axis, at.unwrap_or(middle)))
                     .filter(|_| f64::from(reach) < MOST_BALLS_ACROSS * largest || count == 0);
             }
             let section = |n: usize| match self.cut.zip(places.diameters.get(n)) {
