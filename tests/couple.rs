@@ -45,7 +45,7 @@ const STUDIES: [(&str, Case); 11] = [
         "capture",
         (
             "capture",
-            "captures=160000 end=30",
+            "captures=160000 end=36",
             false,
             &[("anion", 24.934, 0.249), ("neutral", 15.979, 0.16), ("cation", 9.975, 0.1)],
         ),
@@ -60,7 +60,7 @@ const STUDIES: [(&str, Case); 11] = [
         "first_order",
         (
             "spheroid",
-            "uptake=first_order size=10 parcels=2",
+            "uptake=first_order size=10 parcels=1 end=48",
             false,
             &[("centre", 0.2995, 0.009), ("effectiveness", 0.6716, 0.02)],
         ),

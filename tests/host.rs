@@ -13,17 +13,10 @@ pub fn trials() -> Vec<Trial> {
 
 fn every_changed_byte_and_every_cut_is_refused(sandbox: Sandbox) {
     let path = sandbox.path("checkpoint.consort");
-    let list = vec![
-        Value::Null,
-        Value::Bool(true),
-        Value::Integer(-3),
-        Value::Float(0.1),
-        Value::Text("é".into()),
-    ];
-    let tree = Value::map([
-        ("list", Value::List(list)),
-        ("array", Value::Array(Array::new(&[1.5f32; 6], &[2, 3]))),
-    ]);
+    let list =
+        vec![Value::Null, Value::Bool(true), Value::Integer(-3), Value::Float(0.1), Value::Text("é".into())];
+    let tree =
+        Value::map([("list", Value::List(list)), ("array", Value::Array(Array::new(&[1.5f32; 6], &[2, 3])))]);
     write(&path, &tree).unwrap();
     assert_eq!(read(&path).unwrap(), tree);
     let whole = std::fs::read(&path).unwrap();

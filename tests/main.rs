@@ -16,6 +16,7 @@ mod outputs;
 mod rdme;
 mod restart;
 mod scripts;
+mod sweep;
 
 use libtest_mimic::Arguments;
 
@@ -36,6 +37,7 @@ fn main() {
         compiled::trials,
         diagnosis::trials,
         restart::trials,
+        sweep::trials,
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.iter().flat_map(|trials| trials()).collect()).exit();
 }

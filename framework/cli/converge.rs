@@ -78,11 +78,12 @@ impl Verdict {
 }
 
 /// The numbers in a summary, with an array's one by one.
-fn numbers(name: &str, datum: &Datum) -> Results {
+pub fn numbers(name: &str, datum: &Datum) -> Results {
     match datum {
         Datum::Map(entries) => {
             entries.iter().flat_map(|(key, own)| numbers(&format!("{name}.{key}"), own)).collect()
         }
+        Datum::List(_) => datum.array().map(|own| numbers(name, &Datum::Array(own))).unwrap_or_default(),
         Datum::Array(array) => {
             (0..array.size()).flat_map(|k| numbers(&format!("{name}[{k}]"), &array.value(k))).collect()
         }

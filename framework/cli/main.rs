@@ -11,6 +11,7 @@ mod profile;
 mod repl;
 mod run;
 mod signals;
+mod sweep;
 mod workflows;
 
 use std::path::PathBuf;
@@ -41,6 +42,8 @@ enum Command {
     Run(run::Options),
     /// Check a script up to its first computation; needs no GPU
     Check(run::Target),
+    /// Run a script for many values and seeds, here or on Slurm
+    Sweep(Box<sweep::Options>),
     /// Halve a script's coupling windows, and show each result's splitting error and order
     Converge(converge::Options),
     /// Type a script a line at a time
@@ -73,7 +76,7 @@ const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
-    signals::listen(matches!(arguments.command, Command::Run(_)));
+    signals::listen(matches!(arguments.command, Command::Run(_) | Command::Sweep(_)));
     let work = move || match dispatch(arguments) {
         Ok(status) => status,
         Err(failure) => {
@@ -100,6 +103,7 @@ fn dispatch(Arguments { command, plugin }: Arguments) -> Result<u8, Failure> {
     let registry = || bundle::plugins(&plugin).map(std::rc::Rc::new);
     match command {
         Command::Run(options) => return run::run(&options, registry()?, profile),
+        Command::Sweep(options) => return sweep::sweep(&options, &plugin, &registry()?),
         Command::Repl(options) => repl::repl(&options, &registry()?)?,
         Command::Check(target) => check::check(&target, registry()?)?,
         Command::Converge(options) => converge::converge(&options, &registry()?)?,

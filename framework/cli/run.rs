@@ -19,9 +19,9 @@ use crate::profile::{self, Profile};
 use crate::workflows::Script;
 use crate::{Arguments, Failure};
 
-const RUNS: &str = "runs";
+pub const RUNS: &str = "runs";
 /// EX_TEMPFAIL: run it again.
-const STOPPED: u8 = 75;
+pub const STOPPED: u8 = 75;
 
 /// A script and its settings.
 #[derive(Args)]
@@ -121,7 +121,7 @@ fn protected(mut folder: RunFolder, runtime: &Rc<Runtime>, script: &Script) -> R
 }
 
 /// A bare number is in seconds.
-fn wall_time(text: &str) -> Result<Duration, &'static str> {
+pub fn wall_time(text: &str) -> Result<Duration, &'static str> {
     let seconds = |time: Quantity| {
         if time.unit.is_none() { Some(time.value) } else { time.value_in(&Unit::parse("s").ok()?).ok() }
     };
@@ -148,7 +148,7 @@ impl Hardware {
     }
 }
 
-fn setting(text: &str) -> Result<(String, String), &'static str> {
+pub fn setting(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.trim().to_owned(), value.to_owned()))
         .ok_or("write it as NAME=VALUE")

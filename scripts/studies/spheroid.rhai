@@ -47,7 +47,7 @@ plot("Oxygen over the surface's", shells.r, shells["mean"], #{ label: "coupled",
 plot("Oxygen over the surface's", shells.r, if uptake == "constant" {
     ((outer ** 2 - 3 * core ** 2 + 2 * core ** 3 / outer) / 200.um ** 2).to("") } else { sinh(3 * x) / (x * sinh(3)) }, #{ label: "theory" });
 if uptake == "constant" { theory::check("core", radius * cbrt(1 - fed), core, size); } else {
-    // The bath holds its level about a third of a site beyond the surface.
+    // The bath's level holds a little beyond the surface. The mean over the inner sixth is 1.025 times the centre's.
     let share = max(0.03, size / radius);
     theory::check("centre", level.within(ball(centre, radius / 6)).mean() / 1.025, 3 / sinh(3), share * 0.3);
     theory::check("effectiveness", fed, 1 / tanh(3) - 1 / 3, share * 0.67);

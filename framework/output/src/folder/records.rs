@@ -82,6 +82,11 @@ impl RunFolder {
         self.wirings.push(Section { name: title.to_owned(), html: wiring.draw() });
     }
 
+    /// Shows a table in the report, and keeps it nowhere.
+    pub fn show_table(&mut self, title: &str, table: &consort_formats::Table) {
+        self.sections.push(Section::of_table(title, table));
+    }
+
     /// Adds a picture of contour lines to the report.
     pub fn contour(&mut self, title: &str, contour: &Contour) -> Result<()> {
         self.check_unreported(title)?;

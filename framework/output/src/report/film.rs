@@ -183,7 +183,9 @@ impl Film {
                 );
                 // Through the centre of a ball, since the middle may lie between two layers.
                 let middle = ends[axis][0].midpoint(ends[axis][1]);
-                let at = (0..count).map(|n| along(n, axis)).min_by(|a, b| (a - middle).abs().total_cmp(&(b - middle).abs()));
+                let at = (0..count)
+                    .map(|n| along(n, axis))
+                    .min_by(|a, b| (a - middle).abs().total_cmp(&(b - middle).abs()));
                 self.cut = Some((axis, at.unwrap_or(middle)))
                     .filter(|_| f64::from(reach) < MOST_BALLS_ACROSS * largest || count == 0);
             }

@@ -80,13 +80,17 @@ pub fn write(
         "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n\
          <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
          <link rel=\"icon\" href=\"data:,\">\n<title>{title}</title>\n<style>\n{}</style>\n<h1>{title}</h1>\n\
-         <p class=\"quiet\">Consort {} on {}, {} threads, seed {}, {} s{}</p>\n",
+         <p class=\"quiet\">Consort {}{}{}</p>\n",
         include_str!("style.css"),
         env!("CARGO_PKG_VERSION"),
-        escape(&manifest.device),
-        manifest.threads,
-        manifest.seed,
-        number::rounded(manifest.seconds, 3),
+        // A sweep has no device of its own.
+        match (escape(&manifest.device), manifest.threads, manifest.seed) {
+            (_, 0, _) => String::new(),
+            (device, threads, seed) => format!(
+                " on {device}, {threads} threads, seed {seed}, {} s",
+                number::rounded(manifest.seconds, 3)
+            ),
+        },
         match manifest.resumes {
             0 => String::new(),
             1 => ", resumed once".to_owned(),

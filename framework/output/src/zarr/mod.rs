@@ -2,6 +2,7 @@
 
 mod growing;
 mod read;
+mod stack;
 mod write;
 
 use consort_formats::{Array, Data};
@@ -9,6 +10,7 @@ use consort_sdk::units::Unit;
 use consort_sdk::{Grid, Result};
 pub(crate) use growing::Growing;
 pub use read::read;
+pub use stack::{Dimension, stack};
 pub use write::write;
 pub(crate) use write::{Writer, attributes, key};
 

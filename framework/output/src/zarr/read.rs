@@ -37,9 +37,28 @@ pub fn read(path: &Path) -> Result<Datum> {
     })
 }
 
-struct Variable {
-    array: Array,
-    dimensions: Vec<String>,
+/// The arrays of numbers at a store's root that have up to so many.
+pub(super) fn small_variables(path: &Path, most: usize) -> Result<Vec<(String, Variable)>> {
+    let open = || -> Attempt<Vec<(String, Variable)>> {
+        let store = Arc::new(FilesystemStore::new(path)?);
+        let arrays = children(&store, &Group::open(store.clone(), "/")?)?.0;
+        let small = arrays
+            .iter()
+            .filter(|own| !own.shape().is_empty() && own.shape().iter().product::<u64>() <= most as u64);
+        small
+            .map(|own| Ok((own.path().as_str().trim_start_matches('/').to_owned(), variable(own)?)))
+            .collect()
+    };
+    let mut all = open()
+        .map_err(|error| Error::input(format!("{}: not a readable Zarr store ({error})", path.display())))?;
+    all.retain(|own| !own.1.array.is_text());
+    Ok(all)
+}
+
+#[derive(Clone)]
+pub(super) struct Variable {
+    pub array: Array,
+    pub dimensions: Vec<String>,
     scalar: bool,
 }
 
