@@ -51,6 +51,9 @@ pub fn complain(line: &str) {
 }
 
 fn write_line(mut out: impl Write, line: &str) {
+    if monitor::is_silent() {
+        return;
+    }
     let bar = lock(&TASK).as_ref().and_then(|task| task.bar.clone());
     let mut write = || drop(writeln!(out, "{line}"));
     match bar {
@@ -103,7 +106,7 @@ struct Messages(LevelFilter);
 
 impl<S: Subscriber> Layer<S> for Messages {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        if *event.metadata().level() > self.0 {
+        if *event.metadata().level() > self.0 || monitor::is_silent() {
             return;
         }
         let mut message = String::new();

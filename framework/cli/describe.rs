@@ -34,8 +34,9 @@ pub fn describe(engine: &EngineType, json: bool) -> Result<()> {
         return Ok(());
     }
     let devices = if manifest.gpu { "CPU and GPU" } else { "CPU only" };
+    let partitions = if manifest.partitions { ", with partitions" } else { "" };
     say!(
-        "{} {} ({devices}): {}\n\nParameters:",
+        "{} {} ({devices}{partitions}): {}\n\nParameters:",
         manifest.name,
         engine.plugin.manifest.version,
         manifest.help

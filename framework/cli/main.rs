@@ -8,12 +8,14 @@ mod converge;
 mod describe;
 mod doctor;
 mod profile;
+mod ranks;
 mod repl;
 mod run;
 mod signals;
 mod sweep;
 mod workflows;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -77,22 +79,27 @@ const STACK_BYTES: usize = 256 << 20;
 fn main() -> ExitCode {
     let arguments = Arguments::parse();
     signals::listen(matches!(arguments.command, Command::Run(_) | Command::Sweep(_)));
-    let work = move || match dispatch(arguments) {
-        Ok(status) => status,
-        Err(failure) => {
-            console::complain(&failure.to_string());
-            if failure.error.fault == Fault::Input { 2 } else { 1 }
-        }
-    };
+    let work = move || conclude(dispatch(arguments));
     let status = std::thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(work)
         .ok()
         .and_then(|thread| thread.join().ok());
-    ExitCode::from(status.unwrap_or_else(|| {
-        console::complain("error: Consort itself failed; please report it, with the script");
-        1
-    }))
+    ExitCode::from(status.unwrap_or_else(confess))
+}
+
+/// Says what went wrong, if anything, and gives the exit status.
+fn conclude(result: Result<u8, Failure>) -> u8 {
+    result.unwrap_or_else(|failure| {
+        console::complain(&failure.to_string());
+        if failure.error.fault == Fault::Input { 2 } else { 1 }
+    })
+}
+
+/// The same after a panic, on whichever rank.
+fn confess() -> u8 {
+    _ = writeln!(std::io::stderr(), "error: Consort itself failed; please report it, with the script");
+    1
 }
 
 /// Gives the exit status.
@@ -102,7 +109,13 @@ fn dispatch(Arguments { command, plugin }: Arguments) -> Result<u8, Failure> {
     let profile = console::start(quiet, profiled)?;
     let registry = || bundle::plugins(&plugin).map(std::rc::Rc::new);
     match command {
-        Command::Run(options) => return run::run(&options, registry()?, profile),
+        Command::Run(options) => {
+            let profile = std::sync::Mutex::new(profile);
+            return ranks::launch(&options.ranks, |seat| {
+                let profile = profile.lock().ok().and_then(|mut own| own.take_if(|_| seat.ranks.is_first()));
+                run::run(&options, seat, seat.ranks.together(registry)?, profile)
+            });
+        }
         Command::Sweep(options) => return sweep::sweep(&options, &plugin, &registry()?),
         Command::Repl(options) => repl::repl(&options, &registry()?)?,
         Command::Check(target) => check::check(&target, registry()?)?,

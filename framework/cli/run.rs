@@ -1,5 +1,7 @@
 //! `consort run`.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -8,14 +10,16 @@ use clap::{Args, CommandFactory};
 use consort_formats::Quantity;
 use consort_formats::file::unreadable;
 use consort_host::device::{self, Request, Selection};
+use consort_host::ranks::Team;
 use consort_host::{Registry, Runtime, checkpoint};
 use consort_output::{FileRecord, Manifest, Outcome, PluginRecord, RunFolder, Setting};
 use consort_script::{Finished, Job, Mode, Restart, ScriptParameter};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Fault, Result, Value};
+use consort_sdk::{Array, Error, Fault, Param, Result, Value};
 
 use crate::console::{self, say};
 use crate::profile::{self, Profile};
+use crate::ranks::Seat;
 use crate::workflows::Script;
 use crate::{Arguments, Failure};
 
@@ -46,6 +50,8 @@ pub struct Options {
     destination: Destination,
     #[command(flatten)]
     hardware: Hardware,
+    #[command(flatten)]
+    pub ranks: crate::ranks::Options,
     /// The seed of all random numbers
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -83,6 +89,29 @@ impl Destination {
             .as_ref()
             .map_or_else(|| RunFolder::numbered(Path::new(RUNS)), |path| RunFolder::at(path, self.force));
         folder.map(|folder| protected(folder, runtime, script))
+    }
+
+    /// The folder, on rank 0, and on every rank the checkpoint to go on from.
+    fn share(
+        &self,
+        resumes: bool,
+        runtime: &Rc<Runtime>,
+        script: &Script,
+    ) -> Result<(Option<RunFolder>, Option<Value>)> {
+        let (mut folder, mut resume) = (None, None);
+        let mut told = runtime.ranks.on_first(|| {
+            let (own, saved) =
+                if resumes { self.reopen(runtime, script)? } else { (self.open(runtime, script)?, None) };
+            let (path, has_checkpoint) = (folder.insert(own).path().as_os_str().as_bytes(), saved.is_some());
+            resume = saved;
+            Ok(Value::map([("path", Value::vector(path)), ("has_checkpoint", has_checkpoint.into_value())]))
+        })?;
+        let path = PathBuf::from(OsStr::from_bytes(told.extract::<Array>("path")?.bytes()));
+        if told.extract("has_checkpoint")? && resume.is_none() {
+            resume = Some(checkpoint::read(&path.join("checkpoint.consort"))?);
+        }
+        runtime.ranks.folder.replace(path);
+        Ok((folder, resume))
     }
 
     /// The folder to resume in, and its checkpoint if it has one.
@@ -136,15 +165,25 @@ pub struct Hardware {
     /// auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
     pub device: Request,
-    /// CPU threads [default: one to each core]
+    /// CPU threads, of each rank [default: one to each core]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
 }
 
 impl Hardware {
     pub fn start(&self) -> Result<Selection> {
-        Runtime::start_threads(self.threads.map(usize::from))?;
-        device::select(self.device)
+        self.start_as(&Seat::alone())
+    }
+
+    fn start_as(&self, seat: &Seat) -> Result<Selection> {
+        let selection = device::select_next(self.device, seat.start_threads(self.threads.map(usize::from))?)?;
+        if seat.ranks.any(selection.device.is_some())?
+            && let Some(reason) = selection.reason
+        {
+            return Err(Error::input(format!("other ranks have a GPU, and here {reason}"))
+                .help("give every rank one, or run with --device cpu"));
+        }
+        Ok(selection)
     }
 }
 
@@ -235,20 +274,33 @@ pub fn show_parameters(parameters: &[ScriptParameter]) {
 }
 
 /// Gives the exit status.
-pub fn run(options: &Options, registry: Rc<Registry>, profile: Option<Profile>) -> Result<u8, Failure> {
-    let start = Instant::now();
-    let Some(script) = options.target.script_or_help("run", &registry)? else { return Ok(0) };
-    options.from.iter().try_for_each(|path| {
-        path.metadata().map(drop).map_err(|error| Error { help: None, ..unreadable(path, &error) })
+pub fn run(
+    options: &Options,
+    seat: &Seat,
+    registry: Rc<Registry>,
+    profile: Option<Profile>,
+) -> Result<u8, Failure> {
+    let (start, ranks) = (Instant::now(), &seat.ranks);
+    let found = options.target.script_or_help("run", &registry);
+    ranks
+        .together(|| found.as_ref().map(drop).map_err(|failure| failure.error.clone()))
+        .or_else(|error| if found.is_ok() { Err(error) } else { Ok(()) })?;
+    let Some(script) = found? else { return Ok(0) };
+    let selection = ranks.together(|| {
+        options.from.iter().try_for_each(|path| {
+            path.metadata().map(drop).map_err(|error| Error { help: None, ..unreadable(path, &error) })
+        })?;
+        options.hardware.start_as(seat)
     })?;
-    let selection = options.hardware.start()?;
-    let (runtime, startup) =
-        (Runtime::new(selection.device.clone(), options.seed), start.elapsed().as_secs_f64());
+    let (runtime, startup) = (
+        Runtime::among(ranks.clone(), selection.device.clone(), options.seed),
+        start.elapsed().as_secs_f64(),
+    );
     runtime.waits_for_tasks.set(options.profile);
-    let (folder, resume) = match options.resume {
-        true => options.destination.reopen(&runtime, &script)?,
-        false => (options.destination.open(&runtime, &script)?, None),
-    };
+    let (folder, resume) = ranks.together(|| options.destination.share(options.resume, &runtime, &script))?;
+    if !ranks.is_alone() {
+        tracing::info!("{} ranks, through {}", ranks.count(), seat.carrier);
+    }
     match (&selection.device, &selection.reason) {
         (Some(_), _) if options.hardware.device == Request::Auto => {
             tracing::info!("device: {selection}, the first GPU found")
@@ -267,8 +319,8 @@ pub fn run(options: &Options, registry: Rc<Registry>, profile: Option<Profile>) 
         from: options.from.clone(),
         warnings: Some(console::warnings),
     };
-    let path = folder.path().to_owned();
-    let mut finished = consort_script::run(Job { folder: Some(folder), restart: Some(restart), ..job });
+    let path = ranks.folder.borrow().clone();
+    let mut finished = consort_script::run(Job { folder, restart: Some(restart), ..job });
     let refused = finished.result.as_ref().is_err_and(|failure| failure.error.fault == Fault::Input);
     // A run that never came to its checkpoint leaves the folder as it found it.
     let mut folder = finished
@@ -352,6 +404,10 @@ pub fn manifest(
             .collect(),
         plugins: plugins.collect(),
         threads: runtime.threads(),
+        ranks: runtime.ranks.count(),
+        messages_sent: runtime.ranks.traffic().messages,
+        bytes_sent: runtime.ranks.traffic().bytes,
+        seconds_waited: runtime.ranks.traffic().waited,
         timings: runtime.timings(),
         bytes_to_device: runtime.usage().uploaded,
         bytes_from_device: runtime.usage().downloaded,

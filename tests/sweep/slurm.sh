@@ -59,6 +59,5 @@ END
     --sbatch=--time=1 --sbatch=--signal=B:USR1@50
 for _ in $(seq 240); do [ -z "$(squeue -h)" ] && break; sleep 1; done
 cat all/task-*.log all/members.csv
-[ "$(cut -d, -f5- all/members.csv | tail -n +2 | xargs)" = "done,2000,1 done,2000,0 done,2000,0 done,2000,0" ] ||
-    [ "$(cut -d, -f5- all/members.csv | tail -n +2 | xargs)" = "done,2000,true done,2000,false done,2000,false done,2000,false" ]
+[ "$(cut -d, -f5- all/members.csv | tail -n +2 | xargs)" = "done,2000.0,true$(printf ' done,2000.0,false%.0s' 1 2 3)" ]
 echo "as it should be"

@@ -21,7 +21,7 @@ pub struct Task {
 #[derive(StableAbi)]
 #[sabi(kind(Prefix(prefix_ref = HostRef)), missing_field(option))]
 pub struct HostTable {
-    /// Replies with a map: `gpu` (bool), `gpu_memory` (free bytes), `threads` and `seed`.
+    /// Replies with a map: `gpu` (bool), `gpu_memory` (free bytes), `threads`, `ranks` and `seed`.
     pub environment: unsafe extern "C" fn(context: Context, reply: Reply),
     /// Replies with the error of the last host function that failed.
     pub last_error: unsafe extern "C" fn(context: Context, reply: Reply),
@@ -86,7 +86,7 @@ pub struct HostTable {
     /// The `CUstream` that everything is queued on, or null without a GPU.
     pub stream: unsafe extern "C" fn(context: Context) -> *mut c_void,
 
-    /// A static table of optional functions, or null. See [`LINEAR_ALGEBRA`](crate::LINEAR_ALGEBRA).
+    /// A static table of optional functions, or null. See [`LINEAR_ALGEBRA`](crate::LINEAR_ALGEBRA) and [`RANKS`](crate::RANKS).
     #[sabi(last_prefix_field)]
     pub extension: unsafe extern "C" fn(name: RawStr, revision: u32) -> *const c_void,
 }

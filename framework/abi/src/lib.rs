@@ -14,11 +14,13 @@
 mod host;
 mod linear;
 mod plugin;
+mod ranks;
 mod value;
 
 pub use host::*;
 pub use linear::*;
 pub use plugin::*;
+pub use ranks::*;
 pub use value::*;
 
 use abi_stable::StableAbi;

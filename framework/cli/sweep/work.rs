@@ -80,7 +80,7 @@ impl Worker<'_> {
         let mut command = Command::new(std::env::current_exe().map_err(cannot)?);
         command
             .current_dir(&plan.working_folder)
-            .args(["run", "--resume", "--quiet", "--out"])
+            .args(["run", "--resume", "--quiet", "--ranks=1", "--out"])
             .arg(&folder)
             .args(arguments);
         command.args(

@@ -187,14 +187,20 @@ impl Program {
             })
     }
 
-    /// Its outputs alone, with each operation replaced.
-    pub(crate) fn rewritten(&self, mut replace: impl FnMut(&mut Graph, Op) -> Node) -> Self {
+    /// The same with each operation replaced.
+    pub fn rewritten(&self, mut replace: impl FnMut(&mut Graph, Op) -> Node) -> Self {
         let (mut graph, mut nodes) = (Graph::default(), Vec::<Node>::new());
         for mut op in self.ops.iter().copied() {
             op.operands().for_each(|operand| *operand = nodes[operand.0]);
             nodes.push(replace(&mut graph, op));
         }
-        graph.program(&[], &self.outputs.iter().map(|output| nodes[output.0]).collect::<Vec<_>>())
+        let stores: Vec<_> = self
+            .stores
+            .iter()
+            .map(|&own| Store { value: nodes[own.value.0], when: nodes[own.when.0], ..own })
+            .collect();
+        let outputs: Vec<_> = self.outputs.iter().map(|output| nodes[output.0]).collect();
+        Self { ids: self.ids, ..graph.program(&stores, &outputs) }
     }
 
     pub fn writes(&self, slot: usize) -> bool {

@@ -1,25 +1,27 @@
 //! The checkpoint file: a value tree behind a version, a length and a checksum.
 //!
 //! The header is the magic bytes, the format (u32), the body's CRC-32 (u32) and its length (u64). In the
-//! body each value is its kind, as in the plugin boundary, and then its contents. All is little-endian.
+//! body each value is its kind, as in the plugin boundary, and then its contents. An array's values start
+//! at a multiple of 8 bytes, so that they can be used where they lie. All is little-endian.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use consort_abi::kind;
 use consort_formats::file::{folder_of, unreadable, unwritable};
-use consort_formats::memory;
 use consort_sdk::{Array, ElementType, Error, Result, Value};
+use memmap2::Mmap;
 
 const MAGIC: &[u8; 8] = b"CONSORTC";
 const FORMAT: u32 = 1;
 const HEADER_BYTES: usize = 24;
 const DEEPEST: usize = 256;
 
-struct Body<'a> {
-    file: BufWriter<&'a File>,
+struct Body<W> {
+    file: W,
     checksum: crc32fast::Hasher,
     bytes: u64,
 }
@@ -49,7 +51,20 @@ pub fn write(path: &Path, tree: &Value) -> Result<()> {
     })
 }
 
-impl Body<'_> {
+/// A tree as a checkpoint's body would have it.
+pub fn encode(tree: &Value) -> Vec<u8> {
+    let mut body = Body { file: Vec::new(), checksum: crc32fast::Hasher::new(), bytes: 0 };
+    body.value(tree).expect("a vector takes any bytes");
+    body.file
+}
+
+pub fn decode(bytes: &[u8]) -> Result<Value> {
+    Reader { rest: bytes, size: bytes.len(), file: None }
+        .value(0)
+        .ok_or_else(|| Error::failed("a rank's message is damaged"))
+}
+
+impl<W: Write> Body<W> {
     fn put(&mut self, bytes: &[u8]) -> io::Result<()> {
         self.checksum.update(bytes);
         self.bytes += bytes.len() as u64;
@@ -93,6 +108,7 @@ impl Body<'_> {
             Value::Array(array) => {
                 self.put(&[array.element() as u8, array.shape().len() as u8])?;
                 array.shape().iter().try_for_each(|&count| self.count(count))?;
+                self.put(&[0; 8][..self.bytes.wrapping_neg() as usize % 8])?;
                 self.put(array.bytes())
             }
         }
@@ -112,7 +128,7 @@ pub fn read(path: &Path) -> Result<Value> {
     if !MAGIC.starts_with(&header[..header.len().min(MAGIC.len())]) {
         return Err(refuse("this is not a Consort checkpoint, or its start is damaged".into()));
     }
-    let mut words = Reader(header.get(MAGIC.len()..).unwrap_or_default());
+    let mut words = Reader { rest: header.get(MAGIC.len()..).unwrap_or_default(), size: 0, file: None };
     let (Some(format), Some(checksum), Some(bytes)) =
         (words.word().map(u32::from_le_bytes), words.word().map(u32::from_le_bytes), words.count())
     else {
@@ -128,19 +144,32 @@ pub fn read(path: &Path) -> Result<Value> {
             bytes.saturating_add(HEADER_BYTES)
         )));
     }
-    let mut body = vec![0; memory::room_for("reading the checkpoint", &[bytes], 2)?];
-    file.read_exact(&mut body).map_err(failed)?;
-    if crc32fast::hash(&body) != checksum {
+    // SAFETY: a checkpoint is only ever replaced, and never changed in place.
+    let map = Arc::new(unsafe { Mmap::map(&file) }.map_err(failed)?);
+    let mut sum = crc32fast::Hasher::new();
+    let mut piece = vec![0; 1 << 20];
+    while let count @ 1.. = file.read(&mut piece).map_err(failed)? {
+        sum.update(&piece[..count]);
+    }
+    if sum.finalize() != checksum {
         return Err(damaged("its checksum is wrong".into()));
     }
-    Reader(&body).value(0).ok_or_else(|| damaged("its contents cannot be read".into()))
+    let mut reader =
+        Reader { rest: map.get(HEADER_BYTES..).unwrap_or_default(), size: map.len(), file: Some(&map) };
+    reader.value(0).ok_or_else(|| damaged("its contents cannot be read".into()))
 }
 
-struct Reader<'a>(&'a [u8]);
+struct Reader<'a> {
+    rest: &'a [u8],
+    /// Of all that it is the end of.
+    size: usize,
+    /// Arrays stay in it, so that a rank reads only its own rows.
+    file: Option<&'a Arc<Mmap>>,
+}
 
 impl Reader<'_> {
     fn word<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.0.split_off(..N)?.try_into().ok()
+        self.rest.split_off(..N)?.try_into().ok()
     }
 
     fn count(&mut self) -> Option<usize> {
@@ -149,7 +178,7 @@ impl Reader<'_> {
 
     fn text(&mut self) -> Option<String> {
         let len = self.count()?;
-        String::from_utf8(self.0.split_off(..len)?.to_vec()).ok()
+        String::from_utf8(self.rest.split_off(..len)?.to_vec()).ok()
     }
 
     fn value(&mut self, depth: usize) -> Option<Value> {
@@ -176,7 +205,12 @@ impl Reader<'_> {
                 );
                 let bytes =
                     shape.iter().try_fold(element.bytes(), |bytes, &count| bytes.checked_mul(count))?;
-                Value::Array(Array::from_bytes(element, &shape, self.0.split_off(..bytes)?)?)
+                self.rest.split_off(..(self.size - self.rest.len()).wrapping_neg() % 8)?;
+                let (start, values) = (self.size - self.rest.len(), self.rest.split_off(..bytes)?);
+                Value::Array(match self.file {
+                    Some(file) => Array::lent_by(file.clone(), start, element, &shape)?,
+                    None => Array::from_bytes(element, &shape, values)?,
+                })
             }
             _ => return None,
         })

@@ -7,10 +7,12 @@ use consort_abi::{Handle, MAX_RANK, RawView, access};
 use consort_expr::Layout;
 use consort_formats::{Array, Data, memory, strided_offsets};
 use consort_sdk::manifest::Field;
+use consort_sdk::ranks::Rows;
 use consort_sdk::units::Unit;
 use consort_sdk::{Element, ElementType, Error, Grid, Result, Support, with_element};
 use rayon::prelude::*;
 
+use crate::ranks::{Portion, Team};
 use crate::{Runtime, binding};
 
 /// A field that is up to date. It holds until its engine next changes.
@@ -22,6 +24,8 @@ pub struct FieldData<'a> {
     shape: Vec<usize>,
     strides: Vec<usize>,
     has_components: bool,
+    /// The part of the support that its shape is of, unless that is all.
+    portion: Option<Portion>,
 }
 
 /// A shape as three axes. Those before the last two count as one.
@@ -41,13 +45,20 @@ impl<'a> FieldData<'a> {
     }
 
     /// Checks the engine's view against its declaration and its buffer.
-    pub(crate) fn new(runtime: &'a Runtime, field: &Field, support: &Support, view: RawView) -> Result<Self> {
+    pub(crate) fn new(
+        runtime: &'a Runtime,
+        field: &Field,
+        support: &Support,
+        portion: Option<Portion>,
+        view: RawView,
+    ) -> Result<Self> {
         let faulty = |cause: String| Error::failed(format!("the view of the field `{}` {cause}", field.name));
         let axes = |values: [u64; MAX_RANK]| {
             values.iter().take(view.rank as usize).map(|&value| value as usize).collect::<Vec<_>>()
         };
-        let (shape, strides, declared) =
+        let (shape, strides, mut declared) =
             (axes(view.shape), axes(view.strides), Self::shape_of(field, support));
+        portion.iter().for_each(|own| declared[..own.own.len()].copy_from_slice(&own.own));
         if shape != declared || shape.is_empty() {
             return Err(faulty(format!("has the shape {shape:?}, and not {declared:?}")));
         }
@@ -68,20 +79,29 @@ impl<'a> FieldData<'a> {
             shape,
             strides,
             has_components: !field.components.is_empty(),
+            portion,
         })
     }
 
-    /// The start of a buffer that has room for the shape, followed by `components` if there are any.
+    /// The start of a buffer that has room for the shape or a portion of that, followed by `components` if there are any.
     pub(crate) fn dense(
         runtime: &'a Runtime,
         buffer: Handle,
         element: ElementType,
-        mut shape: Vec<usize>,
+        (shape, portion): (Vec<usize>, Option<Portion>),
         components: usize,
     ) -> Self {
+        let mut shape = portion.as_ref().map_or(shape, |own| own.own.clone());
         shape.extend((components > 0).then_some(components));
         let strides = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
-        Self { runtime, buffer, element, offset: 0, shape, strides, has_components: components > 0 }
+        Self { runtime, buffer, element, offset: 0, shape, strides, has_components: components > 0, portion }
+    }
+
+    /// Over all ranks.
+    fn whole_shape(&self) -> Vec<usize> {
+        self.portion
+            .as_ref()
+            .map_or_else(|| self.shape.clone(), |own| [&own.whole, &self.shape[own.own.len()..]].concat())
     }
 
     /// Where one component starts, in values, and how it lies.
@@ -123,6 +143,8 @@ impl<'a> FieldData<'a> {
             == (other.element, other.offset, &other.shape, &other.strides);
         Ok(is_real
             && are_alike
+            && self.portion.is_none()
+            && other.portion.is_none()
             && store.size(self.buffer)? == self.bytes()
             && store.borrow_from(self.buffer, other.buffer)?)
     }
@@ -147,7 +169,17 @@ impl<'a> FieldData<'a> {
         })
     }
 
+    /// All ranks' values.
     fn gather<T: Element, Out: Send>(&self, convert: impl Fn(T) -> Out + Sync) -> Result<Vec<Out>> {
+        if self.portion.is_none() {
+            return self.own_values(convert);
+        }
+        memory::room_for("a copy of the field", &self.whole_shape(), size_of::<T>() + size_of::<Out>())?;
+        let all = self.runtime.ranks.whole(self.rows()?)?;
+        Ok(bytemuck::cast_slice(all.bytes()).iter().map(|&value| convert(value)).collect())
+    }
+
+    fn own_values<T: Element, Out: Send>(&self, convert: impl Fn(T) -> Out + Sync) -> Result<Vec<Out>> {
         self.fetch()?;
         let (count, dense) =
             (memory::room_for("a copy of the field", &self.shape, size_of::<Out>())?, self.is_dense());
@@ -166,7 +198,7 @@ impl<'a> FieldData<'a> {
             _ if factor == 1.0 && self.element != ElementType::F64 => Data::Integer(self.gather(|value: T| value.to_f64() as i64)?),
             _ => Data::F64(self.gather(|value: T| value.to_f64() * factor)?),
         });
-        let mut array = Array::new(data, &self.shape).with_unit(unit);
+        let mut array = Array::new(data, &self.whole_shape()).with_unit(unit);
         array.grid = grid.cloned().map(Arc::new);
         Ok(array)
     }
@@ -179,8 +211,11 @@ impl<'a> FieldData<'a> {
         unit: &Unit,
         own: &Unit,
     ) -> Result<()> {
-        if shape != [1] && !self.shape.ends_with(shape) {
-            return Err(Error::input(format!("expected the shape {:?}, found {shape:?}", self.shape)));
+        if shape != [1] && !self.whole_shape().ends_with(shape) {
+            return Err(Error::input(format!(
+                "expected the shape {:?}, found {shape:?}",
+                self.whole_shape()
+            )));
         }
         let factor = binding::factor(
             unit,
@@ -202,7 +237,11 @@ impl<'a> FieldData<'a> {
                 return Err(Error::input(format!("{}, at index {index}, is not a finite {element}", given[index].to_f64())));
             }
             self.on_host(if whole_buffer { access::OVERWRITE } else { access::UPDATE }, |values: &mut [T]| {
-                if dense && given.len() == self.count() {
+                if let Some(portion) = &self.portion {
+                    let width = self.count() / portion.size().max(1);
+                    let own = portion.place.runs(portion.size()).flat_map(|run| run.start * width..run.end * width);
+                    return strided_offsets(&self.shape, &self.strides).zip(own).for_each(|(at, number)| values[at] = convert(&given[number % given.len()]));
+                } else if dense && given.len() == self.count() {
                     return values.iter_mut().zip(given).for_each(|(out, value)| *out = convert(value));
                 }
                 strided_offsets(&self.shape, &self.strides).zip(given.iter().cycle()).for_each(|(at, value)| values[at] = convert(value));
@@ -210,11 +249,14 @@ impl<'a> FieldData<'a> {
         })
     }
 
-    /// A copy in its own type.
-    pub(crate) fn save(&self) -> Result<consort_sdk::Array> {
-        let values = with_element!(self.element, T => {
-            consort_sdk::Array::from_bytes(self.element, &self.shape, bytemuck::cast_slice(&self.gather(|value: T| value)?))
-        });
-        Ok(values.expect("the values fill their shape"))
+    /// A copy of this rank's values, in their own type.
+    pub(crate) fn rows(&self) -> Result<Rows> {
+        with_element!(self.element, T => {
+            let values = self.own_values(|value: T| value)?;
+            match (&self.portion, bytemuck::cast_slice(&values)) {
+                (Some(portion), bytes) => portion.rows(self.element, &self.shape[portion.own.len()..], bytes),
+                (_, bytes) => Ok(Rows::all(consort_sdk::Array::from_bytes(self.element, &self.shape, bytes).expect("the values fill their shape"))),
+            }
+        })
     }
 }

@@ -9,12 +9,12 @@ use consort_sdk::manifest::{Command, EngineManifest, Kind, Parameter};
 use consort_sdk::{Contents, Error, Result, Time, Value};
 
 use crate::binding::{Resolver, bind, bind_one, unbind};
-use crate::plugin::calls::Remote;
 use crate::plugin::check_field;
+use crate::plugin::spread::Spread;
 use crate::{EngineType, Runtime};
 
 pub struct Instance {
-    remote: Remote,
+    remote: Spread,
     pub engine: EngineType,
     parameters: RefCell<Value>,
     /// Kept until a call that may change them.
@@ -31,7 +31,7 @@ impl Instance {
         let manifest = engine.manifest();
         let mut parameters = bind("parameter", &manifest.parameters, given, resolve)
             .map_err(|error| error.within(&manifest.name))?;
-        let remote = runtime.timed(&manifest.name, || Remote::create(runtime, &engine, &parameters))?;
+        let remote = runtime.timed(&manifest.name, || Spread::create(runtime, &engine, &parameters))?;
         for table in manifest
             .parameters
             .iter()
@@ -82,7 +82,7 @@ impl Instance {
     pub(crate) fn absorb(&self, name: &str) -> Result<()> {
         // An input may move a support, as a cell does its map.
         self.unsettle();
-        self.remote.absorb(name)
+        self.remote.tell(|own| own.absorb(name))
     }
 
     fn unsettle(&self) {
@@ -132,7 +132,7 @@ impl Instance {
         let blame = |error: Error| error.within(format!("{}.{}", self.name(), command.name));
         let arguments = bind("argument", &command.arguments, given, resolve).map_err(blame)?;
         self.contents.take();
-        let result = self.remote.command(&command.name, &arguments)?;
+        let result = self.remote.call(|own| own.command(&command.name, &arguments))?;
         command.result.as_ref().map_or(Ok(Datum::Null), |declared| unbind(declared, result).map_err(blame))
     }
 
@@ -162,7 +162,7 @@ impl Instance {
             return Ok(());
         }
         self.contents.take();
-        self.remote.configure(&all).inspect_err(|_| {
+        self.remote.tell(|own| own.configure(&all)).inspect_err(|_| {
             if let Value::Map(entries) = &mut *all {
                 old.into_iter().for_each(|(place, value)| entries[place].1 = value);
             }

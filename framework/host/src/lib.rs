@@ -15,6 +15,7 @@ pub mod monitor;
 mod own;
 pub mod pass;
 mod plugin;
+pub mod ranks;
 mod runtime;
 mod store;
 pub mod time;

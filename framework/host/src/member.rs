@@ -17,6 +17,7 @@ use crate::field::three_axes;
 use crate::mapping::Mesh;
 use crate::own::Own;
 use crate::pass::{Neighbourhood, Source};
+use crate::ranks::Portion;
 use crate::{FieldData, Instance, Runtime, monitor};
 
 pub struct Member {
@@ -43,6 +44,8 @@ pub struct Member {
     pub(crate) meshes: RefCell<Vec<(Rc<str>, Rc<Mesh>)>>,
     pub(crate) masks: RefCell<Vec<(Rc<str>, Source)>>,
     pub(crate) feeds: Feeds,
+    /// The supports that are split among ranks, as they first were.
+    pub(crate) portions: Vec<(String, Portion)>,
 }
 
 /// An engine's contents, and the same with the script's own.
@@ -74,7 +77,7 @@ impl Member {
         let (own, contents, sound_at, edits, coupled, written, neighbourhood, meshes, masks, feeds) =
             Default::default();
         let (born, time) = (Cell::new(clock.get()), Cell::new(clock.get()));
-        Ok(Self {
+        let mut member = Self {
             name,
             engine,
             runtime: runtime.clone(),
@@ -92,7 +95,15 @@ impl Member {
             meshes,
             masks,
             feeds,
-        })
+            portions: Vec::new(),
+        };
+        let contents = member.contents()?;
+        for (name, support) in &contents.supports {
+            if let Some((_, share)) = contents.shares.iter().find(|own| own.0 == *name) {
+                member.portions.push((name.clone(), Portion::new(&member, support, share)?));
+            }
+        }
+        Ok(member)
     }
 
     /// Its supports, and every field that it has on them now.
@@ -155,8 +166,14 @@ impl Member {
         }
         self.with_declaration(name, |field, support| {
             match (self.own.borrow().data(&self.runtime, field, support), &self.engine) {
-                (None, Some(engine)) => FieldData::new(&self.runtime, field, support, engine.field(name)?)
-                    .map_err(|error| error.within(&self.name)),
+                (None, Some(engine)) => FieldData::new(
+                    &self.runtime,
+                    field,
+                    support,
+                    self.portion(&field.support)?,
+                    engine.field(name)?,
+                )
+                .map_err(|error| error.within(&self.name)),
                 (own, _) => own.expect("a member without an engine owns its fields"),
             }
         })?
@@ -414,6 +431,15 @@ impl Elements {
             Support::Grid(grid) => Domain { counts: grid.counts, periodic: grid.periodic },
             other => Domain { counts: three_axes(&other.shape()), periodic: [false; 3] },
         })
+    }
+
+    /// That of this rank's share.
+    pub(crate) fn own_domain(&self) -> Result<Domain> {
+        let whole = self.domain()?;
+        Ok(self
+            .member
+            .portion(&self.support)?
+            .map_or(whole, |portion| Domain { counts: three_axes(&portion.own), ..whole }))
     }
 
     /// Whether an engine keeps them in an order of its own, which changes.

@@ -5,10 +5,12 @@ use std::rc::Rc;
 use consort_abi::access;
 use consort_formats::{Array, Data};
 use consort_sdk::manifest::{Field, Values};
+use consort_sdk::ranks::Rows;
 use consort_sdk::units::Unit;
 use consort_sdk::{Contents, ElementType, Error, Param, Points, Result, Support, Value};
 
 use crate::plugin::check_name;
+use crate::ranks::Portion;
 use crate::store::Storage;
 use crate::{FieldData, Member, Runtime};
 
@@ -26,18 +28,29 @@ struct OwnField {
     storage: Storage,
     /// Its support's shape when it was last filled.
     shape: Vec<usize>,
+    portion: Option<Portion>,
 }
 
 impl OwnField {
     fn bytes(&self) -> usize {
-        self.shape.iter().fold(self.element.bytes() * self.field.components.len().max(1), |bytes, &count| {
-            bytes.saturating_mul(count)
-        })
+        self.portion
+            .as_ref()
+            .map_or(&self.shape, |own| &own.own)
+            .iter()
+            .fold(self.element.bytes() * self.field.components.len().max(1), |bytes, &count| {
+                bytes.saturating_mul(count)
+            })
     }
 
     fn data<'a>(&self, runtime: &'a Runtime) -> Result<FieldData<'a>> {
         let buffer = self.storage.sized(self.bytes())?;
-        Ok(FieldData::dense(runtime, buffer, self.element, self.shape.clone(), self.field.components.len()))
+        Ok(FieldData::dense(
+            runtime,
+            buffer,
+            self.element,
+            (self.shape.clone(), self.portion.clone()),
+            self.field.components.len(),
+        ))
     }
 }
 
@@ -79,7 +92,7 @@ impl Own {
     pub fn save(&self, runtime: &Runtime) -> Result<Value> {
         let fields = self.fields.iter().map(|own| {
             let saved = [
-                ("values", Value::Array(own.data(runtime)?.save()?)),
+                ("values", own.data(runtime)?.rows()?.into_value()),
                 ("unit", own.field.unit.clone().into_value()),
             ];
             Ok((own.field.name.clone(), Value::map(saved)))
@@ -131,6 +144,7 @@ impl Member {
             storage: Storage::new(&self.runtime, &format!("the field `{name}`")),
             element,
             shape: support.shape(),
+            portion: self.portion(&field.support)?,
             field,
         };
         own.data(&self.runtime)?;
@@ -204,8 +218,8 @@ impl Member {
     /// Refuses a saved member that has other points, and lacks one of the fields on them.
     pub fn check_load(&self, saved: &Value) -> Result<()> {
         let (fields, own) = (saved.get("own").and_then(|own| own.get("fields")), self.own.borrow());
-        let saved_values = |name: &str| fields?.get(name)?.get("values");
-        let (Some(Value::Array(ids)), None, Some(newer)) = (
+        let saved_values = |name: &str| Rows::from_value(fields?.get(name)?.get("values")?.clone()).ok();
+        let (Some(ids), None, Some(newer)) = (
             saved_values("id"),
             &self.engine,
             own.fields.iter().find(|own| saved_values(&own.field.name).is_none()),
@@ -216,10 +230,10 @@ impl Member {
             .fields
             .iter()
             .find(|own| own.field.name == "id")
-            .map(|own| own.data(&self.runtime)?.save())
+            .map(|own| own.data(&self.runtime)?.rows())
             .transpose()?
         {
-            Some(own_ids) if own_ids == *ids => Ok(()),
+            Some(own_ids) if own_ids.values == ids.values => Ok(()),
             _ => Err(Error::input(format!(
                 "{} had other points then, and no `{}`",
                 self.name, newer.field.name
@@ -232,26 +246,27 @@ impl Member {
     pub(crate) fn load_own(&self, mut saved: Value) -> Result<()> {
         let (mut fields, mut own) = (saved.take("fields"), self.own.borrow_mut());
         own.next_id = saved.extract("next_id")?;
-        if let Some(Value::Array(positions)) =
-            fields.get("position").and_then(|position| position.get("values"))
-        {
-            own.resize(positions.shape().first().copied().unwrap_or(0));
+        if let Some(positions) = fields.get("position").and_then(|position| position.get("values")) {
+            own.resize(Rows::from_value(positions.clone())?.count());
         }
         self.forget_contents();
         for own in &own.fields {
             let Some(mut saved) = fields.extract::<Option<Value>>(&own.field.name)? else { continue };
-            let (values, unit): (consort_sdk::Array, String) =
-                (saved.extract("values")?, saved.extract("unit")?);
-            if (values.element(), values.bytes().len(), &unit) != (own.element, own.bytes(), &own.field.unit)
-                || !values.shape().starts_with(&own.shape)
+            let (rows, unit): (Rows, String) = (saved.extract("values")?, saved.extract("unit")?);
+            let (element, width) = (rows.values.element(), own.field.components.len());
+            if (element, &rows.shape, &unit)
+                != (own.element, &[&own.shape[..], &[width][..width.min(1)]].concat(), &own.field.unit)
             {
-                let (name, shape, element) = (&own.field.name, values.shape(), values.element());
+                let (name, shape) = (&own.field.name, rows.shape);
                 return Err(Error::input(format!(
                     "the saved `{name}` is different: {shape:?} of {element:?} [{unit}]"
                 )));
             }
             let buffer = own.storage.sized(own.bytes())?;
-            self.runtime.store().on_host(buffer, access::OVERWRITE)?.copy_from_slice(values.bytes());
+            self.runtime
+                .store()
+                .on_host(buffer, access::OVERWRITE)?
+                .copy_from_slice(&Portion::share_of(own.portion.as_ref(), &rows));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What all the engines of a run share.
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
@@ -12,11 +12,17 @@ use consort_sdk::{Error, Result, Time};
 
 use crate::device::{Device, Solvers};
 use crate::pass::Watch;
-use crate::store::Store;
+use crate::ranks::Ranks;
+use crate::ranks::exchange::Outgoing;
+use crate::store::{Owner, Store};
 
 pub struct Runtime {
     store: RefCell<Store>,
     pub seed: u64,
+    pub ranks: Rc<Ranks>,
+    /// The instances that live on every rank.
+    pub(crate) joined: RefCell<BTreeSet<Owner>>,
+    pub(crate) outgoing: RefCell<Outgoing>,
     inputs: RefCell<BTreeMap<PathBuf, String>>,
     timings: RefCell<Vec<(String, f64)>>,
     /// Seconds booked inside the task now being timed.
@@ -46,10 +52,19 @@ pub struct Usage {
 
 impl Runtime {
     pub fn new(device: Option<Rc<dyn Device>>, seed: u64) -> Rc<Self> {
-        let (inputs, timings, nested_seconds, waits_for_tasks, watch, totals) = Default::default();
+        Self::among(Rc::new(Ranks::new(None)), device, seed)
+    }
+
+    /// That of one of several ranks.
+    pub fn among(ranks: Rc<Ranks>, device: Option<Rc<dyn Device>>, seed: u64) -> Rc<Self> {
+        let (inputs, timings, nested_seconds, waits_for_tasks, watch, totals, joined, outgoing) =
+            Default::default();
         Rc::new(Self {
             store: RefCell::new(Store::new(device)),
             seed,
+            ranks,
+            joined,
+            outgoing,
             inputs,
             timings,
             nested_seconds,
@@ -70,10 +85,11 @@ impl Runtime {
             .ok_or_else(|| Error::input(format!("the clock cannot halve the window {window} so often")))
     }
 
-    /// Sizes the one thread pool, before its first use. The default is a thread to each core.
-    pub fn start_threads(threads: Option<usize>) -> Result<()> {
+    /// Sizes the thread pool, before its first use. The default is a thread to each core. A rank that shares its process
+    /// has a pool `of_its_own`, which its thread is one of.
+    pub fn start_threads(threads: Option<usize>, of_its_own: bool) -> Result<()> {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0));
-        pool.build_global()
+        if of_its_own { pool.use_current_thread().build().map(std::mem::forget) } else { pool.build_global() }
             .map_err(|error| Error::failed(format!("cannot start threads: {error}")).help("lower --threads"))
     }
 

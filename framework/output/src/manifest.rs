@@ -24,7 +24,13 @@ pub struct Manifest {
     pub inputs: Vec<FileRecord>,
     pub plugins: Vec<PluginRecord>,
     pub device: String,
+    /// Of each rank.
     pub threads: usize,
+    pub ranks: usize,
+    /// What rank 0 sent to the others, and how long it waited for them.
+    pub messages_sent: u64,
+    pub bytes_sent: u64,
+    pub seconds_waited: f64,
     /// Seconds from start to end.
     pub seconds: f64,
     /// Seconds by task.

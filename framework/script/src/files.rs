@@ -165,7 +165,7 @@ pub fn register(bindings: &mut Bindings) {
         let name = text(&arguments[0])?;
         call.session.may_compute(|| format!("reading back {name}"))?;
         let missing = || Error::input(format!("this run has not written \"{name}\""));
-        call.session.once("output", || {
+        call.session.once_on_first("output", || {
             let written = call
                 .session
                 .folder
@@ -214,10 +214,11 @@ fn write(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
 }
 
 fn run_folder(call: &Call) -> Option<PathBuf> {
-    std::path::absolute(call.session.folder.borrow().as_ref()?.path()).ok()
+    let own = call.session.folder.borrow().as_ref().map(|own| own.path().to_owned());
+    std::path::absolute(own.unwrap_or_else(|| call.session.runtime.ranks.folder.borrow().clone())).ok()
 }
 
-/// Does nothing in a check, which has no folder.
+/// Does nothing in a check or on a later rank, which have no folder.
 pub fn in_folder(call: &Call, task: &str, work: impl FnOnce(&mut RunFolder) -> Result<()>) -> Result<()> {
     call.session
         .folder

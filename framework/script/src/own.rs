@@ -238,13 +238,7 @@ fn mesh(member: &Member, given: &[Datum]) -> Result<()> {
     }
     member.add_support(
         "mesh",
-        Support::Mesh {
-            count: cells.len(),
-            nodes: "nodes".into(),
-            corners: "corners".into(),
-            crs: None,
-            part: None,
-        },
+        Support::Mesh { count: cells.len(), nodes: "nodes".into(), corners: "corners".into(), crs: None },
     );
     member.add_support("nodes", Support::points(nodes.rows(), "nodes"));
     member.add_field(

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use consort_formats::file::{sha256, unwritable};
 use consort_formats::{Datum, tree};
+use consort_host::ranks::Team;
 use consort_host::time::{Pause, Supervisor};
 use consort_host::{Member, checkpoint, monitor};
 use consort_sdk::{Error, Fault, Param, Result, Time, Value, byte_size};
@@ -103,24 +104,34 @@ impl Session {
 
     pub fn once_kept(&self, label: &str, work: impl FnOnce() -> Result<Kept>) -> Result<Kept> {
         let (journal, signature) = (&self.journal, crc32fast::hash(label.as_bytes()));
-        if !journal.is_outermost() || !journal.is_kept() {
-            return journal.aside(work);
+        let (ranks, work) = (&self.runtime.ranks, || self.runtime.ranks.together(|| journal.aside(work)));
+        if !journal.is_outermost() || !self.is_restartable {
+            return work();
         } else if journal.is_replaying() {
             return journal.replay(signature).unwrap_or_else(|| Err(self.strayed()));
         }
         self.catch_up()?;
-        if self.checkpoints.is_due() {
+        if ranks.hear(journal.is_kept() && self.checkpoints.is_due())? {
             self.write_checkpoint().map_err(|error| self.fatal(error))?;
         }
-        let result = journal.aside(work);
+        let result = work();
         monitor::pass_safe_place();
-        if !result.as_ref().is_err_and(|error| error.fault == Fault::Cancelled)
+        if journal.is_kept()
+            && !result.as_ref().is_err_and(|error| error.fault == Fault::Cancelled)
             && !journal.append(signature, &result)
             && self.checkpoints.are_wanted.get()
         {
             tracing::warn!("there will be no more checkpoints: {}", overflow());
         }
         result
+    }
+
+    /// The same for what only rank 0 can know.
+    pub fn once_on_first(&self, label: &str, work: impl FnOnce() -> Result<Datum>) -> Result<Datum> {
+        self.once(label, || match &self.runtime.ranks {
+            ranks if ranks.is_alone() => work(),
+            ranks => ranks.on_first(|| work().map(|datum| tree::encode(&datum))).and_then(tree::decode),
+        })
     }
 
     /// Enters a call's checksum, or compares it with the one that was entered.
@@ -285,11 +296,14 @@ impl Session {
         each(&checkpoints.members, saved.take("members"), |member, saved| member.load(saved, false))?;
         each(&checkpoints.simulations, saved.take("simulations"), Sim::load)?;
         // Only now is anything in the folder changed.
-        let mut folder = self.folder.borrow_mut();
-        let folder = folder.as_mut().ok_or_else(|| Error::failed("there is no run folder"))?;
-        folder.resume(saved.take("folder"))?;
+        self.runtime.ranks.together(|| {
+            let mut folder = self.folder.borrow_mut();
+            let Some(folder) = folder.as_mut() else { return Ok(()) };
+            folder.resume(saved.take("folder"))?;
+            checkpoints.pending.take();
+            each(&checkpoints.writers, saved.take("writers"), |own, saved| own.load(folder.path(), saved))
+        })?;
         checkpoints.pending.take();
-        each(&checkpoints.writers, saved.take("writers"), |writer, saved| writer.load(folder.path(), saved))?;
         saved.extract::<Vec<String>>("warnings")?.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (device, version) = (saved.extract::<String>("device")?, saved.extract::<String>("versions")?);
         for (then, now) in [(device, self.runtime.device_name().to_owned()), (version, self.versions())]
@@ -326,9 +340,14 @@ impl Session {
         }
         let (checkpoints, _whole) = (&self.checkpoints, monitor::Shield::raise());
         let write = || {
-            let journal = self.journal.save().ok_or_else(overflow)?;
+            let mut journal = self.journal.save().ok_or_else(overflow)?;
             self.runtime.settle()?;
-            let members = each(&checkpoints.members, Member::save)?;
+            let mut members = each(&checkpoints.members, Member::save)?;
+            let mut simulations =
+                each(&checkpoints.simulations, |own| own.save(&checkpoints.members.borrow()))?;
+            for tree in [&mut journal, &mut members, &mut simulations] {
+                self.runtime.ranks.join_rows(tree)?;
+            }
             let parameters = Datum::Map(
                 self.parameters
                     .borrow()
@@ -342,7 +361,8 @@ impl Session {
                 .into_iter()
                 .map(|(path, sha256)| (path.to_string_lossy().into_owned(), Value::Text(sha256)));
             let mut folder = self.folder.borrow_mut();
-            let folder = folder.as_mut().ok_or_else(|| Error::failed("there is no run folder"))?;
+            // Only rank 0 has one.
+            let Some(folder) = folder.as_mut() else { return Ok(PathBuf::new()) };
             let path = folder.checkpoint_path();
             let tree = Value::map([
                 ("script", self.sources.about_script().0.into_value()),
@@ -369,18 +389,14 @@ impl Session {
                 ("run", checkpoints.is_in_run.get().then(|| self.furthest()).into_value()),
                 ("journal", journal),
                 ("members", members),
-                (
-                    "simulations",
-                    each(&checkpoints.simulations, |simulation| {
-                        simulation.save(&checkpoints.members.borrow())
-                    })?,
-                ),
+                ("simulations", simulations),
                 ("writers", each(&checkpoints.writers, Writer::save)?),
                 ("folder", folder.save()?),
             ]);
             checkpoint::write(&path, &tree).map(|()| path)
         };
-        let written = self.runtime.timed("checkpoints", || self.journal.aside(write));
+        let written =
+            self.runtime.timed("checkpoints", || self.runtime.ranks.together(|| self.journal.aside(write)));
         checkpoints.last.set(Some(Instant::now()));
         written.map_err(|error| error.within("no checkpoint was written"))
     }

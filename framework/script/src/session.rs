@@ -226,7 +226,7 @@ impl Session {
 
 pub fn run(job: Job) -> Finished {
     let (session, engine) = Session::start(job);
-    let result: Outcome<()> = session.runtime.timed("script", || {
+    let script = || -> Outcome<()> {
         let ast = session.sources.compile(&engine, &session.sources.script)?;
         let names = session.sources.scanner.parameter_names();
         if session.parameters.borrow_mut().expect(names, session.mode).map_err(raise)? {
@@ -234,8 +234,17 @@ pub fn run(job: Job) -> Finished {
             engine.run_ast(&ast)?;
         }
         session.catch_up().map_err(raise)
+    };
+    let mut own = None;
+    let agreed = session.runtime.ranks.together(|| {
+        let result = session.runtime.timed("script", script);
+        result.map_err(|failure| own.insert(session.diagnose(*failure)).error.clone())
     });
-    session.finish(result.map_err(|failure| session.diagnose(*failure)))
+    session.finish(agreed.map_err(|error| {
+        let mut failure = own.unwrap_or_else(|| error.clone().into());
+        failure.error = error;
+        failure
+    }))
 }
 
 fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) {
@@ -254,7 +263,11 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
     };
     engine.on_print(print.clone()).on_debug(move |text, _, _| print(text));
     let own = session.clone();
-    engine.on_progress(move |_| monitor::cancelled().then(|| Dynamic::from(own.stop())));
+    engine.on_progress(move |count| {
+        // Ranks hear of a signal together, even in a loop that calls no engine.
+        let heard = if count % (1 << 16) == 0 { own.runtime.ranks.hear(false) } else { Ok(false) };
+        heard.err().or_else(|| monitor::cancelled().then(|| own.stop())).map(Dynamic::from)
+    });
     crate::closure::capture_handles_by_value(&mut engine);
     tokens::register(&mut engine, session.sources.scanner.clone());
 

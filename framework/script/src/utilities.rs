@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use consort_formats::{Array, Datum, Quantity, Table};
 use consort_host::monitor;
+use consort_host::ranks::Team;
 use consort_sdk::Error;
 use consort_sdk::units::Unit;
 
@@ -44,12 +45,15 @@ pub fn register(bindings: &mut Bindings) {
 
     let start = Instant::now();
     bindings.action("wall_time", 0..=0, move |call, _| {
-        call.session.once("wall_time", || {
+        call.session.once_on_first("wall_time", || {
             Ok(Datum::Number(Quantity { value: start.elapsed().as_secs_f64(), unit: Unit::parse("s")? }))
         })
     });
     bindings.action("device", 0..=0, |call, _| {
         call.session.once("device", || Ok(Datum::Text(call.session.runtime.device_name().into())))
+    });
+    bindings.action("ranks", 0..=0, |call, _| {
+        call.session.once("ranks", || Ok(Datum::Integer(call.session.runtime.ranks.count() as i64)))
     });
     bindings.action("memory_use", 0..=0, |call, _| {
         let usage = call.session.runtime.usage();
@@ -60,7 +64,7 @@ pub fn register(bindings: &mut Bindings) {
             ("downloaded", usage.downloaded),
             ("copied", usage.copied),
         ];
-        call.session.once("memory_use", || {
+        call.session.once_on_first("memory_use", || {
             Ok(Datum::Map(
                 entries.map(|(name, bytes)| (name.to_owned(), Datum::Integer(bytes as i64))).into(),
             ))

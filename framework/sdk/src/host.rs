@@ -14,6 +14,7 @@ pub struct Host {
     pub(crate) context: Context,
     gpu: bool,
     threads: usize,
+    ranks: usize,
     seed: u64,
 }
 
@@ -30,7 +31,8 @@ impl Host {
     pub fn new(table: HostRef, context: Context) -> Result<Self> {
         let mut environment = environment(table, context)?;
         let (gpu, threads) = (environment.extract("gpu")?, environment.extract("threads")?);
-        Ok(Self { table, context, gpu, threads, seed: environment.extract::<i64>("seed")? as u64 })
+        let (ranks, seed) = (environment.extract("ranks")?, environment.extract::<i64>("seed")? as u64);
+        Ok(Self { table, context, gpu, threads, ranks, seed })
     }
 
     /// Whether this run uses a GPU. If so, an engine that declares a GPU path takes it.
@@ -45,6 +47,11 @@ impl Host {
 
     pub fn threads(&self) -> usize {
         self.threads
+    }
+
+    /// How many the run has. See [`Host::join_ranks`].
+    pub fn rank_count(&self) -> usize {
+        self.ranks
     }
 
     /// The run's seed.
@@ -79,7 +86,8 @@ impl Host {
     }
 
     /// Whether `advance` should return after the step that it has just finished. It is then called
-    /// again, perhaps after a checkpoint. Asking costs about as much as reading the clock.
+    /// again, perhaps after a checkpoint. Asking costs about as much as reading the clock, or with
+    /// several ranks a message to each.
     pub fn should_yield(&self) -> bool {
         // SAFETY: the context is valid.
         unsafe { self.table.should_yield()(self.context) }

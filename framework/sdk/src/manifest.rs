@@ -22,6 +22,8 @@ pub struct EngineManifest {
     pub help: String,
     /// Whether it has a GPU path.
     pub gpu: bool,
+    /// Whether an instance may be split among [ranks](crate::ranks).
+    pub partitions: bool,
     pub parameters: Vec<Parameter>,
     pub fields: Vec<Field>,
     pub commands: Vec<Command>,
@@ -36,6 +38,11 @@ impl EngineManifest {
     #[must_use]
     pub fn with_gpu(self) -> Self {
         Self { gpu: true, ..self }
+    }
+
+    #[must_use]
+    pub fn with_partitions(self) -> Self {
+        Self { partitions: true, ..self }
     }
 
     #[must_use]

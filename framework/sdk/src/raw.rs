@@ -117,6 +117,10 @@ pub fn status_of(fault: Fault) -> Status {
     STATUSES.iter().find(|pair| pair.0 == fault).map_or(Status::FAILED, |pair| pair.1)
 }
 
+pub fn fault_of(status: Status) -> Fault {
+    STATUSES.iter().find(|pair| pair.1 == status).map_or(Fault::Run, |pair| pair.0)
+}
+
 /// Sends a result or an error to `reply`, and gives the status that goes with it.
 ///
 /// # Safety
@@ -153,7 +157,7 @@ pub fn ask(call: impl FnOnce(Reply) -> Status) -> Result<Value> {
     let mut details = sent.unwrap_or_default();
     let mut text = |key| details.extract::<String>(key).ok();
     Err(Error {
-        fault: STATUSES.iter().find(|pair| pair.1 == status).map_or(Fault::Run, |pair| pair.0),
+        fault: fault_of(status),
         message: text("message").unwrap_or_else(|| format!("failed with status {} and no message", status.0)),
         help: text("help"),
         parameter: text("parameter"),

@@ -16,6 +16,8 @@ pub struct Contents {
     pub unlisted: Vec<String>,
     /// Supports with gaps, each with a field of flags that never changes. Mappings leave out the elements where that is false.
     pub masks: Vec<(String, String)>,
+    /// The supports that are split among ranks.
+    pub shares: Vec<(String, Share)>,
     /// The support that is meant where nothing says which of several.
     pub usual: Option<String>,
     pub stepping: Stepping,
@@ -55,14 +57,12 @@ pub enum Support {
     Grid(Grid),
     /// Values on the cells of a mesh of triangles and quadrilaterals.
     Mesh {
-        /// Cells that this rank owns.
         count: usize,
         /// The field of node positions, which gives the length unit.
         nodes: String,
         /// The field of each cell's node indices: three, or four of which a triangle's last is −1.
         corners: String,
         crs: Option<String>,
-        part: Option<Part>,
     },
     Points(Points),
     /// Named axes with no geometry: matrices, tables, replicates.
@@ -74,7 +74,6 @@ pub enum Support {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Points {
-    /// Points that this rank owns now.
     pub count: usize,
     /// The field of positions, which gives the length unit.
     pub positions: String,
@@ -87,14 +86,17 @@ pub struct Points {
     /// The length after which each axis repeats, or zero.
     pub periods: [f64; 3],
     pub crs: Option<String>,
-    pub part: Option<Part>,
 }
 
-/// Where one rank's share lies in the whole. A support without one is the whole.
+/// The elements of a support that one rank has. The support describes the whole, and its fields' views only these.
+/// Only the share of points with ids can change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Part {
-    pub start: Vec<usize>,
-    pub global: Vec<usize>,
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Share {
+    /// Those with some indices along one axis of a grid, or a range of a list's elements.
+    Slab { axis: usize, start: usize, count: usize },
+    /// Some of a list's elements. The engine's `field` gives their numbers under this name, rising, as `u32`.
+    Listed { count: usize, numbers: String },
 }
 
 /// Whether a grid's values are samples at points, or stand for the cells around those points.
@@ -123,7 +125,6 @@ pub struct Grid {
     /// The number that stands for NaN in the file that it came from, which files on this grid use too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub nodata: Option<f64>,
-    pub part: Option<Part>,
 }
 
 impl Grid {
@@ -131,8 +132,8 @@ impl Grid {
     pub fn regular(origin: [f64; 3], spacing: [f64; 3], counts: [usize; 3], unit: &str) -> Self {
         let steps =
             std::array::from_fn(|axis| std::array::from_fn(|k| if k == axis { spacing[axis] } else { 0.0 }));
-        let (centring, periodic, crs, nodata, part) = Default::default();
-        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, crs, nodata, part }
+        let (centring, periodic, crs, nodata) = Default::default();
+        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, crs, nodata }
     }
 
     /// The spacing along x, y and z, unless the grid is skewed or turned.

@@ -22,12 +22,28 @@ pub enum Value {
 }
 
 /// Numbers of one type, with the last axis fastest.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub struct Array {
     element: ElementType,
     shape: Vec<usize>,
     /// Words, so that every element type is aligned.
     words: Vec<u64>,
+    /// In their place, bytes that something else keeps, and where among those it starts.
+    lent: Option<(Lender, usize)>,
+}
+
+type Lender = std::sync::Arc<dyn AsRef<[u8]> + Send + Sync>;
+
+impl PartialEq for Array {
+    fn eq(&self, other: &Self) -> bool {
+        (self.element, &self.shape, self.bytes()) == (other.element, &other.shape, other.bytes())
+    }
+}
+
+impl std::fmt::Debug for Array {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{:?} of {:?}: {:?}", self.shape, self.element, self.to_vec::<f64>())
+    }
 }
 
 impl Array {
@@ -41,10 +57,22 @@ impl Array {
     pub fn from_bytes(element: ElementType, shape: &[usize], bytes: &[u8]) -> Option<Self> {
         let size = shape.iter().try_fold(element.bytes(), |size, &count| size.checked_mul(count))?;
         (size == bytes.len()).then(|| {
-            let mut words = vec![0; size.div_ceil(8)];
-            bytemuck::cast_slice_mut(&mut words)[..size].copy_from_slice(bytes);
-            Self { element, shape: shape.to_vec(), words }
+            let mut own = Self::zeros(element, shape);
+            own.bytes_mut().copy_from_slice(bytes);
+            own
         })
+    }
+
+    pub fn zeros(element: ElementType, shape: &[usize]) -> Self {
+        let words = vec![0; (shape.iter().product::<usize>() * element.bytes()).div_ceil(8)];
+        Self { element, shape: shape.to_vec(), words, lent: None }
+    }
+
+    /// A view of some bytes, such as a mapped file's, from `start` on. None if they are too few, or not aligned.
+    pub fn lent_by(lender: Lender, start: usize, element: ElementType, shape: &[usize]) -> Option<Self> {
+        let size = shape.iter().try_fold(element.bytes(), |size, &count| size.checked_mul(count))?;
+        (*lender).as_ref().get(start..)?.get(..size).filter(|own| own.as_ptr().addr().is_multiple_of(8))?;
+        Some(Self { element, shape: shape.to_vec(), words: Vec::new(), lent: Some((lender, start)) })
     }
 
     pub fn element(&self) -> ElementType {
@@ -56,7 +84,19 @@ impl Array {
     }
 
     pub fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.shape.iter().product::<usize>() * self.element.bytes()]
+        let all = match &self.lent {
+            Some((lender, start)) => &(**lender).as_ref()[*start..],
+            None => bytemuck::cast_slice(&self.words),
+        };
+        &all[..self.shape.iter().product::<usize>() * self.element.bytes()]
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        if self.lent.is_some() {
+            *self = Self::from_bytes(self.element, &self.shape, self.bytes()).expect("they fill its shape");
+        }
+        let size = self.bytes().len();
+        &mut bytemuck::cast_slice_mut(&mut self.words)[..size]
     }
 
     /// The values, converted if they are of another type.

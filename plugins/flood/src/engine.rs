@@ -339,7 +339,6 @@ impl Engine for Flood {
                     nodes: "nodes".into(),
                     corners: "corners".into(),
                     crs: crs.clone(),
-                    part: None,
                 };
                 let mut own = Contents::default()
                     .support("cells", cells)

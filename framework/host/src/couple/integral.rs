@@ -14,6 +14,7 @@ use consort_sdk::{ElementType, Error, Param, Result, Support, Time, Value};
 use super::Coupling;
 use crate::Member;
 use crate::pass::{Expression, Pass, Scratch};
+use crate::ranks::Team;
 use crate::time::Activity;
 
 pub(super) struct Integral {
@@ -23,6 +24,8 @@ pub(super) struct Integral {
     pub sum: Rc<Scratch>,
     /// What has fallen outside the target.
     missed: Cell<f64>,
+    /// The sum over all ranks, if it is partitioned. The ledger is read where they cannot be asked.
+    shared: Cell<Option<f64>>,
     edition: Cell<u64>,
     prepared: RefCell<Option<(Pass, Option<Expression>)>>,
 }
@@ -51,6 +54,7 @@ impl Integral {
             weight,
             sum,
             missed: Cell::new(0.0),
+            shared: Cell::new(None),
             edition: Cell::new(0),
             prepared: RefCell::default(),
         }))
@@ -58,15 +62,22 @@ impl Integral {
 
     /// Gives what has missed the target.
     pub fn start_afresh(&self) -> Result<f64> {
-        self.prepared
-            .borrow()
-            .iter()
-            .try_for_each(|(pass, _)| pass.clear(&self.sum))
-            .map(|()| self.missed.take())
+        self.prepared.borrow().iter().try_for_each(|(pass, _)| pass.clear(&self.sum))?;
+        self.shared.update(|own| own.map(|_| 0.0));
+        Ok(self.missed.take())
     }
 
     pub fn pending(&self) -> Result<f64> {
-        Ok(fixed_sum(self.sum.storage.numbers()?.into_iter()) + self.missed.get())
+        let own = || self.sum.storage.numbers().map(|all| fixed_sum(all.into_iter()));
+        Ok(self.shared.get().map_or_else(own, Ok)? + self.missed.get())
+    }
+
+    fn share(&self) -> Result<()> {
+        let to = self.coupling.elements()?;
+        if to.is_partitioned() {
+            self.shared.set(Some(to.member.runtime.ranks.fixed_sum(&self.sum.storage.numbers()?)?));
+        }
+        Ok(())
     }
 }
 
@@ -95,17 +106,17 @@ impl Activity for Integral {
         self.coupling.timed(|| {
             self.missed
                 .set(self.missed.get() + missed.as_ref().map_or(Ok(0.0), |own| own.reduce(|all| all.sum()))?);
-            pass.run()
+            pass.run().and_then(|()| self.share())
         })
     }
 
     fn save(&self) -> Result<Value> {
-        Ok(Value::map([("sum", self.sum.storage.save()?), ("missed", self.missed.get().into_value())]))
+        Ok(Value::map([("sum", self.sum.save()?), ("missed", self.missed.get().into_value())]))
     }
 
     fn load(&self, mut saved: Value) -> Result<()> {
         self.missed.set(Option::from_value(saved.take("missed"))?.unwrap_or(0.0));
-        self.sum.storage.load(saved.take("sum"))
+        self.sum.load(saved.take("sum")).and_then(|()| self.share())
     }
 
     fn memory(&self) -> u64 {

@@ -156,11 +156,11 @@ impl Activity for Hold {
     }
 
     fn save(&self) -> Result<Value> {
-        self.values.storage.save()
+        self.values.save()
     }
 
     fn load(&self, saved: Value) -> Result<()> {
-        self.values.storage.load(saved)
+        self.values.load(saved)
     }
 
     fn memory(&self) -> u64 {

@@ -8,7 +8,8 @@ use consort_abi::{Handle, access};
 use consort_sdk::gpu::Source;
 use consort_sdk::{ElementType, Result};
 
-use crate::pass::Scratch;
+use crate::pass::{Extent, Scratch};
+use crate::ranks::Team;
 use crate::store::{Argument, Step};
 use crate::{Elements, Runtime};
 
@@ -26,7 +27,13 @@ impl Queues {
 
     pub fn on(elements: &Elements) -> Self {
         let (words, runtime) = (
-            Scratch::on(elements, "the queues of requests", ElementType::U64, 2),
+            Scratch::new(
+                &elements.member.runtime,
+                "the queues of requests",
+                Extent::Whole(elements.clone()),
+                ElementType::U64,
+                2,
+            ),
             elements.member.runtime.clone(),
         );
         Self { runtime, words, is_stale: Cell::new(true), kernels: OnceCell::new() }
@@ -41,8 +48,9 @@ impl Queues {
     pub fn line_up(&self, requests: &Scratch, on_gpu: bool) -> Result<()> {
         let (count, list, words) =
             (requests.bytes()? / (8 * Self::WIDTH), requests.buffer()?, self.words.buffer()?);
+        let (is_split, ranks) = (requests.portion()?.is_some(), &self.runtime.ranks);
         let (mut store, is_stale) = (self.runtime.store(), self.is_stale.get());
-        if on_gpu {
+        if on_gpu && ranks.is_alone() {
             if self.kernels.get().is_none() {
                 let source = Source::default()
                     .file("host/queue.cu", include_str!("../../../../kernels/host/queue.cu"));
@@ -75,7 +83,11 @@ impl Queues {
         }
         let rows: &mut [[f64; Self::WIDTH]] = cast_slice_mut(store.on_host(list, access::UPDATE)?);
         let mut waiting: Vec<_> =
-            (0..count).filter(|&row| rows[row][0] >= 0.0).map(|row| (rows[row], row)).collect();
+            (0..count).filter(|&row| rows[row][0] >= 0.0).map(|row| (rows[row], Some(row))).collect();
+        if is_split {
+            let all = ranks.gather(&waiting.iter().map(|own| own.0).collect::<Vec<_>>())?;
+            waiting.extend(ranks.others().flat_map(|rank| &all[rank]).map(|&request| (request, None)));
+        }
         if waiting.is_empty() {
             return Ok(());
         }
@@ -90,7 +102,10 @@ impl Queues {
             (request[3], *total) = (*total as f64, *total + request[1] as u64);
         }
         let rows: &mut [[f64; Self::WIDTH]] = cast_slice_mut(store.on_host(list, access::UPDATE)?);
-        waiting.into_iter().for_each(|(request, row)| rows[row] = request);
+        waiting
+            .into_iter()
+            .filter_map(|(request, row)| row.zip(Some(request)))
+            .for_each(|(row, request)| rows[row] = request);
         Ok(())
     }
 }

@@ -191,7 +191,7 @@ impl Device for Cuda {
             driver!(cuStreamWaitEvent(self.copy_stream, mark as sys::CUevent, 0))?;
             driver!(cuMemcpyDtoHAsync_v2(part.as_mut_ptr().cast(), source, part.len(), self.copy_stream))
         });
-        queued.and(driver!(cuStreamSynchronize(self.copy_stream))).and(self.synchronize())
+        queued.and(driver!(cuStreamSynchronize(self.copy_stream)))
     }
 
     unsafe fn download_behind(&self, from: Address, to: &mut [u8]) -> Result<Wait> {

@@ -92,7 +92,7 @@ pub trait Device {
     fn mark(&self) -> Result<Id>;
     fn wait_for(&self, mark: Id) -> Result<()>;
     fn free_mark(&self, mark: Id);
-    /// Copies in parts, each up to its end once its mark has been reached, and waits for everything.
+    /// Copies in parts, each up to its end once its mark has been reached, and waits for those copies alone.
     fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()>;
     /// Starts a copy after all that was queued, beside the work that follows.
     ///
@@ -155,6 +155,15 @@ impl fmt::Display for Selection {
 }
 
 pub fn select(request: Request) -> Result<Selection> {
+    select_next(request, 0)
+}
+
+/// For a rank that has so many before it on its machine: the GPUs are dealt round, from the one that is asked for.
+pub fn select_next(request: Request, earlier: usize) -> Result<Selection> {
+    let open = |first: usize| {
+        let count = (earlier > 0).then(|| cuda::gpus().ok()).flatten().map_or(0, |own| own.1.len());
+        open(if first < count { (first + earlier) % count } else { first })
+    };
     match request {
         Request::Cpu => Ok(Selection { device: None, reason: None }),
         Request::Cuda(number) => match open(number) {

@@ -7,7 +7,7 @@ use consort_sdk::{Error, Result, Support};
 
 use super::{Kind, Mapping, OUTSIDE_HELP, Outside, Route};
 use crate::Elements;
-use crate::pass::{Expression, Formula, Source, Weights, sum};
+use crate::pass::{Expression, Formula, Source, Stencil, Weights, sum};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 
@@ -136,7 +136,10 @@ impl Route {
             (source.over(), self.weights_for(source), self.masked(formula, source, false)?);
         let (place, unit) =
             (self.placement(from, &formula.over)?.inverse().place(formula)?, from.length_unit()?);
-        let stencil = formula.stencil(from, place, &unit, weights)?;
+        let mut stencil = formula.stencil(from, place, &unit, weights)?;
+        if weights == Weights::Nearest {
+            self.remember(formula, &mut stencil, None)?;
+        }
         let mut values =
             sources.iter().map(|own| formula.interpolate(own, &stencil)).collect::<Result<Vec<_>>>()?;
         let (mut inside, mut share) = (stencil.inside, None);
@@ -163,6 +166,21 @@ impl Route {
             (0..3).for_each(|k| terms[k].push(formula.graph.binary(Multiply, slope, direction[k])));
         }
         Ok((terms.map(|terms| sum(&mut formula.graph, &terms)).into(), inside))
+    }
+
+    /// Keeps where elements lie from one transfer to the next, unless an engine moves them.
+    fn remember(&self, formula: &mut Formula, stencil: &mut Stencil, cell: Option<&mut Node>) -> Result<()> {
+        if formula.over.is_reordered()? {
+            return Ok(());
+        }
+        let corners = stencil.corners.iter_mut().flat_map(|(element, weight)| [element, weight]);
+        let all = corners.chain([&mut stencil.inside]).chain(cell);
+        let mut all: Vec<_> = all.filter(|node| formula.graph.value(**node).is_none()).collect();
+        if !all.is_empty() {
+            let kept = formula.remembered(&self.label, &all.iter().map(|node| **node).collect::<Vec<_>>())?;
+            all.iter_mut().zip(kept).for_each(|(node, kept)| **node = kept);
+        }
+        Ok(())
     }
 
     fn weigh(&self, formula: &mut Formula, source: &Expression, mapping: Mapping) -> Result<Found> {
@@ -195,8 +213,12 @@ impl Route {
     fn locate(&self, formula: &mut Formula, source: &Expression) -> Result<Found> {
         let (from, mesh) = (source.over(), source.over().mesh()?);
         let place = self.placement(from, &formula.over)?.inverse().place(formula)?;
-        let found = mesh.locator(&from.member.runtime)?.find(formula, place)?;
-        let mut inside = found.inside;
+        let mut found = mesh.locator(&from.member.runtime)?.find(formula, place)?;
+        found.nodes.inside = found.inside;
+        if !self.gradient {
+            self.remember(formula, &mut found.nodes, Some(&mut found.cell))?;
+        }
+        let mut inside = found.nodes.inside;
         if source.is_filtered() {
             let mut mask = Expression { values: vec![source.when], plain: None, ..source.clone() };
             mask.when = mask.formula.graph.flag(true);

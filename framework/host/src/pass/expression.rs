@@ -8,8 +8,7 @@ use consort_sdk::manifest::Values;
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Points, Result, Support};
 
-use super::formula::Extent;
-use super::{Formula, Pass, Reduction, Scratch, Source};
+use super::{Extent, Formula, Pass, Reduction, Scratch, Source};
 use crate::{Elements, FieldData, Member};
 
 /// Makes an expression afresh, with what its closures capture now.
@@ -149,7 +148,7 @@ impl Expression {
         all.when = all.formula.graph.flag(true);
         let (pass, scratch) = all.writer(self.element()?)?;
         pass.run()?;
-        let shape = over.with_support(Support::shape)?;
+        let shape = (over.with_support(Support::shape)?, over.portion()?);
         let data = FieldData::dense(
             &over.member.runtime,
             scratch.buffer()?,

@@ -5,29 +5,15 @@ use std::rc::Rc;
 use consort_abi::{Handle, access};
 use consort_expr::cuda::{MOST_SLOTS, MOST_UNIFORMS};
 use consort_expr::{Binary, Graph, Layout, Node, Op, Store, Unary};
-use consort_sdk::{Element, ElementType, Error, Result, Stepping};
+use consort_sdk::{Element, Error, Result, Stepping};
 
-use super::neighbours;
 use super::prelude::Prelude;
 use super::watch::Blame;
-use crate::store::Storage;
+use super::{Extent, Scratch, neighbours};
 use crate::{Elements, Member, Runtime};
 
 /// A number that is asked for at each launch.
 pub type Reading = Rc<dyn Fn() -> Result<f64>>;
-
-/// Values that belong to no member.
-pub struct Scratch {
-    pub(crate) storage: Storage,
-    pub(crate) extent: Extent,
-    pub(crate) element: ElementType,
-    pub(crate) width: usize,
-}
-
-pub(crate) enum Extent {
-    Of(Elements),
-    Fixed(usize),
-}
 
 /// One component of something with a value for each element.
 #[derive(Clone)]
@@ -62,44 +48,6 @@ pub struct Formula {
     pub(super) preludes: Vec<Rc<Prelude>>,
     /// Whether its values can change while no field does.
     pub(crate) is_timed: bool,
-}
-
-impl Scratch {
-    pub(crate) fn new(
-        runtime: &Rc<Runtime>,
-        label: &str,
-        extent: Extent,
-        element: ElementType,
-        width: usize,
-    ) -> Rc<Self> {
-        Rc::new(Self { storage: Storage::new(runtime, label), extent, element, width })
-    }
-
-    pub(crate) fn on(elements: &Elements, label: &str, element: ElementType, width: usize) -> Rc<Self> {
-        Self::new(&elements.member.runtime, label, Extent::Of(elements.clone()), element, width)
-    }
-
-    pub(crate) fn counts(&self) -> Result<[usize; 3]> {
-        Ok(match &self.extent {
-            Extent::Of(elements) => elements.domain()?.counts,
-            Extent::Fixed(size) => [1, 1, *size],
-        })
-    }
-
-    pub(crate) fn bytes(&self) -> Result<usize> {
-        Ok(self
-            .counts()?
-            .iter()
-            .fold(self.width * self.element.bytes(), |bytes, &count| bytes.saturating_mul(count)))
-    }
-
-    pub(crate) fn buffer(&self) -> Result<Handle> {
-        self.storage.sized(self.bytes()?)
-    }
-
-    pub(crate) fn sources(self: &Rc<Self>) -> Vec<Source> {
-        (0..self.width).map(|component| Source::Scratch(self.clone(), component)).collect()
-    }
 }
 
 impl Source {

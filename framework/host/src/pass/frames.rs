@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use consort_sdk::{ElementType, Result};
+use consort_sdk::{Array, ElementType, Result};
 
 use super::{Expression, Pass, Scratch};
 use crate::device::Wait;
@@ -28,13 +28,22 @@ pub struct Lease(Held);
 
 enum Held {
     Copied(Vec<u8>),
-    Lent { address: usize, len: usize, wait: Option<Wait>, buffer: usize, owner: Sender<usize> },
+    /// All ranks' values, which only rank 0 has.
+    Spooled(Option<Array>),
+    Lent {
+        address: usize,
+        len: usize,
+        wait: Option<Wait>,
+        buffer: usize,
+        owner: Sender<usize>,
+    },
 }
 
 impl Lease {
     pub fn size(&self) -> usize {
         match &self.0 {
             Held::Copied(bytes) => bytes.len(),
+            Held::Spooled(all) => all.as_ref().map_or(0, |all| all.bytes().len()),
             Held::Lent { len, .. } => *len,
         }
     }
@@ -43,6 +52,7 @@ impl Lease {
     pub fn bytes(&mut self) -> Result<&[u8]> {
         match &mut self.0 {
             Held::Copied(bytes) => Ok(bytes),
+            Held::Spooled(all) => Ok(all.as_ref().map_or(&[], Array::bytes)),
             Held::Lent { address, len, wait, .. } => {
                 wait.take().map_or(Ok(()), |wait| wait())?;
                 // SAFETY: `Frames` neither uses nor frees the buffer until this lease has been dropped.
@@ -79,7 +89,11 @@ impl Frames {
     pub fn aim_at(&self, expression: &Expression, element: ElementType) -> Result<()> {
         let (writer, runtime) = (expression.writer(element)?, &expression.over().member.runtime);
         let (bytes, mut buffers) = (writer.1.bytes()?, self.buffers.borrow_mut());
-        while bytes >= SMALL_BYTES && buffers.len() < Self::memory(bytes) / bytes {
+        while bytes >= SMALL_BYTES
+            && runtime.ranks.is_first()
+            && !expression.over().is_partitioned()
+            && buffers.len() < Self::memory(bytes) / bytes
+        {
             let storage = Storage::new(runtime, "a recorder's buffer");
             let buffer = storage.sized(bytes)?;
             runtime.store().make_ready(buffer)?;
@@ -97,7 +111,14 @@ impl Frames {
         if buffers.is_empty() {
             pass.run()?;
             let (buffer, mut bytes) = (scratch.buffer()?, vec![0; scratch.bytes()?]);
-            return runtime.store().peek(buffer, 0, &mut bytes).map(|()| Lease(Held::Copied(bytes)));
+            runtime.store().peek(buffer, 0, &mut bytes)?;
+            let rows = scratch
+                .portion()?
+                .map(|own| own.rows(scratch.element, &[scratch.width], &bytes))
+                .transpose()?;
+            return rows
+                .map_or(Ok(Held::Copied(bytes)), |rows| runtime.ranks.spool(&rows).map(Held::Spooled))
+                .map(Lease);
         }
         let number = runtime
             .timed("waiting for the disk", || self.returns.1.recv())

@@ -12,9 +12,11 @@ use consort_sdk::{ElementType, Error, Result};
 
 use super::formula::Located;
 use super::neighbours;
+use super::partition::Gathered;
 use super::prelude::Prelude;
 use super::watch::Suspect;
 use super::{Formula, Reading, Scratch, Source};
+use crate::ranks::Team;
 use crate::store::{Argument, Step};
 use crate::{Elements, Member, Runtime};
 
@@ -51,6 +53,7 @@ struct Slot {
     is_local: bool,
     /// Takes the values that other elements read, where the pass also writes their buffer.
     copier: OnceCell<(Box<Pass>, Source)>,
+    gathered: Option<Gathered>,
 }
 
 /// A pass at one moment.
@@ -68,6 +71,15 @@ impl Formula {
     pub fn pass(&self, label: &str, outputs: &[Node]) -> Pass {
         let mut program = self.graph.program(&self.stores, outputs);
         program.ids = self.ids;
+        let mut own = self.over.is_partitioned().then(|| self.clone());
+        match own.as_mut().and_then(|own| own.split(&program)).zip(own) {
+            Some((program, own)) => own.pass_of(label, program, true),
+            None => self.pass_of(label, program, false),
+        }
+    }
+
+    /// One that `is_split` runs on each rank's share, and any other on all elements.
+    pub(super) fn pass_of(&self, label: &str, program: Program, is_split: bool) -> Pass {
         let slot = |(number, (source, is_far)): (usize, &(Source, bool))| {
             let is_local = |op| matches!(op, Op::Load(own, _) | Op::Other(own) if own == number);
             let (is_stored, is_loaded) = (program.writes(number), program.any(is_local));
@@ -77,6 +89,7 @@ impl Formula {
                 is_written: is_stored,
                 is_local: is_stored || is_loaded,
                 copier: OnceCell::new(),
+                gathered: Gathered::of(source).filter(|_| *is_far || !is_split),
             })
         };
         let slots: Vec<_> = self.slots.iter().enumerate().map(slot).collect();
@@ -110,8 +123,12 @@ impl Formula {
                 reductions.push(reduction.clone());
             }
         }
-        let suspect =
-            Rc::new(Suspect { label: label.to_owned(), over: self.over.clone(), stores: self.blame.clone() });
+        let suspect = Rc::new(Suspect {
+            label: label.to_owned(),
+            over: self.over.clone(),
+            stores: self.blame.clone(),
+            is_split,
+        });
         let suits_gpu = self.members().iter().any(|member| member.suits_gpu());
         Pass {
             program,
@@ -138,7 +155,25 @@ impl Pass {
 
     /// Makes its stores. On a GPU a refused one shows later: see [`Runtime::settle`].
     pub fn run(&self) -> Result<()> {
-        let bound = self.bind()?;
+        self.run_bound(&self.bind()?)
+    }
+
+    /// The same, unless all that it reads is as it was when it last ran with this `memory`.
+    pub(super) fn run_if_changed(&self, memory: &RefCell<Vec<u64>>) -> Result<()> {
+        let (bound, mut seen) = (self.bind()?, Vec::new());
+        for (located, access) in bound.accesses().flatten() {
+            let [buffer, version] = self.runtime().store().version(located.buffer)?;
+            seen.extend([buffer, located.offset as u64, if access == access::READ { version } else { 0 }]);
+        }
+        seen.extend(bound.uniforms.iter().map(|own| own.to_bits()));
+        if self.runtime().ranks.any(memory.take() != seen)? {
+            self.run_bound(&bound)?;
+        }
+        memory.replace(seen);
+        Ok(())
+    }
+
+    fn run_bound(&self, bound: &Bound) -> Result<()> {
         let mut refused = Ok(());
         if bound.on_gpu {
             let blocks = bound.domain.size().div_ceil(THREADS * cuda::elements_per_thread(&self.program));
@@ -149,6 +184,14 @@ impl Pass {
         } else if let Some(misfit) = bound.on_cpu(|pass| pass.store())? {
             refused = Err(self.suspect.explain(misfit, self.suspect.moment()));
         }
+        for (slot, whole) in
+            self.slots.iter().zip(&bound.located).filter_map(|(slot, own)| slot.as_ref().zip(*own))
+        {
+            slot.gathered
+                .iter()
+                .filter(|_| slot.is_written)
+                .try_for_each(|own| own.keep(whole, slot.source.locate()?))?;
+        }
         // All that was written must reach its engine, even after a refusal.
         self.written.iter().map(|(member, name)| member.absorb(name)).fold(refused, Result::and)
     }
@@ -158,12 +201,14 @@ impl Pass {
         self.reductions.iter().try_for_each(|reduction| reduction.run())?;
         let (over, uniforms) =
             (&self.suspect.over, self.uniforms.iter().map(|reading| reading()).collect::<Result<_>>()?);
-        let (domain, key) =
-            (over.domain()?, derive_key(self.runtime().seed, over.member.clock.get().0 as u128));
+        let (domain, key) = (
+            if self.suspect.is_split { over.own_domain() } else { over.domain() }?,
+            derive_key(self.runtime().seed, over.member.clock.get().0 as u128),
+        );
         let mut located = self
             .slots
             .iter()
-            .map(|slot| slot.as_ref().map(|slot| slot.source.locate()).transpose())
+            .map(|slot| slot.as_ref().map(Slot::locate).transpose())
             .collect::<Result<Vec<_>>>()?;
         // What it writes may have been lent to what it reads.
         for (slot, located) in
@@ -207,6 +252,11 @@ impl Pass {
 }
 
 impl Slot {
+    fn locate(&self) -> Result<Located> {
+        let own = self.source.locate()?;
+        self.gathered.as_ref().map_or(Ok(own), |gathered| gathered.fetch(own))
+    }
+
     fn copy(&self, element: ElementType) -> Result<Located> {
         if self.copier.get().is_none() {
             let Source::Field(member, name, _) = &self.source else {

@@ -1,5 +1,6 @@
 //! Reductions over each point's neighbours, which run before the pass that uses them.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use consort_abi::access;
@@ -9,7 +10,8 @@ use consort_expr::{Node, Op, Program};
 use consort_sdk::{ElementType, Error, Host, Points, Result, Strided, Support, Time, search};
 
 use super::formula::Located;
-use super::{Formula, Pass, Scratch, Source};
+use super::partition::Gathered;
+use super::{Extent, Formula, Pass, Scratch, Source};
 use crate::plugin::services::{self, Session};
 
 /// One reduction, and where it leaves each point's count and values.
@@ -68,9 +70,18 @@ impl Formula {
         }
         let id = (fold == Fold::Nearest).then(|| self.other_id()).transpose()?;
         let outputs: Vec<_> = [when].into_iter().chain(values.iter().copied()).chain(id).collect();
-        let mut pass =
-            Self { stores: Vec::new(), blame: Vec::new(), ids: None, ..self.clone() }.pass("", &outputs);
-        let totals = Scratch::on(&self.over, "sums over neighbours", ElementType::F64, values.len() + 1);
+        let mut pass = Self { stores: Vec::new(), blame: Vec::new(), ids: None, ..self.clone() }.pass_of(
+            "",
+            self.graph.program(&[], &outputs),
+            false,
+        );
+        let totals = Scratch::new(
+            &self.over.member.runtime,
+            "sums over neighbours",
+            Extent::Whole(self.over.clone()),
+            ElementType::F64,
+            values.len() + 1,
+        );
         let needs = std::mem::take(&mut pass.reductions);
         self.reductions.push(Rc::new(Reduction { pass, fold, radius, totals: totals.clone(), needs }));
         totals.sources().iter().map(|source| self.load(source, [0; 3])).collect()
@@ -103,10 +114,14 @@ impl Reduction {
         let (member, Support::Points(support)) = (&over.member, over.support()?) else {
             return Err(Error::failed("a support of points has changed its kind"));
         };
+        let copies = RefCell::new(Vec::new());
         let strided = |source: &Source| {
-            let Located { buffer, offset, layout } = source.locate()?;
+            let (own, gathered) = (source.locate()?, Gathered::of(source));
+            let Located { buffer, offset, layout } =
+                gathered.as_ref().map_or(Ok(own), |all| all.fetch(own))?;
+            copies.borrow_mut().extend(gathered);
             let bytes = member.runtime.store().size(buffer)?;
-            // SAFETY: the member and this reduction keep their buffers, and no slice of them outlives a call.
+            // SAFETY: the member, this reduction and `copies` keep their buffers, and no slice of them outlives a call.
             Ok::<_, Error>(unsafe {
                 Strided::from_handle(buffer, bytes, layout.element, offset, layout.stride().unwrap_or(1))
             })

@@ -1,7 +1,9 @@
 //! Work that fills scratch memory before each pass that reads it.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
+use consort_expr::Node;
 use consort_sdk::{ElementType, Result};
 
 use super::{Expression, Formula, Scratch, Source};
@@ -36,6 +38,17 @@ impl Formula {
         let (pass, scratch) = values.writer_for(label, ElementType::F64)?;
         self.after(&values.formula, &scratch, move || pass.run());
         Ok(scratch.sources())
+    }
+
+    /// The same values, which are worked out again only when what they read has been written.
+    pub(crate) fn remembered(&mut self, label: &str, values: &[Node]) -> Result<Vec<Node>> {
+        let (scratch, memory) =
+            (Scratch::on(&self.over, "where points lie", ElementType::F64, values.len()), RefCell::default());
+        let mut own = Self { stores: Vec::new(), blame: Vec::new(), ..self.clone() };
+        own.store_all(&scratch.sources(), values)?;
+        let pass = own.pass(label, &[]);
+        self.after(&own, &scratch, move || pass.run_if_changed(&memory));
+        scratch.sources().iter().map(|source| self.load(source, [0; 3])).collect()
     }
 
     /// It, and the formulas that come before it.

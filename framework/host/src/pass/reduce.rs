@@ -11,6 +11,7 @@ use consort_sdk::{Result, vectorized};
 
 use super::launch::{Bound, THREADS};
 use super::{Pass, Scratch};
+use crate::ranks::{Portion, Team};
 use crate::store::{Argument, HOST, Step, Storage};
 
 /// The values of some passes, each of which gives a value and whether it counts.
@@ -21,6 +22,9 @@ pub struct Reduction<'a> {
     count: usize,
     extremes: Extremes,
 }
+
+/// The least and the greatest value, whether any is NaN, and how many there are.
+type Found = [f64; 4];
 
 fn value<T: Pod>(value: T) -> Argument {
     Argument::Bytes(bytes_of(&value).to_vec())
@@ -50,11 +54,10 @@ impl Bound<'_> {
 
 impl<'a> Reduction<'a> {
     pub(crate) fn new(passes: &'a [Pass], is_plain: bool) -> Result<Self> {
-        type Found = (f64, f64, bool, usize);
-        const NONE: Found = (f64::INFINITY, f64::NEG_INFINITY, false, 0);
-        let merge = |a: Found, b: Found| (a.0.min(b.0), a.1.max(b.1), a.2 | b.2, a.3 + b.3);
+        const NONE: Found = [f64::INFINITY, f64::NEG_INFINITY, 0.0, 0.0];
+        let merge = |a: Found, b: Found| [a[0].min(b[0]), a[1].max(b[1]), a[2].max(b[2]), a[3] + b[3]];
         let mut reduction = Self { passes, is_plain, count: 0, extremes: Extremes { min: 0.0, max: 0.0 } };
-        let (min, max, any_nan, count) = reduction.over_passes(NONE, merge, |bound| {
+        let [min, max, any_nan, count] = reduction.over_passes(NONE, merge, |bound| {
             if !bound.on_gpu {
                 return bound.on_cpu(|pass| {
                     pass.fold(
@@ -67,15 +70,15 @@ impl<'a> Reduction<'a> {
             let [least, greatest, any_nan, count]: [u64; 4] = bound.total_on_gpu("extremes", Vec::new())?;
             // Undoes the kernel's `ordered`.
             let value = |key: u64| f64::from_bits(if key >> 63 == 1 { key ^ (1 << 63) } else { !key });
-            Ok(if count == 0 { NONE } else { (value(!least), value(greatest), any_nan != 0, count as usize) })
+            Ok(if count == 0 { NONE } else { [value(!least), value(greatest), any_nan as f64, count as f64] })
         })?;
         // Adding zero makes −0 into 0, since which of the two is the least depends on the order.
-        let [min, max] = [min, max].map(|extreme| if any_nan { f64::NAN } else { extreme + 0.0 });
-        (reduction.count, reduction.extremes) = (count, Extremes { min, max });
+        let [min, max] = [min, max].map(|extreme| if any_nan != 0.0 { f64::NAN } else { extreme + 0.0 });
+        (reduction.count, reduction.extremes) = (count as usize, Extremes { min, max });
         Ok(reduction)
     }
 
-    fn over_passes<T>(
+    fn over_passes<T: Pod>(
         &self,
         start: T,
         merge: impl Fn(T, T) -> T,
@@ -84,7 +87,11 @@ impl<'a> Reduction<'a> {
         self.passes.iter().try_fold(start, |total, pass| {
             let mut bound = pass.bind()?;
             bound.on_gpu &= !(self.is_plain && bound.is_on_host());
-            pass.runtime().timed("statistics", || one(&bound)).map(|own| merge(total, own))
+            let own = pass.runtime().timed("statistics", || one(&bound))?;
+            Ok(merge(
+                total,
+                if pass.suspect.is_split { pass.runtime().ranks.merged(own, &merge)? } else { own },
+            ))
         })
     }
 
@@ -96,7 +103,7 @@ impl<'a> Reduction<'a> {
 
 /// In lanes, so that it vectorises.
 #[inline(always)]
-fn extremes_of(block: &Block) -> (f64, f64, bool, usize) {
+fn extremes_of(block: &Block) -> Found {
     const LANES: usize = 8;
     let (mut least, mut greatest, mut nans, mut count) =
         ([f64::INFINITY; LANES], [f64::NEG_INFINITY; LANES], [0u64; LANES], [0u64; LANES]);
@@ -116,7 +123,7 @@ fn extremes_of(block: &Block) -> (f64, f64, bool, usize) {
         least.into_iter().fold(f64::INFINITY, f64::min),
         greatest.into_iter().fold(f64::NEG_INFINITY, f64::max),
     );
-    (least, greatest, nans != [0; LANES], count.iter().sum::<u64>() as usize)
+    [least, greatest, (nans != [0; LANES]).into(), count.iter().sum::<u64>() as f64]
 }
 
 impl Statistics for Reduction<'_> {
@@ -159,6 +166,11 @@ impl Pass {
 
     /// How many elements give each bin's number. It gives a number, and whether that counts.
     pub(super) fn tally(&self, bins: usize) -> Result<Vec<u64>> {
+        let mut counts = self.own_tally(bins)?;
+        self.suspect.is_split.then(|| self.runtime().ranks.sum(&mut counts)).transpose().map(|_| counts)
+    }
+
+    fn own_tally(&self, bins: usize) -> Result<Vec<u64>> {
         let bound = self.bind()?;
         if !bound.on_gpu {
             let add = |counts: &mut Vec<u64>, block: &Block| {
@@ -185,7 +197,10 @@ impl Pass {
     /// fixed-point sum of the amounts above zero, and of those below.
     pub(crate) fn scatter(&self, pairs: usize, scale: FixedScale, words: &Scratch) -> Result<()> {
         let (bound, buffer, targets) = (self.bind()?, words.buffer()?, words.bytes()? / 32);
-        if bound.on_gpu {
+        let portion = words.portion()?;
+        if self.suspect.is_split || portion.is_some() {
+            return self.scatter_across_ranks(&bound, pairs, scale, (buffer, portion));
+        } else if bound.on_gpu {
             let extra = vec![value(scale), value(targets as u64), Argument::Buffer(buffer, access::UPDATE)];
             return bound.launch("scatter", bound.striding_blocks(), extra);
         }
@@ -210,6 +225,41 @@ impl Pass {
             }
         };
         bound.on_cpu(|pass| pass.fold(|| (), add, |(), ()| ()))
+    }
+
+    /// The amounts are listed on the CPU, and each rank adds those for the elements that it has.
+    fn scatter_across_ranks(
+        &self,
+        bound: &Bound,
+        pairs: usize,
+        scale: FixedScale,
+        (buffer, portion): (Handle, Option<Portion>),
+    ) -> Result<()> {
+        let list = |all: &mut Vec<[f64; 2]>, block: &Block| {
+            let each =
+                (0..pairs).flat_map(|pair| block.output(2 * pair).iter().zip(block.output(2 * pair + 1)));
+            all.extend(
+                each.filter(|(element, amount)| **element >= 0.0 && **amount != 0.0)
+                    .map(|(&element, &amount)| [element, amount]),
+            );
+        };
+        let mut all = bound.on_cpu(|pass| pass.fold(Vec::new, list, |a, b| [a, b].concat()))?;
+        let find =
+            |element: f64| portion.as_ref().map_or(Some(element as usize), |own| own.find(element as usize));
+        if self.suspect.is_split {
+            let foreign = all.extract_if(.., |own| portion.is_none() || find(own[0]).is_none()).collect();
+            all.extend(self.runtime().ranks.join(foreign)?);
+        }
+        let mut store = self.runtime().store();
+        let words: &mut [[[i64; 2]; 2]] = bytemuck::cast_slice_mut(store.on_host(buffer, access::UPDATE)?);
+        for [element, amount] in all {
+            let Some(sums) = find(element).and_then(|own| words.get_mut(own)) else { continue };
+            sums[usize::from(amount < 0.0)]
+                .iter_mut()
+                .zip(scale.words(amount))
+                .for_each(|(sum, word)| *sum = sum.wrapping_add(word));
+        }
+        Ok(())
     }
 
     /// Zeroes scratch memory on the side where this pass runs.

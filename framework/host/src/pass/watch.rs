@@ -29,6 +29,8 @@ pub(super) struct Suspect {
     pub label: String,
     pub over: Elements,
     pub stores: Vec<Blame>,
+    /// Whether its elements are only this rank's share.
+    pub is_split: bool,
 }
 
 /// What it means if a store is refused.
@@ -45,6 +47,15 @@ impl Suspect {
     }
 
     pub fn explain(&self, Misfit { element, store, flaw }: Misfit, (time, sound_at): Moment) -> Error {
+        let is_numbered = self.is_split && !self.over.is_reordered().unwrap_or(false);
+        let element = self
+            .over
+            .member
+            .portion(&self.over.support)
+            .ok()
+            .flatten()
+            .filter(|_| is_numbered)
+            .map_or(element, |own| own.number(element));
         let place = match self.over.support() {
             Ok(Support::Grid(grid)) => {
                 let index =

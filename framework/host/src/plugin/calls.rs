@@ -23,7 +23,7 @@ pub struct Remote {
     /// The failure after which it must not be called again.
     poison: RefCell<Option<Error>>,
     /// Dropped after `destroy`, which frees whatever the engine left.
-    _session: Session,
+    session: Session,
 }
 
 fn blame(name: &str, error: Error) -> Error {
@@ -56,7 +56,16 @@ impl Remote {
         });
         runtime.store().abandon_graph();
         created.map_err(|error| blame(&name, error))?;
-        Ok(Self { table, raw, name, runtime: runtime.clone(), poison: RefCell::new(None), _session: session })
+        Ok(Self { table, raw, name, runtime: runtime.clone(), poison: RefCell::new(None), session })
+    }
+
+    pub fn has_joined(&self) -> bool {
+        self.runtime.joined.borrow().contains(&self.session.context().addr())
+    }
+
+    /// Refuses all later calls.
+    pub fn poison(&self, cause: &Error) {
+        self.poison.replace(Some(cause.clone()));
     }
 
     fn call(&self, function: impl FnOnce(Reply) -> Status) -> Result<Value> {
@@ -65,9 +74,10 @@ impl Remote {
         }
         self.runtime.timed(&self.name, || ask(function)).map_err(|error| {
             self.runtime.store().abandon_graph();
+            self.runtime.abandon_parcels();
             let error = blame(&self.name, error);
             if matches!(error.fault, Fault::Panic | Fault::Device) {
-                self.poison.replace(Some(error.clone()));
+                self.poison(&error);
             }
             error
         })

@@ -2,8 +2,10 @@
 
 pub(crate) mod calls;
 mod loader;
+mod partitions;
 mod registry;
 pub(crate) mod services;
+pub(crate) mod spread;
 mod validate;
 
 pub use loader::{Origin, Plugin};

@@ -22,6 +22,7 @@ use consort_sdk::raw::{answer, read_str, slice, status_of};
 use consort_sdk::{Array, Error, Result, Value};
 use rayon::prelude::*;
 
+use crate::ranks::Team;
 use crate::store::{Argument, HOST, Owner, Step};
 use crate::{Runtime, monitor};
 
@@ -50,6 +51,7 @@ impl Drop for Session {
     fn drop(&mut self) {
         if let Some(runtime) = RUNTIMES.with_borrow_mut(|runtimes| runtimes.remove(&self.0)) {
             runtime.store().release_all(self.0);
+            runtime.joined.borrow_mut().remove(&self.0);
         }
     }
 }
@@ -98,7 +100,7 @@ fn attempt<T>(context: Context, work: impl FnOnce(&Runtime) -> Result<T>) -> Res
 }
 
 /// Runs `work`, and keeps its error for `last_error`.
-fn serve(context: Context, work: impl FnOnce(&Runtime) -> Result<()>) -> Status {
+pub(super) fn serve(context: Context, work: impl FnOnce(&Runtime) -> Result<()>) -> Status {
     let Err(error) = attempt(context, work) else { return Status::OK };
     let status = status_of(error.fault);
     LAST_ERROR.set(Some(error));
@@ -122,6 +124,7 @@ unsafe extern "C" fn environment(context: Context, reply: Reply) {
             ("gpu", Value::Bool(runtime.has_gpu())),
             ("gpu_memory", memory),
             ("threads", threads),
+            ("ranks", Value::Integer(runtime.ranks.count() as i64)),
             ("seed", seed),
         ]))
     });
@@ -153,8 +156,14 @@ extern "C" fn cancelled(_: Context) -> bool {
     monitor::cancelled()
 }
 
-extern "C" fn should_yield(_: Context) -> bool {
-    monitor::should_yield()
+extern "C" fn should_yield(context: Context) -> bool {
+    let own = monitor::should_yield();
+    let agreed = |runtime: &Runtime| match runtime.joined.borrow().contains(&context.addr()) {
+        true => runtime.send_parcels().and_then(|()| runtime.ranks.hear(own)),
+        false => Ok(own),
+    };
+    // A rank's failure shows again when the call returns.
+    attempt(context, agreed).unwrap_or(true)
 }
 
 unsafe extern "C" fn parallel_for(_: Context, count: usize, task: Task) {
@@ -308,7 +317,11 @@ unsafe extern "C" fn extension(name: RawStr, revision: u32) -> *const c_void {
     static TABLE: LinearAlgebraTable = LinearAlgebraTable { multiply, eigensolve };
     // SAFETY: see the module.
     let name = unsafe { read_str(name) };
-    if (&*name, revision) == LINEAR_ALGEBRA { (&raw const TABLE).cast() } else { std::ptr::null() }
+    match (&*name, revision) {
+        LINEAR_ALGEBRA => (&raw const TABLE).cast(),
+        consort_abi::RANKS => (&raw const super::partitions::TABLE).cast(),
+        _ => std::ptr::null(),
+    }
 }
 
 extern "C" fn multiply(

@@ -22,6 +22,11 @@ impl HostMemory {
         if bytes < LARGE {
             return Some(Self::Heap(vec![CacheLine::zeroed(); bytes.div_ceil(64)]));
         }
+        Self::pages(bytes)
+    }
+
+    /// Memory that can be pinned.
+    pub fn pages(bytes: usize) -> Option<Self> {
         let pages =
             MmapMut::map_anon(if bytes < HUGE_PAGE { bytes } else { bytes.next_multiple_of(HUGE_PAGE) })
                 .ok()?;

@@ -125,6 +125,34 @@ impl Store {
         find(&mut self.buffers, handle).map(|buffer| buffer.device_version > buffer.host_version)
     }
 
+    /// It changes whenever the values may have.
+    pub fn version(&mut self, handle: Handle) -> Result<[u64; 2]> {
+        let handle = self.lender_of(handle);
+        find(&mut self.buffers, handle)
+            .map(|buffer| [handle.0, buffer.host_version.max(buffer.device_version)])
+    }
+
+    /// Has even a small buffer's copies go through pinned memory, unless it has other memory already. It gives its size.
+    pub fn pin(&mut self, handle: Handle) -> Result<usize> {
+        let buffer = find(&mut self.buffers, handle)?;
+        if buffer.host.is_none() && self.device.is_some() {
+            buffer.host = HostMemory::pages(buffer.bytes.max(1));
+            self.host_bytes += buffer.host.as_ref().map_or(0, |_| buffer.bytes as u64);
+        }
+        Ok(buffer.bytes)
+    }
+
+    /// A buffer's bytes as they are at a mark, without waiting for the work behind that.
+    pub fn fetch_after(&mut self, handle: Handle, mark: Id) -> Result<&[u8]> {
+        self.allocate_on_host(handle)?;
+        let (device, address) = (self.device()?, self.address(handle)?);
+        let buffer = find(&mut self.buffers, handle)?;
+        let whole = [(buffer.bytes, mark)];
+        device.download_marked(address, buffer.for_copy(&*device), &whole)?;
+        self.usage.downloaded += buffer.bytes as u64;
+        Ok(buffer.host_bytes())
+    }
+
     /// The host's copy, made ready for `access`.
     pub fn on_host(&mut self, handle: Handle, access: u32) -> Result<&mut [u8]> {
         let handle = self.holder(handle, access)?;
@@ -139,6 +167,7 @@ impl Store {
                         if end == buffer.bytes && buffer.marked_version == buffer.device_version =>
                     {
                         device.download_marked(address, buffer.for_copy(&**device), &marks)?;
+                        device.synchronize()?;
                     }
                     _ => device.download(address, buffer.for_copy(&**device))?,
                 }

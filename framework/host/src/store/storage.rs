@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use consort_abi::{Handle, access};
-use consort_sdk::{Array, Result, Value};
+use consort_sdk::Result;
 
 use super::HOST;
 use crate::Runtime;
@@ -52,13 +52,8 @@ impl Storage {
             .map(|bytes| bytes.copy_from_slice(bytemuck::cast_slice(numbers)))
     }
 
-    pub fn save(&self) -> Result<Value> {
-        self.numbers().map(|all| Value::Array(Array::new(&all, &[all.len()])))
-    }
-
-    /// Null leaves it empty, and so zeros at its next use.
-    pub fn load(&self, saved: Value) -> Result<()> {
-        self.set_numbers(&if let Value::Array(all) = saved { all.to_vec() } else { Vec::new() })
+    pub fn empty(&self) {
+        self.runtime.store().release(self.buffer.take().0);
     }
 
     pub fn swap(&self, other: &Self) {
@@ -68,6 +63,6 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        self.runtime.store().release(self.buffer.get().0);
+        self.empty();
     }
 }

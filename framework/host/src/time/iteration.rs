@@ -1,8 +1,10 @@
 //! Solving for the levels at a window's end: the next guess, from what the earlier ones led to.
 
-use consort_sdk::{Error, Result, Time};
+use consort_sdk::ranks::Rows;
+use consort_sdk::{Array, Error, Result, Time};
 
 use super::{Activity, Split};
+use crate::ranks::{Ranks, Team};
 
 /// Anderson's method keeps so many directions, and leaves out one that has less than this share of its own.
 const MOST_DIRECTIONS: usize = 20;
@@ -52,11 +54,12 @@ impl Solver {
     }
 
     /// With the members at the window's end, says whether the guesses were right. If not, it leaves better ones.
-    pub fn has_converged(&mut self, split: &Split, end: Time) -> Result<bool> {
+    pub fn has_converged(&mut self, ranks: &Ranks, split: &Split, end: Time) -> Result<bool> {
         let (holds, mut pairs, mut worst) = (split.guesses.borrow(), Vec::new(), (0.0, ""));
         for hold in holds.iter() {
-            let guess = hold.values.storage.numbers()?;
-            let outcome = hold.perform(end).and_then(|()| hold.values.storage.numbers())?;
+            let numbers = || ranks.whole(hold.values.rows()?).map(|all| all.to_vec::<f64>());
+            let guess = numbers()?;
+            let outcome = hold.perform(end).and_then(|()| numbers())?;
             let (change, size) =
                 (plus(&outcome, -1.0, &guess), dot(&outcome, &outcome).max(dot(&guess, &guess)).sqrt());
             let error = if size == 0.0 { 0.0 } else { dot(&change, &change).sqrt() / size };
@@ -83,9 +86,8 @@ impl Solver {
         });
         let mut next = self.improve(&guess, outcome).into_iter();
         for ((hold, pair), scale) in holds.iter().zip(&pairs).zip(&self.scales) {
-            hold.values
-                .storage
-                .set_numbers(&next.by_ref().take(pair[0].len()).map(|own| own * scale).collect::<Vec<_>>())?;
+            let own: Vec<_> = next.by_ref().take(pair[0].len()).map(|own| own * scale).collect();
+            hold.values.set_rows(&Rows::all(Array::new(&own, &[own.len()])))?;
         }
         Ok(false)
     }

@@ -12,6 +12,7 @@ use super::split::Phase;
 use super::timing::round_up;
 use super::{Iteration, Simulation, Split, Stage, Task, Turn};
 use crate::pass::Pass;
+use crate::ranks::Team;
 use crate::{Member, monitor};
 
 /// Checking that the engines' state is finite may take about one part in this of the run.
@@ -137,7 +138,7 @@ impl Run<'_> {
                 }
                 _ => self.instant(phase, time, &mut due)?,
             }
-            if monitor::should_yield() {
+            if simulation.runtime.ranks.hear(monitor::should_yield())? {
                 self.pause(Pause::Slice)?;
             }
         }
@@ -204,7 +205,10 @@ impl Run<'_> {
             }
             split.members.iter().try_for_each(|member| self.bring(member, end))?;
             simulation.clock.set(end);
-            if simulation.runtime.timed("iterating", || solver.has_converged(split, end))? {
+            if simulation
+                .runtime
+                .timed("iterating", || solver.has_converged(&simulation.runtime.ranks, split, end))?
+            {
                 break;
             }
             simulation.clock.set(start);
@@ -271,9 +275,11 @@ impl Run<'_> {
     }
 
     fn pause(&mut self, pause: Pause) -> Result<()> {
-        let (saves, start) = (self.supervisor.wants_to_save(pause), Instant::now());
+        let ranks = &self.simulation.runtime.ranks;
+        let is_check_due = ranks.hear(Instant::now() >= self.next_check)?;
+        let saves = ranks.any(self.supervisor.wants_to_save(pause))?;
         self.simulation.runtime.settle()?;
-        if saves || pause == Pause::End || start >= self.next_check {
+        if saves || pause == Pause::End || is_check_due {
             // What the engines have queued is no part of the check's cost.
             self.simulation
                 .runtime

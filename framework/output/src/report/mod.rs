@@ -87,7 +87,8 @@ pub fn write(
         match (escape(&manifest.device), manifest.threads, manifest.seed) {
             (_, 0, _) => String::new(),
             (device, threads, seed) => format!(
-                " on {device}, {threads} threads, seed {seed}, {} s",
+                " on {device}, {}{threads} threads, seed {seed}, {} s",
+                if manifest.ranks > 1 { format!("{} ranks of ", manifest.ranks) } else { String::new() },
                 number::rounded(manifest.seconds, 3)
             ),
         },
@@ -159,6 +160,13 @@ fn timings(manifest: &Manifest) -> String {
     if manifest.bytes_to_device > 0 || manifest.bytes_from_device > 0 {
         let [to, from] = [manifest.bytes_to_device, manifest.bytes_from_device].map(|n| byte_size(n as f64));
         html += &quiet(&format!("{to} copied to the GPU, and {from} copied from the GPU."));
+    }
+    if manifest.ranks > 1 {
+        let (bytes, count, waited) =
+            (byte_size(manifest.bytes_sent as f64), manifest.messages_sent, manifest.seconds_waited);
+        html += &quiet(&format!(
+            "These are rank 0's. It sent {bytes} in {count} messages, and waited {waited:.3} s for the others."
+        ));
     }
     html
 }

@@ -143,7 +143,10 @@ impl Recorder {
             formats: self.formats,
             relief: self.relief.clone(),
         };
-        let recording = self.in_folder(|folder| folder.declare(declaration))?;
+        let recording = match self.session.runtime.ranks.is_first() {
+            true => self.in_folder(|folder| folder.declare(declaration))?,
+            false => Recording(0),
+        };
         Ok(self
             .opened
             .borrow_mut()
@@ -292,6 +295,9 @@ impl Activity for Recorder {
                 Subject::Field(field) | Subject::Probes(field, ..) => self.field_frame(field)?,
                 Subject::Value(callback) => self.value_frame(&to_datum(&callback.call(now)?)?)?,
             };
+            if !self.session.runtime.ranks.is_first() {
+                return Ok(());
+            }
             self.in_folder(|folder| {
                 folder.append(recording, Frame { seconds: now.seconds(), size, values, points })
             })
@@ -340,7 +346,7 @@ impl RecordingHandle {
     fn read(&self, work: impl FnOnce(&mut RunFolder, Recording, Vec<f64>) -> Result<Datum>) -> Result<Datum> {
         let Recorder { session, opened, name, .. } = &*self.0;
         session.may_compute(|| format!("the recording `{name}`"))?;
-        session.once("a recording", || {
+        session.once_on_first("a recording", || {
             let recording = opened.borrow().as_ref().map(|opened| opened.recording);
             let recording = recording.ok_or_else(|| {
                 Error::input(format!("`{name}` has no frames yet")).help("run the simulation first")

@@ -1,0 +1,104 @@
+//! Splitting an engine among ranks.
+//!
+//! An engine whose manifest has [`partitions`](crate::manifest::EngineManifest::with_partitions) is made on every rank.
+//! If it then calls [`Host::join_ranks`], each later call comes on all ranks in the same order, and must give the same
+//! on all, but for the fields of the supports of which it has a [`Share`](crate::Share).
+
+mod rows;
+mod team;
+
+pub use consort_abi::Parcel;
+use consort_abi::{RANKS, RanksTable};
+pub use rows::{Place, Rows};
+pub use team::Team;
+
+use crate::raw::{lend_str, slice};
+use crate::{Buffer, Error, Host, Result};
+
+/// An engine's way to its twins on the other ranks. [`Team`] has most of its methods.
+#[derive(Clone, Default)]
+pub struct Ranks(Option<Joined>);
+
+#[derive(Clone)]
+struct Joined {
+    host: Host,
+    table: &'static RanksTable,
+    rank: usize,
+    count: usize,
+}
+
+impl Host {
+    fn ranks_table(&self) -> Option<&'static RanksTable> {
+        // SAFETY: the name outlives the call, which gives null or a static table of the type that goes with it.
+        unsafe { self.table.extension()(lend_str(RANKS.0), RANKS.1).cast::<RanksTable>().as_ref() }
+    }
+
+    /// Keeps the instance that is being made on every rank. One that cannot be split takes [`Ranks::default`] instead.
+    pub fn join_ranks(&self) -> Result<Ranks> {
+        let (Some(table), mut rank, mut count) = (self.ranks_table(), 0, 1) else { return Ok(Ranks(None)) };
+        // SAFETY: the context is valid, and the two numbers outlive the call.
+        self.check(unsafe { (table.join)(self.context, &mut rank, &mut count) })?;
+        Ok(Ranks((count > 1).then(|| Joined { host: self.clone(), table, rank, count })))
+    }
+}
+
+impl Ranks {
+    fn joined(&self) -> Result<&Joined> {
+        self.0.as_ref().ok_or_else(|| Error::failed("there is no other rank"))
+    }
+
+    /// Sends parts of a buffer, as the kernels queued so far leave them. Kernels that are queued next overlap that,
+    /// and must leave the buffer alone until [`Ranks::finish_exchange`].
+    pub fn start_exchange<T>(&self, outbox: &Buffer<T>, parcels: &[Parcel]) -> Result<()> {
+        let Joined { host, table, .. } = self.joined()?;
+        // SAFETY: the context is valid, the parcels outlive the call, and the host checks them against the buffer.
+        host.check(unsafe {
+            (table.start_exchange)(host.context, outbox.handle, parcels.as_ptr(), parcels.len())
+        })
+    }
+
+    /// Waits for the parts of `inbox`, whose other values are lost.
+    pub fn finish_exchange<T>(
+        &self,
+        outbox: &Buffer<T>,
+        inbox: &mut Buffer<T>,
+        parcels: &[Parcel],
+    ) -> Result<()> {
+        let Joined { host, table, .. } = self.joined()?;
+        // SAFETY: as above.
+        host.check(unsafe {
+            (table.finish_exchange)(
+                host.context,
+                outbox.handle,
+                inbox.handle,
+                parcels.as_ptr(),
+                parcels.len(),
+            )
+        })
+    }
+}
+
+impl Team for Ranks {
+    fn rank(&self) -> usize {
+        self.0.as_ref().map_or(0, |own| own.rank)
+    }
+
+    fn count(&self) -> usize {
+        self.0.as_ref().map_or(1, |own| own.count)
+    }
+
+    fn send(&self, to: usize, bytes: &[u8]) -> Result<()> {
+        let Joined { host, table, .. } = self.joined()?;
+        // SAFETY: the context is valid, and the bytes outlive the call.
+        host.check(unsafe { (table.send)(host.context, to, bytes.as_ptr(), bytes.len()) })
+    }
+
+    fn receive(&self, from: usize) -> Result<Vec<u8>> {
+        let (Joined { host, table, .. }, mut data, mut len) = (self.joined()?, std::ptr::null(), 0);
+        // SAFETY: the context is valid, and the host lends the message until the next such call.
+        unsafe {
+            host.check((table.receive)(host.context, from, &mut data, &mut len))?;
+            Ok(slice(data, len).to_vec())
+        }
+    }
+}
