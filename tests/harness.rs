@@ -51,6 +51,8 @@ pub enum Need {
     Nvrtc,
     Data,
     Python,
+    /// Debian's Open MPI and MPICH.
+    Mpi,
     /// Leave to take minutes.
     Time,
 }
@@ -64,6 +66,10 @@ impl Need {
             Self::Nvrtc => (DOCTOR.contains("libnvrtc.so"), "no NVRTC"),
             Self::Data => (var_os("CONSORT_TEST_DATA").is_some(), "CONSORT_TEST_DATA is not set"),
             Self::Python => (var_os("CONSORT_TEST_PYTHON").is_some(), "CONSORT_TEST_PYTHON is not set"),
+            Self::Mpi => {
+                let has = |name| Command::new(name).arg("--version").output().is_ok();
+                (has("mpirun.openmpi") && has("mpirun.mpich"), "no Open MPI and MPICH")
+            }
             Self::Time => (var_os("CONSORT_TEST_LONG").is_some(), "CONSORT_TEST_LONG is not set"),
         };
         (!met).then_some(reason)

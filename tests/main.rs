@@ -13,6 +13,7 @@ mod host;
 mod messages;
 mod msm;
 mod outputs;
+mod ranks;
 mod rdme;
 mod restart;
 mod scripts;
@@ -37,6 +38,7 @@ fn main() {
         compiled::trials,
         diagnosis::trials,
         restart::trials,
+        ranks::trials,
         sweep::trials,
     ];
     libtest_mimic::run(&Arguments::from_args(), trials.iter().flat_map(|trials| trials()).collect()).exit();

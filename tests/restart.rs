@@ -126,7 +126,7 @@ fn results(folder: &Path) -> BTreeMap<String, Vec<u8>> {
 }
 
 #[track_caller]
-fn assert_same(sandbox: &Sandbox, whole: &str, resumed: &str) {
+pub fn assert_same(sandbox: &Sandbox, whole: &str, resumed: &str) {
     let [whole, resumed] = [whole, resumed].map(|name| results(&sandbox.path(name)));
     assert_eq!(whole.keys().collect::<Vec<_>>(), resumed.keys().collect::<Vec<_>>());
     whole.iter().for_each(|(name, bytes)| assert!(resumed[name] == *bytes, "{name} differs"));
@@ -170,7 +170,7 @@ fn start(sandbox: &Sandbox, arguments: &str) -> Child {
         .unwrap()
 }
 
-fn wait_for(path: &Path) {
+pub fn wait_for(path: &Path) {
     let start = Instant::now();
     while !path.exists() {
         assert!(start.elapsed() < Duration::from_secs(120), "{} never came", path.display());

@@ -66,6 +66,9 @@ INLINE u32 magnitude(float x) { return __float_as_uint(x) & 0x7fffffff; }
 
 INLINE u32 level_of(const Model& m, u32 tile) { return LOCAL ? m.levels[tile] : 0; }
 
+// Ghosts are not stepped right to their last ring, so their waves must not count.
+INLINE bool is_own(const Model& m, u32 tile) { return !PARTITIONED || m.tiles[tile].part != GHOSTLY; }
+
 // A tile takes its step in the last substep that this covers.
 INLINE bool is_due(const Turn& turn, u32 level) { return !LOCAL || ((turn.substep + 1) & ((1 << level) - 1)) == 0; }
 INLINE bool is_on(const Model& m, const Turn& turn) { return m.control->is_running && (!LOCAL || turn.substep >> m.control->depth_now == 0); }
@@ -96,9 +99,10 @@ INLINE const Gain& gain_of(const Model& m, u32 cell) { return m.gains[m.zones ? 
 // In single precision a steady trickle may be below a value's last bit, and would be rounded away at every step. So
 // sums round up or down, as often as they should, by a hash of the cell and the step. An even sequence in its place
 // would tie each rounding to those that fed it, and drift.
-INLINE Real add_evenly(const Model& m, const Turn& turn, u32 cell, Real value, Real change) {
+INLINE Real add_evenly(const Model& m, const Turn& turn, u32 cell, Real value, Real change, u32 purpose = 0) {
     if (!IS_NARROW || change == 0) return value + change;
-    const u32 key = ((u32)m.control->steps + turn.substep) * 0x9e3779b9u + (2 * cell + turn.stage) * 0xc13fa9a9u;
+    const u32 place = cell + (PARTITIONED ? m.tiles[cell / TILE].shift : 0) + purpose * m.all_slots;
+    const u32 key = ((u32)m.control->steps + turn.substep) * 0x9e3779b9u + (2 * place + turn.stage) * 0xc13fa9a9u;
     const int phase = (key ^ (key >> 16)) * 0x7feb352du;
     return value + fma((Real)phase * (Real)0x1p-55, (Real)__uint_as_float(__float_as_uint(value) & 0x7f800000), change);
 }

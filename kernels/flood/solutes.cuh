@@ -152,11 +152,11 @@ KERNEL __launch_bounds__(TILE) disperse(const __grid_constant__ Model m, const T
             }
             if (!turn.duties && kind.disperses) {
                 Real& amount = amounts(m, result_copy(m), solute)[cell];
-                amount = positive(add_evenly(m, turn, cell + m.slots, amount, dt * inverse_area(m, cell) * gained));
+                amount = positive(add_evenly(m, turn, cell, amount, dt * inverse_area(m, cell) * gained, 1));
             }
         }
         const u32 fastest = warp_max(magnitude(rate));
-        if (lane_index() == 0 && fastest > m.control->next_mixing) atomicMax(&m.control->next_mixing, fastest);
+        if (lane_index() == 0 && fastest > m.control->next_mixing && is_own(m, cell / TILE)) atomicMax(&m.control->next_mixing, fastest);
     });
 }
 
@@ -182,14 +182,14 @@ KERNEL __launch_bounds__(TILE) take_losses(const __grid_constant__ Model m, cons
                 const double storage = 25.4 / a - 0.254, beyond = fmax(rain - 0.2 * storage, 0.0);
                 wanted = fmax(rain - beyond * beyond / (beyond + storage + 1e-200) - soaked[0], 0.0);
             }
-            const Real left = wanted < h ? positive(add_evenly(m, turn, cell + 2 * m.slots, h, -wanted)) : 0;
+            const Real left = wanted < h ? positive(add_evenly(m, turn, cell, h, -wanted, 2)) : 0;
             kept = h > 0 ? left / h : 1, soaked[0] += h - left, m.soaked[cell] = soaked, water(m, copy, 0)[cell] = left;
             for (int part = 1; part < 3; part++) water(m, copy, part)[cell] *= left >= real(m.rules.dry_depth) ? kept : 0;
         }
         for (u32 solute = 0; solute < m.solute_count; solute++) {
             Real& amount = amounts(m, copy, solute)[cell];
             const double before = amount, between = before * kept, exact = between * exp(-m.solutes[solute].decay * dt);
-            const Real after = exact > before / 2 ? add_evenly(m, turn, cell + 2 * m.slots, before, exact - before) : exact;
+            const Real after = exact > before / 2 ? add_evenly(m, turn, cell, before, exact - before, 2) : exact;
             const double area = before > 0 ? 1.0 / inverse_area(m, cell) : 0;
             const double soaked = warp_sum((before - between) * area), decayed = warp_sum((between - after) * area);
             Pack<double, 2>& losses = m.losses[(u64)(cell / 32) * m.solute_count + solute];

@@ -1,13 +1,14 @@
 // The kernels that move the water, and those that say which tiles take part and how often.
 
 KERNEL __launch_bounds__(TILE, RESIDENT_BLOCKS) step_tiles(const __grid_constant__ Model m, const Turn turn) {
-    const u32 active = m.control->active, parity = m.control->parity;
-    u32 tile = m.active[blockIdx.x];
+    const bool is_at_ghosts = PARTITIONED && turn.duties;
+    const u32 *tiles = is_at_ghosts ? m.outer : m.active, active = is_at_ghosts ? m.outer.length : m.control->active, parity = m.control->parity;
+    u32 tile = tiles[blockIdx.x];
     // The last test never holds, and keeps the tile's load beside the others.
     if (!is_on(m, turn) | (blockIdx.x >= active) | (tile == NONE)) return;
-    for (u32 n = blockIdx.x;; tile = m.active[n]) {
-        if (!LOCAL && warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, m.active[n + AHEAD], parity);
-        step_tile<false>(m, turn, tile, parity);
+    for (u32 n = blockIdx.x;; tile = tiles[n]) {
+        if (!LOCAL && warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, tiles[n + AHEAD], parity);
+        if (!PARTITIONED || is_at_ghosts || m.tiles[tile].part == INNER) step_tile<false>(m, turn, tile, parity);
         if ((n += gridDim.x) >= active) return;
         __syncthreads();
     }
@@ -45,7 +46,7 @@ INLINE void pace_tile(const Model& m, u32 tile, u32 cell) {
         u32 most = 0;
         for (auto& warp : found) most = max(most, warp[threadIdx.x]);
         m.paces[tile][threadIdx.x] = __uint_as_float(most);
-        if (threadIdx.x == 0 && most > m.control->next_fastest) atomicMax(&m.control->next_fastest, most);
+        if (threadIdx.x == 0 && most > m.control->next_fastest && is_own(m, tile)) atomicMax(&m.control->next_fastest, most);
     }
     __syncthreads();
 }

@@ -340,7 +340,7 @@ template <bool MENDS> INLINE void step_tile(const Model& m, const Turn& turn, co
 
     if (!LOCAL && ends) {
         const u32 rate = warp_max(is_overdrawn && !MENDS ? 0 : magnitude(wave_speed(m, depth, momentum[0], momentum[1]) * width));
-        if (lane_index() == 0 && rate > fastest) atomicMax(&m.control->next_fastest, rate);
+        if (lane_index() == 0 && rate > fastest && is_own(m, tile)) atomicMax(&m.control->next_fastest, rate);
     }
     if (__any_sync(ALL_LANES, awake != HAS_WOKEN && depth > 0)) wake_neighbours(m, tile);
 }

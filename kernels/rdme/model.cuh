@@ -5,7 +5,7 @@
 // LIST    The word is one more than the place of the site's last molecule, which leads to the one before.
 
 enum { PACKED, SLOTS, LIST };
-enum Fault : u64 { NO_ROOM = 1, NO_ARENA, RUNS_AWAY, BAD_RATE };
+enum Fault : u64 { NO_ROOM = 1, NO_ARENA, NO_MAIL_ROOM, RUNS_AWAY, BAD_RATE };
 
 typedef WORD Word;
 constexpr u32 NONE = ~0u, REFLECTS = NONE, WRAPS = NONE - 1, SLOT_COUNT = 6;
@@ -62,7 +62,9 @@ struct Control {
     u32 step;
     // By phase: the list's length, and what crowded sites have taken of the arena.
     u32 listed[3], used[3];
-    u32 padding[5];
+    u32 padding[3];
+    // The molecules that have come from other ranks in this batch, less those that have gone.
+    long long migrated;
     u64 tallies[TALLY_COPIES * TALLIES + 1];
 };
 
@@ -70,6 +72,10 @@ struct Model {
     Key key;
     double step;
     u32 capacity, arena_room, max_events, inlet_count;
+    // This rank's sites, and those whose potentials it has.
+    u32 first, count, window_first, window_count;
+    // For the rank below and then the one above: how many molecules leave for it, and room for so many.
+    u64 *outbox, mail_room;
     const u8* types;
     const double* potentials;
     const Traits* traits;
@@ -101,9 +107,20 @@ INLINE void tally_gate(const Model& m, u32 gate, u32 species, bool leaves) { tal
 
 INLINE u32 count_in(Word word, u32 species) { return word >> species * FIELD & (1u << FIELD) - 1; }
 
+// A site's place in the words and the slots.
+INLINE u32 local(const Model& m, u32 site) { return PARTITIONED ? site - m.first : site; }
+INLINE u32 first_site(const Model& m) { return PARTITIONED ? m.first : 0; }
+INLINE u64 site_count(const Model& m) { return PARTITIONED ? m.count : SITES; }
+
 // Puts a molecule in a site for the step that has this phase.
-INLINE void deposit(const Model& m, u32 phase, u32 site, u32 species) {
+INLINE void deposit(const Model& m, u32 phase, u32 whole_site, u32 species) {
     Word* words = m.words[phase % 2];
+    const u32 site = local(m, whole_site);
+    if (PARTITIONED && site >= m.count) {
+        u64* box = m.outbox + (whole_site - m.window_first >= stride_along(2)) * (m.mail_room + 1);
+        const u64 place = atomicAdd(box, 1ull);
+        return place < m.mail_room ? void(box[1 + place] = (u64)whole_site << 16 | species) : fail(m, NO_MAIL_ROOM);
+    }
     if (LAYOUT == PACKED) {
         if (sizeof(Word) == 8) atomicAdd((u64*)words + site, 1ull << species * FIELD);
         else atomicAdd((u32*)words + site / (sizeof(Word) == 2 ? 2 : 1), 1u << species * FIELD + (sizeof(Word) == 2 ? site % 2 * 16 : 0));
@@ -118,7 +135,7 @@ INLINE void deposit(const Model& m, u32 phase, u32 site, u32 species) {
     }
     const u32 place = atomicAdd(&m.control->listed[phase % 3], 1u);
     if (place >= m.capacity) return fail(m, NO_ROOM);
-    m.nodes[phase % 2][place] = {site, species, atomicExch(last, place + 1)};
+    m.nodes[phase % 2][place] = {whole_site, species, atomicExch(last, place + 1)};
 }
 
 // A site's species in order, with their counts. One with many moves to the arena.
@@ -168,7 +185,7 @@ template <class Visit> INLINE void each_held(const Model& m, u32 phase, u32 site
             if (count_in(word, species)) visit(species, count_in(word, species));
         return;
     } else if (LAYOUT == SLOTS) {
-        const Slots own = m.slots[phase % 2][site];
+        const Slots own = m.slots[phase % 2][local(m, site)];
 #pragma unroll
         for (u32 k = 0; k < SLOT_COUNT; k++)
             if (k < word) visit(own.species[k], 1);

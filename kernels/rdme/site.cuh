@@ -4,7 +4,8 @@ INLINE u32 type_of(const Model& m, u32 site) { return TYPES > 1 ? __ldg(m.types 
 
 INLINE double potential(const Model& m, u32 species, u32 site) {
     const Pack<double, 2> own = m.drifts[species];
-    return add(mul(own[0], m.potentials[site]), own[1] > 0 ? m.potentials[(u64)own[1] * SITES + site] : 0);
+    const u32 place = PARTITIONED ? site - m.window_first + (site < m.window_first ? (u32)SITES : 0) : site;
+    return add(mul(own[0], m.potentials[place]), own[1] > 0 ? m.potentials[(u64)own[1] * (PARTITIONED ? m.window_count : SITES) + place] : 0);
 }
 
 INLINE u32 threshold(double chance) { return fmin(add(mul(chance, 0x1p32), 0.5), 4294967295.0); }

@@ -6,7 +6,11 @@
 struct Turn {
     // Steps since the control block's own, and which buffers and counters this one reads.
     u32 offset, phase;
+    // A launch may cover only a slab's outer spans, or its inner ones: blocks from `low` on pass over so many.
+    u32 low, skipped;
 };
+
+INLINE u32 span_of(const Turn& turn) { return blockIdx.x + (PARTITIONED && blockIdx.x >= turn.low ? turn.skipped : 0); }
 
 constexpr u32 PER_THREAD = 16 / sizeof(Word), SPAN = LOADS * BLOCK * PER_THREAD, MOST_SUSPECTS = 512, MOST_SINGLES = LAYOUT == LIST ? 1024 : 1280, MOST_RUNS = 128, SHORTEST_RUN = 9, MOST_QUICK = 24;
 
@@ -59,7 +63,7 @@ INLINE bool move_first(const Model& m, u32 step, u32 phase, u32 site, u32 specie
 __device__ __noinline__ void react_and_send(const Model& m, Queue& queue, u32 step, u32 phase, u32 site, Word word) {
     Bag bag;
     each_held(m, phase, site, word, [&](u32 species, u32 count) { bag.add(m, phase, species, count); });
-    if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][site].last = 0;
+    if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][local(m, site)].last = 0;
     if (bag.length > 0) react(m, bag, site, step, phase);
     for (u32 k = 0; k < bag.length; k++) send(m, queue, step, phase, site, bag.at(k)[0], 0, bag.at(k)[1]);
 }
@@ -80,7 +84,7 @@ INLINE bool move_packed(const Model& m, Queue& queue, u32 step, u32 phase, u32 s
 #pragma unroll
     for (u32 species = 0; species < KINDS; species++) count += min(count_in(word, species), MOST_QUICK);
     // A carry may have left a bit that is no species'.
-    if (count == 0 || count >= MOST_QUICK || site >= SITES) return count == 0 || site >= SITES;
+    if (count == 0 || count >= MOST_QUICK || local(m, site) >= site_count(m)) return count == 0 || local(m, site) >= site_count(m);
     const u32 first = lowest_species(word);
     const Pack<u32, 4> words = draw(m.key, site, step, HOP, first, 0);
     if (!((float)words[3] >= packed_bound(m.bounds, word))) return false;
@@ -121,28 +125,28 @@ INLINE bool move_listed(const Model& m, Queue& queue, u32 step, u32 phase, u32 s
         if (repeated >> species % 64 & 1) each([&](u32 theirs) { rank += other++ < seen && theirs == species; });
         queue.singles[place + seen++] = {{site, rank << 16 | species}};
     });
-    if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][site].last = 0;
+    if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][local(m, site)].last = 0;
     return true;
 }
 
 typedef Pack<Word, PER_THREAD> Words;
 
-INLINE Words* words_of_thread(const Model& m, u32 phase) { return (Words*)m.words[phase % 2] + (u64)blockIdx.x * (LOADS * BLOCK) + threadIdx.x; }
+INLINE Words* words_of_thread(const Model& m, u32 phase, u32 span) { return (Words*)m.words[phase % 2] + (u64)span * (LOADS * BLOCK) + threadIdx.x; }
 
-INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, const Words (&given)[LOADS]) {
+INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, u32 span, const Words (&given)[LOADS]) {
     __shared__ Words packs[LOADS * BLOCK];
     __shared__ u16 places[SPAN], suspects[MOST_SUSPECTS];
     // On the place of a suspect that their list has no room for.
     constexpr u32 MARK = 0x8000;
     const Word* words = (Word*)packs;
-    const u32 first = blockIdx.x * SPAN;
+    const u32 first = first_site(m) + span * SPAN;
     u32 occupied = 0;
 #pragma unroll
     for (u32 load = 0; load < LOADS; load++) {
         u32 own = 0;
 #pragma unroll
         for (u32 k = 0; k < PER_THREAD; k++) own |= (given[load][k] != 0) << k;
-        if (own) packs[load * BLOCK + threadIdx.x] = given[load], words_of_thread(m, phase)[load * BLOCK] = {};
+        if (own) packs[load * BLOCK + threadIdx.x] = given[load], words_of_thread(m, phase, span)[load * BLOCK] = {};
         occupied |= own << load * PER_THREAD;
     }
     for (u32 place = occupied ? atomicAdd(&queue.occupied_count, (u32)__popc(occupied)) : 0; occupied; occupied &= occupied - 1) {
@@ -156,7 +160,7 @@ INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, const 
             const u32 place = places[start + lane_index()], site = first + place;
             bool is_done;
             if constexpr (LAYOUT == PACKED) is_done = move_packed(m, queue, step, phase, site, words[place]);
-            else if (const u32 species = m.slots[phase % 2][site].species[0]; words[place] == 1) is_done = move_first(m, step, phase, site, species, m.traits[species].alone);
+            else if (const u32 species = m.slots[phase % 2][local(m, site)].species[0]; words[place] == 1) is_done = move_first(m, step, phase, site, species, m.traits[species].alone);
             else is_done = move_listed(m, queue, step, phase, site, words[place]);
             if (!is_done) {
                 const u32 n = atomicAdd(&queue.suspect_count, 1u);
@@ -181,9 +185,9 @@ INLINE void step_sites(const Model& m, Queue& queue, u32 step, u32 phase, const 
 INLINE void step_list(const Model& m, Queue& queue, u32 step, u32 phase, u32 count, Node own) {
     for (u32 n = thread_index();; own = m.nodes[phase % 2][min(n, m.capacity - 1)]) {
         if (n < count && own.before == 0) {
-            const Word last = m.words[phase % 2][own.site];
+            const Word last = m.words[phase % 2][local(m, own.site)];
             const float alone = m.traits[own.species].alone;
-            m.words[phase % 2][own.site] = 0;
+            m.words[phase % 2][local(m, own.site)] = 0;
             const bool is_done = last == n + 1 ? move_first(m, step, phase, own.site, own.species, alone) : move_listed(m, queue, step, phase, own.site, last);
             if (!is_done) react_and_send(m, queue, step, phase, own.site, last);
         }
@@ -203,13 +207,13 @@ KERNEL __launch_bounds__(BLOCK, LAYOUT == LIST || LOADS == 4 ? 4 : 6) step(const
     const u32 step = control.step + turn.offset, count = control.listed[turn.phase % 3];
     Words given[LOADS];
 #pragma unroll
-    for (u32 load = 0; load < LOADS && LAYOUT != LIST; load++) given[load] = words_of_thread(m, turn.phase)[load * BLOCK];
+    for (u32 load = 0; load < LOADS && LAYOUT != LIST; load++) given[load] = words_of_thread(m, turn.phase, span_of(turn))[load * BLOCK];
     const Node own = LAYOUT == LIST ? m.nodes[turn.phase % 2][min((u32)thread_index(), m.capacity - 1)] : Node{};
     if (threadIdx.x == 0) queue.single_count = queue.run_count = queue.occupied_count = queue.suspect_count = 0;
     if (__syncthreads_or(control.fault != 0)) return;
     if (thread_index() == 0) m.control->listed[(turn.phase + 2) % 3] = m.control->used[(turn.phase + 2) % 3] = 0;
     if constexpr (LAYOUT == LIST) step_list(m, queue, step, turn.phase, count, own);
-    else step_sites(m, queue, step, turn.phase, given);
+    else step_sites(m, queue, step, turn.phase, span_of(turn), given);
 }
 
 // Before a step: the sources' tokens for it, and the reservoirs' molecules for the next. The twin of `lattice/inlets.rs`.
@@ -226,7 +230,7 @@ KERNEL feed(const __grid_constant__ Model m, const Turn turn) {
         if (way == IN_BRICK) {
 #pragma unroll
             for (int axis = 0; axis < 3; axis++) site += ((u64)words[axis] * min(count_along(axis) - inlet.site / stride_along(axis) % count_along(axis), BRICK) >> 32) * stride_along(axis);
-            if (!m.happens[m.rules[m.traits[inlet.species].rules[0]].types + type_of(m, site)]) continue;
+            if (local(m, site) >= site_count(m) || !m.happens[m.rules[m.traits[inlet.species].rules[0]].types + type_of(m, site)]) continue;
         } else if ((gate = hop(m, site, inlet.species, words, way == IN_SITE ? 0 : way / 2 + 1)) == inlet.gate) {
             continue;
         }
@@ -240,6 +244,17 @@ KERNEL feed(const __grid_constant__ Model m, const Turn turn) {
 KERNEL begin_batch(const __grid_constant__ Model m, u32 step, u32 is_first) {
     for (u32 n = threadIdx.x; is_first && n < TALLY_COPIES * TALLIES; n += BLOCK) m.control->tallies[n] = 0;
     if (threadIdx.x == 0) m.control->step = is_first ? step : m.control->step + step, m.control->collected = 0;
+    if (threadIdx.x == 0 && is_first) m.control->migrated = 0;
+}
+
+// After a step: the molecules that the two neighbouring ranks have sent, in boxes like its own.
+KERNEL arrive(const __grid_constant__ Model m, u32 phase, const u64* inbox) {
+    const u64 *box = inbox + blockIdx.y * (m.mail_room + 1), count = min(*box, m.mail_room), n = (u64)blockIdx.x * BLOCK + threadIdx.x;
+    if (n < count) deposit(m, phase + 1, box[1 + n] >> 16, box[1 + n] & 0xffff);
+    if (n > 0) return;
+    u64& sent = m.outbox[blockIdx.y * (m.mail_room + 1)];
+    atomicAdd((u64*)&m.control->migrated, count - sent);
+    sent = 0;
 }
 
 // A molecule here is its site above 16 bits for its species.
@@ -253,8 +268,9 @@ KERNEL __launch_bounds__(BLOCK) collect(const __grid_constant__ Model m, u32 pha
     } else {
         __shared__ u64 start;
         auto each = [&](auto visit) {
-            for (u64 site = thread_index() * PER_THREAD, end = site + PER_THREAD; site < end && site < SITES; site++)
-                if (const Word word = m.words[phase % 2][site]) each_held(m, phase, site, word, [&](u32 species, u32 count) { visit(site << 16 | species, count); });
+            for (u64 site = thread_index() * PER_THREAD, end = site + PER_THREAD; site < end && site < site_count(m); site++)
+                if (const Word word = m.words[phase % 2][site])
+                    each_held(m, phase, first_site(m) + site, word, [&](u32 species, u32 count) { visit((first_site(m) + site) << 16 | species, count); });
         };
         u32 own = 0, total;
         each([&](u64, u32 count) { own += count; });

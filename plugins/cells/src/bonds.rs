@@ -69,9 +69,12 @@ impl Bonds {
 
     /// The stiffness, rest length and breaking length of each bond that holds, by its cells' ids.
     fn holding(&mut self, all: &Population) -> Result<BTreeMap<[i64; 2], [f64; 3]>> {
-        let tags = all.strided("bond tag", 0).map(|tags| all.numbers(tags)).transpose()?.unwrap_or_default();
-        let ids: HashMap<_, _> =
-            tags.iter().zip(all.ids()?).map(|(&tag, id)| (tag as u32, id as i64)).collect();
+        let tags = all.gathered(all.strided("bond tag", 0))?;
+        let ids: HashMap<_, _> = tags
+            .iter()
+            .zip(all.gathered(all.strided("id", 0))?)
+            .map(|(&tag, id)| (tag as u32, id as i64))
+            .collect();
         let bond = |link: &Link| {
             let ends = [*ids.get(&link.tags[0])?, *ids.get(&link.tags[1])?];
             (link.stiffness > 0.0).then_some((ends, [link.stiffness, link.rest, link.breaking]))
@@ -90,20 +93,23 @@ impl Bonds {
         if new.a.is_empty() {
             return Ok(());
         }
-        let slots: HashMap<_, _> =
-            all.ids()?.into_iter().enumerate().map(|(slot, id)| (id as i64, slot)).collect();
-        let (mut bonds, diameters) = (self.holding(all)?, all.numbers(all.packed(3))?);
-        let [dead, replicates] =
-            ["dead", "replicate"].map(|name| all.strided(name, 0).map(|own| all.numbers(own)).transpose());
+        let slots: HashMap<_, _> = all
+            .gathered(all.strided("id", 0))?
+            .into_iter()
+            .enumerate()
+            .map(|(slot, id)| (id as i64, slot))
+            .collect();
+        let (mut bonds, diameters) = (self.holding(all)?, all.gathered(Some(all.packed(3)))?);
+        let [dead, replicates] = ["dead", "replicate"].map(|name| all.gathered(all.strided(name, 0)));
         let (dead, replicates) = (dead?, replicates?);
         for (row, (&a, &b)) in new.a.iter().zip(&new.b).enumerate() {
             let refuse = |cause: String| Error::input(format!("in row {} of the bonds: {cause}", row + 1));
             let living = |id: i64| {
-                slots.get(&id).copied().filter(|&slot| dead.as_ref().is_none_or(|dead| dead[slot] == 0.0))
+                slots.get(&id).copied().filter(|&slot| dead.get(slot).is_none_or(|&own| own == 0.0))
             };
             let slot = |id: i64| living(id).ok_or_else(|| refuse(format!("no living cell has the id {id}")));
             let (first, second) = (slot(a)?, slot(b)?);
-            if a == b || replicates.as_ref().is_some_and(|own| own[first] != own[second]) {
+            if a == b || replicates.get(first) != replicates.get(second) {
                 return Err(refuse("a bond joins two cells of one replicate".into()));
             }
             let rest = new
@@ -115,7 +121,7 @@ impl Bonds {
                 [new.stiffness[row], rest, new.breaking_length.as_ref().map_or(UNBREAKABLE, |own| own[row])],
             );
         }
-        let (mut tags, mut count) = (vec![0u32; all.count], 0);
+        let (mut tags, mut count) = (vec![0u32; all.total], 0);
         let mut tag = |id: i64| {
             let tag = &mut tags[slots[&id]];
             if *tag == 0 {
@@ -138,8 +144,9 @@ impl Bonds {
             located_at: None,
             stiffest: new.stiffness.iter().copied().fold(self.stiffest, f64::max),
         };
+        let tags = &tags[all.first..][..all.count];
         if let Some(column) = &mut all.column_mut("bond tag").values {
-            cast_slice_mut(column.overwrite()?)[..tags.len()].copy_from_slice(&tags);
+            cast_slice_mut(column.overwrite()?)[..tags.len()].copy_from_slice(tags);
         }
         all.changes.resized(0.0);
         Ok(())

@@ -276,6 +276,7 @@ pub fn built_in(real: ElementType) -> Vec<Column> {
         of("last move", "", "").vector().kept(Keeping::Hidden).inherited(Inherit::Reset),
         new("former type", "", I32, "").kept(Keeping::Scratch),
         new("bond tag", "", I32, "").kept(Keeping::Scratch).inherited(Inherit::Reset),
+        new("ghost mark", "", I32, "").kept(Keeping::Scratch),
         new("next fate", "", U8, "").kept(Keeping::Scratch),
         of("own drift", "", "").vector().kept(Keeping::Scratch),
         of("own jump", "", "").vector().kept(Keeping::Scratch),

@@ -2,9 +2,10 @@
 
 use consort_sdk::manifest::{Command, EngineManifest, Field};
 use consort_sdk::random::derive_key;
+use consort_sdk::ranks::Team;
 use consort_sdk::{
-    AnyTable, Columns, Contents, ElementType, Engine, Error, Host, Param, Params, Points, Result, Stepping,
-    Support, Time, Value, View,
+    AnyTable, Columns, Contents, ElementType, Engine, Error, Host, Param, Params, Points, Result, Share,
+    Stepping, Support, Time, Value, View,
 };
 
 use crate::bonds::{BondArguments, BondColumns, Bonds};
@@ -92,7 +93,7 @@ impl Cells {
         if self.may_have_escaped {
             self.remove_escaped()?;
         }
-        if self.all.count == 0 || !(is_driven || has_forces || self.params.keep_displacement) {
+        if self.all.total == 0 || !(is_driven || has_forces || self.params.keep_displacement) {
             return Ok(most);
         } else if is_driven {
             self.drive(minutes(self.periods.mechanics))?;
@@ -112,7 +113,7 @@ impl Cells {
     fn step(&mut self, until: Time) -> Result<()> {
         let (Periods { mechanics, life, diffusion, .. }, now) = (self.periods, self.now);
         let after = |period: Time| Time((now.0 / period.0 + 1) * period.0);
-        let (diffuses, lives) = (!self.substances.each.is_empty(), self.all.count > 0 && self.has_life());
+        let (diffuses, lives) = (!self.substances.each.is_empty(), self.all.total > 0 && self.has_life());
         let other = [(diffuses, diffusion), (lives, life)]
             .into_iter()
             .filter(|own| own.0)
@@ -167,7 +168,8 @@ impl Engine for Cells {
             "cells",
             "Cells that push, stick, crawl, grow, divide, die and exchange substances",
         )
-        .with_gpu();
+        .with_gpu()
+        .with_partitions();
         manifest.fields.extend(
             columns::built_in(ElementType::F64).into_iter().filter(|own| own.is_field()).map(|own| own.field),
         );
@@ -210,7 +212,7 @@ impl Engine for Cells {
     fn contents(&self) -> Contents {
         let all = &self.all;
         let points = Points {
-            count: all.count,
+            count: all.total,
             positions: "position".into(),
             ids: Some("id".into()),
             diameters: Some("diameter".into()),
@@ -220,7 +222,9 @@ impl Engine for Cells {
         };
         let is_listed =
             |own: &&columns::Column| own.keeping == Keeping::Packed || own.values.is_some() || own.is_users;
+        let share = (columns::SUPPORT.into(), Share::Slab { axis: 0, start: all.first, count: all.count });
         let contents = Contents {
+            shares: (!all.ranks.is_alone()).then_some(share).into_iter().collect(),
             fields: self.own_fields.clone(),
             unlisted: all
                 .columns

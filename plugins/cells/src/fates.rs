@@ -1,8 +1,9 @@
 //! Deaths and divisions. Only the list of those cells visits the CPU.
 
 use consort_expr::{Op, Val};
-use consort_sdk::Result;
 use consort_sdk::random::derive_key;
+use consort_sdk::ranks::Team;
+use consort_sdk::{ElementType, Result};
 
 use crate::columns::{Inherit, MOST_IDS};
 use crate::engine::Cells;
@@ -76,12 +77,19 @@ impl Cells {
         let fate_of = |code: u8| {
             [Fate::Divide, Fate::Die, Fate::Necrose, Fate::Remove, Fate::Escape][usize::from(code / 2) - 1]
         };
-        let (mothers, others): (Vec<_>, Vec<_>) =
-            chosen.into_iter().partition(|own| fate_of(own.2) == Fate::Divide);
         let lingers =
             |code: u8| self.params.clearance.is_some() && matches!(fate_of(code), Fate::Die | Fate::Necrose);
-        let mut leaving: Vec<_> = others.iter().filter(|own| !lingers(own.2)).map(|own| own.1).collect();
-        let (minutes, has_corpses) = (self.now.seconds() / 60.0, leaving.len() < others.len());
+        // Every rank hears of all, for the daughters' ids and the lineage.
+        let mut heard = self.all.ranks.join(chosen.iter().map(|own| [own.0, own.2.into()]).collect())?;
+        heard.sort_unstable();
+        let (mothers, others): (Vec<_>, Vec<_>) = heard
+            .into_iter()
+            .map(|[id, code]| (id, code as u8))
+            .partition(|own| fate_of(own.1) == Fate::Divide);
+        let (own_mothers, rest): (Vec<_>, Vec<_>) =
+            chosen.into_iter().partition(|own| fate_of(own.2) == Fate::Divide);
+        let leaving: Vec<_> = rest.iter().filter(|own| !lingers(own.2)).map(|own| own.1).collect();
+        let (minutes, has_corpses) = (self.now.seconds() / 60.0, others.iter().any(|own| lingers(own.1)));
 
         // Whatever can fail comes first.
         let stilled = self.stilled_by_death();
@@ -90,7 +98,7 @@ impl Cells {
                 .keep(&stilled.iter().map(String::as_str).chain(["dead", "necrotic"]).collect::<Vec<_>>())?;
         }
         if !mothers.is_empty() {
-            self.divide(&mothers)?;
+            self.divide(&mothers, &own_mothers)?;
         }
         if has_corpses {
             let sheet = self.all.sheet(0);
@@ -102,19 +110,11 @@ impl Cells {
             sheet.run()?;
             self.all.changes.placed();
         }
-        for &(id, _, code) in others.iter().filter(|own| own.2 % 2 == 0) {
+        for &(id, code) in others.iter().filter(|own| own.1 % 2 == 0) {
             self.lineage.end(id, fate_of(code), minutes);
         }
-        if leaving.is_empty() {
-            return Ok(());
-        }
-        // The last cells fill the holes.
-        leaving.sort_unstable();
-        let count = self.all.count - leaving.len();
-        let (holes, tail) = leaving.split_at(leaving.partition_point(|&slot| (slot as usize) < count));
-        let last: Vec<_> =
-            (count as u32..self.all.count as u32).filter(|slot| tail.binary_search(slot).is_err()).collect();
-        self.all.copy_cells(&last, holes, count)
+        self.all.remove(leaving)?;
+        self.all.recount()
     }
 
     /// The columns in use that death sets to zero.
@@ -127,8 +127,8 @@ impl Cells {
         rates.chain(["speed", "bond tag"].map(String::from)).filter(|name| self.all.has(name)).collect()
     }
 
-    /// `mothers` are in the order of their ids, which their daughters' follow.
-    fn divide(&mut self, mothers: &[(i64, u32, u8)]) -> Result<()> {
+    /// `mothers` are in the order of their ids, which their daughters' follow. So are this rank's `own`, with their slots.
+    fn divide(&mut self, mothers: &[(i64, u8)], own: &[(i64, u32, u8)]) -> Result<()> {
         let (all, first_id, minutes) = (&mut self.all, self.lineage.next_id, self.now.seconds() / 60.0);
         let count = all.count;
         if first_id + mothers.len() as i64 > MOST_IDS {
@@ -155,21 +155,27 @@ impl Cells {
             cell.check("diameter", divides.choose(smaller, diameter), &[])
                 .map_err(|error| error.help("it divides without growing"))?;
         }
-        all.reserve(mothers.len(), self.params.max_cells)?;
+        all.admit(mothers.len(), self.params.max_cells)?;
+        all.reserve(own.len(), self.params.max_cells)?;
         let (slots, new): (Vec<_>, Vec<_>) =
-            mothers.iter().zip(count as u32..).map(|(own, new)| (own.1, new)).unzip();
-        all.copy_cells(&slots, &new, count + mothers.len())?;
+            own.iter().zip(count as u32..).map(|(own, new)| (own.1, new)).unzip();
+        all.copy_cells(&slots, &new, count + own.len())?;
 
-        self.part(key, count, first_id).inspect_err(|_| self.all.count = count)?;
+        let turn = |own: &(i64, u32, u8)| mothers.partition_point(|mother| mother.0 < own.0) as u32;
+        let turns: Option<Vec<_>> =
+            (own.len() < mothers.len()).then(|| own.iter().map(turn).chain([0]).collect());
+        self.part(key, count, first_id, turns).inspect_err(|_| self.all.count = count)?;
         mothers.iter().zip(first_id..).for_each(|(mother, id)| self.lineage.begin(id, mother.0, minutes));
         self.may_have_escaped = self.all.space.has(Bound::Absorbing);
         Ok(())
     }
 
     /// Makes the mothers and their copies, which lie from the slot `count` on, two cells each. A copy has her
-    /// mother's id until the last sheet, and so the same draws.
-    fn part(&self, key: u64, count: usize, first_id: i64) -> Result<()> {
+    /// mother's id until the last sheet, and so the same draws. If other ranks have mothers too, `turns` has each one's
+    /// place among all.
+    fn part(&self, key: u64, count: usize, first_id: i64, turns: Option<Vec<u32>>) -> Result<()> {
         let all = &self.all;
+        let turns = turns.map(|own| all.host.buffer_from("the daughters' order", &own)).transpose()?;
         let columns = all.columns.iter().zip((FIRST_SHARE_DRAW..).step_by(16));
         for (column, draw) in columns.filter(|(own, _)| own.inherit != Inherit::Copy && own.values.is_some())
         {
@@ -214,7 +220,10 @@ impl Cells {
         cell.set_diameter(diameter * share.cbrt(), divides);
         cell.set("generation", cell.get("generation") + 1.0, divides);
         cell.set("role", 1.0 + is_daughter, divides);
-        cell.set("id", sheet.add(Op::Element) + sheet.number(first_id as f64 - count as f64), is_daughter);
+        let nth = (sheet.add(Op::Element) - sheet.number(count as f64)).max(0.0);
+        let turn =
+            turns.as_ref().map_or(nth, |own| sheet.pick(own.strided(ElementType::U32, 0, 1), own.len(), nth));
+        cell.set("id", turn + sheet.number(first_id as f64), is_daughter);
         cell.set("parent", cell.get("id"), is_daughter);
         cell.set("born", sheet.number(self.now.seconds() / 60.0), is_daughter);
         sheet.run()

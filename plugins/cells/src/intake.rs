@@ -1,5 +1,6 @@
 //! From a table to new cells. Nothing changes unless every row is sound.
 
+use consort_sdk::ranks::Team;
 use consort_sdk::{AnyTable, ElementType, Error, Given, Result, rounded};
 
 use crate::columns::{Column, Keeping, MOST_IDS, diameter_of};
@@ -149,10 +150,10 @@ impl Cells {
                 row + 1
             )));
         }
-        all.reserve(
-            new.count * if new.get("replicate", 0).is_some() { 1 } else { all.replicates as usize },
-            self.params.max_cells,
-        )?;
+        let count = new.count * if new.get("replicate", 0).is_some() { 1 } else { all.replicates as usize };
+        let own = all.ranks.share_of(count);
+        all.admit(count, self.params.max_cells)?;
+        all.reserve(own.len(), self.params.max_cells)?;
         new.identify(self.lineage.next_id, all.replicates)?;
         let minutes = self.now.seconds() / 60.0;
         if new.get("born", 0).is_none() && minutes > 0.0 {
@@ -191,14 +192,14 @@ impl Cells {
         };
         let packed =
             [filled("position", 0), filled("position", 1), filled("position", 2), filled("diameter", 0)];
-        let points = (0..new.count)
+        let points = own
+            .clone()
             .flat_map(|row| [0, 1, 2, 3].map(|k| packed[k](row) - all.origin.get(k).unwrap_or(&0.0)));
         let mut points = all.host.buffer_from("new cells", &bytes_of(all.real, points))?;
         for (place, column) in all.columns.iter().enumerate().filter(|(_, column)| column.values.is_some()) {
             let parts: Vec<_> = (0..column.width()).map(|part| filled(column.name(), part)).collect();
             let value = |(row, part): (usize, usize)| parts[part](row);
-            let values =
-                (0..new.count).flat_map(|row| (0..parts.len()).map(move |part| (row, part))).map(value);
+            let values = own.clone().flat_map(|row| (0..parts.len()).map(move |part| (row, part))).map(value);
             staged.push((place, all.host.buffer_from("new cells", &bytes_of(column.element, values))?));
         }
         let founders: Vec<_> = {
@@ -211,20 +212,21 @@ impl Cells {
         };
         drop(packed);
         let row = all.point_bytes();
-        all.mover.append(&mut points, &mut all.points, new.count, first, row)?;
+        all.mover.append(&mut points, &mut all.points, own.len(), first, row)?;
         for (place, mut values) in staged {
             let (row, column) = (all.columns[place].row_bytes(), &mut all.columns[place].values);
             column
                 .iter_mut()
-                .try_for_each(|column| all.mover.append(&mut values, column, new.count, first, row))?;
+                .try_for_each(|column| all.mover.append(&mut values, column, own.len(), first, row))?;
         }
-        all.copy_cells(&[], &[], first + new.count)?;
+        all.copy_cells(&[], &[], first + own.len())?;
         for (id, parent, born, fate) in founders {
             self.lineage.begin(id, parent, born);
             fate.into_iter().for_each(|fate| self.lineage.end(id, fate, minutes));
         }
         self.has_tractor |= new.values.iter().any(|own| own.0 == "tractor");
-        self.confine()
+        self.confine()?;
+        self.all.migrate()
     }
 }
 

@@ -121,7 +121,7 @@ impl Cells {
             fate = fate.max(follow_cycle(cell, &self.exits, dt));
         }
         cell.set("next fate", fate, 1.0);
-        let has_fates = sheet.largest(&[fate])?[0] > 0.0;
+        let has_fates = cell.largest(&[fate])?[0] > 0.0;
         growth.iter().for_each(|&growth| self.all.changes.resized(growth));
         if has_fates { self.meet_fates() } else { Ok(()) }
     }

@@ -3,11 +3,13 @@
 use std::f64::consts::FRAC_PI_6;
 
 use consort_expr::{Operand, Runner, Sheet, Val};
+use consort_sdk::ranks::{Ranks, Team};
 use consort_sdk::search::Points;
 use consort_sdk::{Buffer, ElementType, Error, Host, Result, Strided};
 
 use crate::columns::{Column, Keeping};
 use crate::rows::Mover;
+use crate::slabs::Slabs;
 use crate::space::Space;
 
 pub struct Population {
@@ -16,7 +18,12 @@ pub struct Population {
     pub real: ElementType,
     pub space: Space,
     pub replicates: u32,
+    pub ranks: Ranks,
+    pub slabs: Slabs,
+    /// This rank's cells, those of the ranks before it, and those of all.
     pub count: usize,
+    pub first: usize,
+    pub total: usize,
     /// x, y and z from `origin`, and the diameter, whose sign is the mechanics' own. It has a row to spare.
     pub points: Buffer<u8>,
     /// Zero, unless single precision would lose too much that way.
@@ -79,14 +86,25 @@ impl Changes {
 }
 
 impl Population {
-    pub fn new(host: &Host, on_gpu: bool, real: ElementType, space: Space, replicates: u32) -> Result<Self> {
+    pub fn new(
+        host: &Host,
+        ranks: Ranks,
+        on_gpu: bool,
+        real: ElementType,
+        space: Space,
+        replicates: u32,
+    ) -> Result<Self> {
         Ok(Self {
             host: host.clone(),
             on_gpu,
             real,
             space,
             replicates,
+            ranks,
+            slabs: Slabs::default(),
             count: 0,
+            first: 0,
+            total: 0,
             points: host.buffer("the cells' positions", 4 * real.bytes())?,
             origin: [0.0; 3],
             columns: crate::columns::built_in(real),
@@ -180,7 +198,7 @@ impl Population {
     }
 
     /// Each buffer with its name and its size of row.
-    fn buffers<'a>(
+    pub fn buffers<'a>(
         points: &'a mut Buffer<u8>,
         real: ElementType,
         columns: &'a mut [Column],
@@ -192,13 +210,19 @@ impl Population {
         std::iter::once(("position", points, 4 * real.bytes())).chain(kept)
     }
 
+    /// Refuses to have so many more over all ranks.
+    pub fn admit(&self, more: usize, most: usize) -> Result<()> {
+        match self.total + more {
+            wanted if wanted > most => Err(Error::failed(format!("`max_cells` is {most}"))
+                .within(format!("growing from {} to {wanted} cells", self.total))),
+            _ => Ok(()),
+        }
+    }
+
     /// Makes room for more cells. If there is none, nothing is lost.
     pub fn reserve(&mut self, more: usize, most: usize) -> Result<()> {
         let (count, wanted) = (self.count, self.count + more);
         let blame = |error: Error| error.within(format!("growing from {count} to {wanted} cells"));
-        if wanted > most && more > 0 {
-            return Err(blame(Error::failed(format!("`max_cells` is {most}"))));
-        }
         for (name, buffer, row) in Self::buffers(&mut self.points, self.real, &mut self.columns) {
             let (spare, label) = (usize::from(name == "position"), format!("the cells' `{name}`"));
             if buffer.len() < (wanted + spare) * row {
@@ -229,6 +253,19 @@ impl Population {
         Ok(())
     }
 
+    /// The last cells fill the holes.
+    pub fn remove(&mut self, mut slots: Vec<u32>) -> Result<()> {
+        if slots.is_empty() {
+            return Ok(());
+        }
+        slots.sort_unstable();
+        let count = self.count - slots.len();
+        let (holes, tail) = slots.split_at(slots.partition_point(|&slot| (slot as usize) < count));
+        let last: Vec<_> =
+            (count as u32..self.count as u32).filter(|slot| tail.binary_search(slot).is_err()).collect();
+        self.copy_cells(&last, holes, count)
+    }
+
     /// Puts the cells in a search's order. `sorted` has their points in it, and gets the old ones.
     pub fn reorder(&mut self, order: &mut Buffer<u32>, sorted: &mut Buffer<u8>) -> Result<()> {
         let rows = self.points.len() / self.point_bytes() - 1;
@@ -256,8 +293,9 @@ impl Population {
         Ok((0..self.count).map(|slot| values.number(slot)).collect())
     }
 
-    pub fn ids(&self) -> Result<Vec<f64>> {
-        self.strided("id", 0).map_or(Ok(Vec::new()), |ids| self.numbers(ids))
+    /// The same for all ranks' cells, or none for a column that is not kept.
+    pub fn gathered(&self, column: Option<Strided>) -> Result<Vec<f64>> {
+        column.map_or(Ok(Vec::new()), |own| self.ranks.join(self.numbers(own)?))
     }
 }
 
@@ -367,10 +405,10 @@ impl<'a> Cell<'a> {
         let column = self.all.column(name);
         let [least, most] = column.range().map(|end| self.sheet.number(end));
         let (id, is_sound) = (self.get("id"), value.at_least(least) & value.at_most(most));
-        let mut largest = self.sheet.largest(&[also, &[is_sound.choose(f64::NEG_INFINITY, -id)]].concat())?;
+        let mut largest = self.largest(&[also, &[is_sound.choose(f64::NEG_INFINITY, -id)]].concat())?;
         let Some(lowest) = largest.pop().filter(|lowest| lowest.is_finite()) else { return Ok(largest) };
         let found =
-            self.sheet.largest(&[id.equals(self.sheet.number(-lowest)).choose(value, f64::NEG_INFINITY)])?;
+            self.largest(&[id.equals(self.sheet.number(-lowest)).choose(value, f64::NEG_INFINITY)])?;
         Err(column.refusal(found[0]).within(format!("cell {}", lowest.abs())))
     }
 }

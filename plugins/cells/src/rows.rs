@@ -79,6 +79,32 @@ impl Mover {
         Ok(())
     }
 
+    /// Row `places[n]` of `to` becomes row n of `from`.
+    pub fn place(
+        &self,
+        from: &mut Buffer<u8>,
+        to: &mut Buffer<u8>,
+        places: &mut Buffer<u32>,
+        row: usize,
+    ) -> Result<()> {
+        if places.is_empty() {
+            return Ok(());
+        } else if self.kernel.is_some() {
+            return self.launch(
+                [from.address_to_read()?, to.address_to_update()?, 0, places.address_to_read()?],
+                places.len(),
+                0,
+                row,
+            );
+        }
+        let to = to.update()?;
+        from.read()?
+            .chunks(row)
+            .zip(places.read()?)
+            .for_each(|(own, &place)| to[place as usize * row..][..row].copy_from_slice(own));
+        Ok(())
+    }
+
     /// Row n of `to` becomes row `order[n]` of `from`.
     pub fn permute(
         &self,

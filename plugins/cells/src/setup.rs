@@ -34,7 +34,9 @@ pub fn create(host: &Host, mut params: CellsParams) -> Result<Cells> {
     let (import, table) = (Import::read(host, &mut params)?, params.cells.take().unwrap_or_default());
     let real = if params.precision == Precision::F32 { ElementType::F32 } else { ElementType::F64 };
     let on_gpu = host.has_gpu() && params.search != Method::AllPairs;
-    let mut all = Population::new(host, on_gpu, real, Space::new(&params)?, params.replicates)?;
+    let ranks =
+        host.join_ranks_unless("cells", (params.search == Method::AllPairs).then_some("it tests all pairs"))?;
+    let mut all = Population::new(host, ranks, on_gpu, real, Space::new(&params)?, params.replicates)?;
     let (periods, substances, built_in) =
         (periods(&params, law)?, Substances::new(&all, &params)?, all.columns.len());
 

@@ -1,5 +1,6 @@
-//! The saved state: each column by name, in the order of the ids.
+//! The saved state: each column by name, with each rank's cells in the order of their ids.
 
+use consort_sdk::ranks::{Place, Rows};
 use consort_sdk::{Array, Buffer, ElementType, Error, Param, Result, Value};
 
 use crate::bonds::{BondColumns, Bonds};
@@ -28,7 +29,18 @@ fn bytes(saved: &Array, element: ElementType, shape: &[usize], what: &str) -> Re
 
 impl Cells {
     pub fn state(&mut self) -> Result<Value> {
-        let (bonds, ids) = (self.bonds.table(&self.all)?, self.all.ids()?);
+        let ids = self.all.strided("id", 0).map_or(Ok(Vec::new()), |ids| self.all.numbers(ids))?;
+        let (bonds, ranks, own, total) = (
+            self.bonds.table(&self.all)?,
+            self.all.ranks.clone(),
+            self.all.first..self.all.first + ids.len(),
+            self.all.total,
+        );
+        let rows = |element: ElementType, width: usize, bytes: &[u8]| {
+            let values =
+                Array::from_bytes(element, &[own.len(), width], bytes).expect("the values fill their shape");
+            Rows::new(&ranks, total, || Place::range(own.clone()), values).into_value()
+        };
         let (all, mut order) = (&mut self.all, (0..ids.len() as u32).collect::<Vec<_>>());
         order.sort_unstable_by_key(|&slot| ids[slot as usize] as i64);
         let ordered = |buffer: &mut Buffer<u8>, element: ElementType, width: usize| {
@@ -44,7 +56,7 @@ impl Cells {
             let (element, width) = (column.element, column.width());
             let Some(values) = &mut column.values else { continue };
             let saved = [
-                ("values", array(element, &[order.len(), width], &ordered(values, element, width)?)),
+                ("values", rows(element, width, &ordered(values, element, width)?)),
                 ("unit", column.field.unit.clone().into_value()),
                 ("labels", column.field.labels.clone().into_value()),
             ];
@@ -69,7 +81,7 @@ impl Cells {
             ("time", self.now.into_value()),
             ("replicates", all.replicates.into_value()),
             ("origin", all.origin.into_value()),
-            ("points", array(all.real, &[order.len(), 4], &points)),
+            ("points", rows(all.real, 4, &points)),
             ("columns", Value::Map(columns)),
             ("substances", Value::Map(substances)),
             ("bonds", bonds.into_value()),
@@ -89,7 +101,7 @@ impl Cells {
             return Err(Error::input("the state has another number of replicates"));
         }
         let entries = |value: Value| if let Value::Map(entries) = value { entries } else { Vec::new() };
-        let points: Array = saved.extract("points")?;
+        let points = saved.extract::<Rows>("points")?.values;
         let count = points.shape().first().copied().unwrap_or(0);
         let points = [bytes(&points, all.real, &[count, 4], "points")?, vec![0; all.point_bytes()]].concat();
         let (points, mut columns) = (all.host.buffer_from("the cells' positions", &points)?, Vec::new());
@@ -105,7 +117,12 @@ impl Cells {
                     labels.join(", ")
                 )));
             }
-            let values = bytes(&own.extract("values")?, column.element, &[count, column.width()], &name)?;
+            let values = bytes(
+                &own.extract::<Rows>("values")?.values,
+                column.element,
+                &[count, column.width()],
+                &name,
+            )?;
             columns.push((place, all.host.buffer_from(&format!("the cells' `{name}`"), &values)?));
         }
         let (shape, mut levels) = (self.substances.voxels.shape(), Vec::new());
@@ -151,6 +168,7 @@ impl Cells {
         all.changes.replaced();
         self.may_have_escaped = all.space.has(crate::params::Bound::Absorbing);
         self.params.affinity.is_some().then(|| all.keep(&["type"])).transpose()?;
+        all.migrate()?;
         self.bonds = Bonds { stiffest: saved.extract("stiffest_bond")?, ..Bonds::new(&all.host)? };
         self.bonds.add(all, &bonds)
     }

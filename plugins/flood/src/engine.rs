@@ -2,6 +2,7 @@
 
 use consort_expr::Runner;
 use consort_sdk::manifest::{Command, EngineManifest, Field};
+use consort_sdk::ranks::Team;
 use consort_sdk::{
     AnyTable, Contents, Engine, Error, Given, Host, Param, Params, Points, Result, Stepping, Support, Time,
     Value, View, rounded,
@@ -13,10 +14,12 @@ use crate::fields::{self, Shown};
 use crate::gpu::Gpu;
 use crate::input::place;
 use crate::ledger::Balance;
+use crate::mail::{Bag, Mail};
 use crate::model::drivers::SoluteName;
 use crate::model::tiles::Layout;
 use crate::model::*;
 use crate::params::{FloodParams, Scheme};
+use crate::partition::Part;
 use crate::schedule::{self, Queue, Work};
 
 /// A batch takes about a tenth of a second, or fewer steps while the water may spread.
@@ -35,6 +38,9 @@ pub struct Gauges {
 pub struct Flood {
     pub host: Host,
     pub domain: Domain,
+    /// The layout and the buffers are of this rank's part and its ghosts.
+    pub part: Part,
+    pub mail: Option<Mail>,
     pub layout: Layout,
     /// The level from which the model measures its own.
     pub datum: f64,
@@ -127,14 +133,30 @@ impl Flood {
         self.buffers.control.peek(0).map(|control| self.control = control)
     }
 
-    fn queue(&self, model: &Model, schedule: impl FnOnce(Queue) -> Result<()>) -> Result<()> {
-        schedule(&mut |work, turn| match &self.gpu {
-            Some(gpu) => gpu.queue(model, self.control.active as usize, work, turn),
-            None => {
-                self.cpu.run(&self.host, &self.variant, model, work, turn);
+    fn queue(&mut self, model: &Model, schedule: impl FnOnce(Queue) -> Result<()>) -> Result<()> {
+        let Self { host, variant, cpu, gpu, mail, control, .. } = self;
+        let gpu = gpu.as_ref();
+        let mut mover = |bag: &mut Bag, turn| match gpu {
+            Some(gpu) => gpu.move_ghosts(model, bag, turn),
+            None => crate::cpu::ghosts::move_ghosts(variant, model, bag, turn),
+        };
+        schedule(&mut |work, turn| match (work, gpu) {
+            (Work::Send, _) => mail.iter_mut().try_for_each(|own| own.send(turn, &mut mover)),
+            (Work::Receive, _) => mail.iter_mut().try_for_each(|own| own.receive(&mut mover)),
+            (_, Some(gpu)) => gpu.queue(model, control.active as usize, work, turn),
+            _ => {
+                cpu.run(host, variant, model, work, turn);
                 Ok(())
             }
         })
+    }
+
+    /// See [`schedule::refresh_ghosts`].
+    pub fn refresh_ghosts(&mut self, duties: u32) -> Result<()> {
+        if self.mail.is_none() {
+            return Ok(());
+        }
+        self.on_device(|own, model| own.queue(model, |queue| schedule::refresh_ghosts(duties, queue)))
     }
 
     /// Finds the tiles that must be stepped and, after a change from outside, the step that the water allows.
@@ -150,6 +172,7 @@ impl Flood {
             self.buffers.stirring.overwrite()?.fill([0.0; 4]);
         }
         (self.control.woken, self.control.is_running) = (0, 0);
+        self.refresh_ghosts(0)?;
         self.on_device(|own, model| {
             own.queue(model, |queue| queue(Work::SurveyTiles, Turn { substep: 0, stage: 0, duties: 0 }))
         })?;
@@ -159,7 +182,9 @@ impl Flood {
         }
         let c = &mut self.control;
         if has_changed {
-            (c.fastest, c.mixing) = (c.next_fastest, c.next_mixing);
+            let mut rates = [c.next_fastest, c.next_mixing];
+            self.part.ranks.combine(&mut rates, u32::max)?;
+            [c.fastest, c.mixing] = rates;
         }
         (c.next_fastest, c.next_mixing, self.needs_survey, self.surveyed_at) = (0, 0, None, c.steps);
         Ok(())
@@ -173,21 +198,27 @@ impl Flood {
             .min(self.model.rules.max_step)
             * cycle as f64;
         let step = if c.span > 0.0 && c.is_last == 0 { step.min(c.span) } else { step };
+        let (busiest, variant) = (self.part.ranks.merged(c.active, u32::max)?, self.variant);
         let most =
-            (CELLS_PER_BATCH / (cycle * TILE * c.active.max(1) as usize)).clamp(1, STEPS_PER_BATCH / cycle);
+            (CELLS_PER_BATCH / (cycle * TILE * busiest.max(1) as usize)).clamp(1, STEPS_PER_BATCH / cycle);
         let steps = (((c.until - c.time) / step) as usize).saturating_add(1).min(most);
         self.on_device(|own, model| {
             own.queue(model, schedule::begin)?;
-            if let Some(gpu) = &mut own.gpu {
-                return gpu.steps(&own.variant, model, c.active as usize, steps);
-            }
-            while model.control.get(0).is_running != 0 {
-                own.queue(model, |queue| schedule::step(&own.variant, model, queue))?;
-                if own.host.should_yield() || model.control.get(0).steps >= c.steps + STEPS_PER_SURVEY {
-                    break;
+            let step = |own: &mut Self| own.queue(model, |queue| schedule::step(&variant, model, queue));
+            match &mut own.gpu {
+                Some(_) if variant.is_partitioned => (0..steps).try_for_each(|_| step(own))?,
+                Some(gpu) => gpu.steps(&variant, model, c.active as usize, steps)?,
+                None => {
+                    while model.control.get(0).is_running != 0 {
+                        step(own)?;
+                        if own.host.should_yield() || model.control.get(0).steps >= c.steps + STEPS_PER_SURVEY
+                        {
+                            break;
+                        }
+                    }
                 }
             }
-            Ok(())
+            own.queue(model, |queue| queue(Work::Receive, Turn { substep: 0, stage: 0, duties: 0 }))
         })?;
         match std::mem::take(&mut self.control.halt) {
             NEEDS_SUBSTEPS => self.model.rules.substeps = self.control.substeps.next_power_of_two(),
@@ -205,7 +236,7 @@ impl Flood {
         let [depths, xs, ys] =
             [0, 1, 2].map(|part| self.fetch(&self.buffers.water, 3 * self.control.parity as usize + part));
         let (depths, xs, ys, rules) = (depths?, xs?, ys?, &self.model.rules);
-        let each = (0..self.layout.slots()).filter_map(|place| {
+        let each = self.part.places().filter_map(|place| {
             let (cell, h, speed) = (
                 self.layout.cell(place)?,
                 depths[place],
@@ -222,7 +253,11 @@ impl Flood {
             ))
         });
         let rank = |own: &(usize, [f64; 3])| if own.1[2].is_nan() { -1.0 } else { own.1[2] };
-        Ok(each.min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or_default())
+        let least = |each: &mut dyn Iterator<Item = _>| {
+            each.min_by(|a, b| rank(a).total_cmp(&rank(b))).unwrap_or_default()
+        };
+        let (cell, own) = least(&mut { each });
+        Ok(least(&mut self.part.ranks.join(vec![cell])?.into_iter().zip(self.part.ranks.join(vec![own])?)))
     }
 
     fn collapse(&mut self) -> Result<Error> {
@@ -264,8 +299,9 @@ impl Engine for Flood {
     type Params = FloodParams;
 
     fn manifest() -> EngineManifest {
-        let mut manifest =
-            EngineManifest::new("flood", "Shallow water and solutes, on rasters and meshes").with_gpu();
+        let mut manifest = EngineManifest::new("flood", "Shallow water and solutes, on rasters and meshes")
+            .with_gpu()
+            .with_partitions();
         manifest.fields = fields::built_in();
         manifest
             .command(
@@ -347,6 +383,7 @@ impl Engine for Flood {
                 own
             }
         };
+        contents.shares.extend(self.part.share(&self.domain).map(|share| ("cells".into(), share)));
         contents.masks.extend(
             (0..self.domain.count())
                 .any(|cell| !self.domain.is_inside(cell))
@@ -447,13 +484,17 @@ impl Engine for Flood {
                 self.survey()?;
                 let (cell, _) = self.limiting()?;
                 let Control { steps, step, active, .. } = self.control;
-                let cells = self.layout.cells.iter().filter(|&&cell| cell != NONE).count();
+                let cells =
+                    self.layout.cells[self.part.places()].iter().filter(|&&cell| cell != NONE).count();
+                let mut all = [self.buffers.bytes(), cells, active as usize, self.layout.tiles()];
+                self.part.ranks.sum(&mut all)?;
+                let [bytes, cells, active, tiles] = all;
                 Statistics {
-                    bytes: self.buffers.bytes(),
+                    bytes,
                     cells,
                     steps,
                     step,
-                    awake: f64::from(active) / self.layout.tiles() as f64,
+                    awake: active as f64 / tiles as f64,
                     limiting_cell: self.domain.name(cell),
                 }
                 .into_value()

@@ -4,12 +4,13 @@
 use consort_sdk::gpu::{Arg, Graph, Kernel, Launch, Source};
 use consort_sdk::{ElementType, Host, Result};
 
-use crate::model::{Model, TILE, Turn, Variant, declarations};
+use crate::mail::Bag;
+use crate::model::{Model, TAKES, TILE, Turn, Variant, declarations};
 use crate::params::Scheme;
 use crate::schedule::{self, Work};
 
 /// In the order of [`Work`].
-const KERNELS: [&str; 13] = [
+const KERNELS: [&str; 14] = [
     "survey_tiles",
     "grade_tiles",
     "open_walls",
@@ -23,6 +24,7 @@ const KERNELS: [&str; 13] = [
     "disperse",
     "pace_tiles",
     "conclude_stage",
+    "move_ghosts",
 ];
 const STEPS_PER_GRAPH: usize = 16;
 /// A block asks for the cells of the tile so many after its own.
@@ -57,6 +59,9 @@ impl Kernels {
             Work::SurveyTiles => blocks(tiles),
             Work::GradeTiles => Launch::threads(tiles),
             Work::OpenWalls => Launch::blocks((model.opening_count as usize).div_ceil(64), 64),
+            Work::StepTiles if turn.duties != 0 => {
+                Launch { shared_bytes: self.shared_bytes, ..blocks(model.outer.count()) }
+            }
             Work::StepTiles => Launch { shared_bytes: self.shared_bytes, ..blocks(active.min(tiles)) },
             Work::MendTiles => {
                 Launch { shared_bytes: self.shared_bytes, ..blocks(active.min(tiles).min(MENDING_BLOCKS)) }
@@ -92,6 +97,7 @@ impl Gpu {
             .define("AHEAD", TILES_AHEAD)
             .define("RASTER", variant.is_raster)
             .define("LOCAL", variant.is_local)
+            .define("PARTITIONED", variant.is_partitioned)
             .define("MUSCL", scheme == Scheme::Muscl)
             .define("ROE", scheme == Scheme::Roe)
             .define("ROUGHNESS_VARIES", has_roughness)
@@ -107,6 +113,7 @@ impl Gpu {
             "openings.cuh",
             "control.cuh",
             "solutes.cuh",
+            "ghosts.cuh",
             "step.cu"
         );
         let module = host.compile("flood/step", &source)?;
@@ -116,6 +123,15 @@ impl Gpu {
 
     pub fn queue(&self, model: &Model, active: usize, work: Work, turn: Turn) -> Result<()> {
         self.kernels.launch(model, active.max(1), work, turn)
+    }
+
+    pub fn move_ghosts(&self, model: &Model, Bag { places, values, .. }: &mut Bag, turn: Turn) -> Result<()> {
+        let (count, bag) = (
+            places.len() as u32,
+            if turn.duties & TAKES != 0 { Arg::read(values) } else { Arg::overwrite(values) },
+        );
+        let arguments = [Arg::value(model), Arg::value(&turn), Arg::read(places), Arg::value(&count), bag];
+        self.kernels.each[Work::Send as usize].launch(Launch::threads(places.len()), &arguments)
     }
 
     pub fn steps(&mut self, variant: &Variant, model: &Model, active: usize, steps: usize) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What has come and gone. The device keeps it wall by wall and cell by cell, and it is added up here.
 
+use consort_sdk::bytemuck::{Pod, cast_slice_mut};
+use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
 use consort_sdk::{AnyTable, Array, Given, Result};
 
@@ -48,8 +50,9 @@ pub struct Balance {
 }
 
 impl Flood {
-    pub fn total(&self, value: impl Fn(usize) -> f64 + Sync) -> f64 {
-        let (layout, domain, mut sums) = (&self.layout, &self.domain, vec![0.0; self.layout.tiles()]);
+    pub fn total(&self, value: impl Fn(usize) -> f64 + Sync) -> Result<f64> {
+        let (layout, domain, mut sums) = (&self.layout, &self.domain, vec![0.0; self.part.tiles.len()]);
+        let first = self.part.tiles.start;
         let of = |place: usize| {
             Some(value(place))
                 .filter(|&own| own != 0.0)
@@ -58,10 +61,33 @@ impl Flood {
         };
         self.host.parallel_each(sums.chunks_mut(16), |chunk, sums| {
             sums.iter_mut()
-                .zip(16 * chunk..)
+                .zip(first + 16 * chunk..)
                 .for_each(|(own, tile)| *own = sum((tile * TILE..(tile + 1) * TILE).filter_map(of)));
         });
-        sum(sums.into_iter())
+        self.part.ranks.join(sums).map(|all| sum(all.into_iter()))
+    }
+
+    /// Records of `f64`, some for each opening, from the rank that has its first cell.
+    pub fn by_opening<T: Pod>(&self, buffer: &consort_sdk::Buffer<T>) -> Result<Vec<T>> {
+        let mut all = copy_of(buffer)?;
+        if self.variant.is_partitioned && !all.is_empty() {
+            let (openings, each) =
+                (copy_of(&self.buffers.openings)?, all.len() / self.buffers.openings.len());
+            let theirs = all
+                .chunks_mut(each)
+                .zip(openings)
+                .filter(|own| !self.part.places().contains(&(own.1.cells[0] as usize)));
+            theirs.for_each(|own| own.0.fill(T::zeroed()));
+            self.part.ranks.sum::<f64>(cast_slice_mut(&mut all))?;
+        }
+        Ok(all)
+    }
+
+    /// As in [`Buffers::losses`], for the whole domain's tiles.
+    pub fn losses(&self) -> Result<Vec<[f64; 2]>> {
+        let [first, end] =
+            [self.part.places().start, self.part.places().end].map(|place| place / 32 * self.solutes.len());
+        self.part.ranks.join(copy_of(&self.buffers.losses)?[first..end].to_vec())
     }
 
     fn stored(&self, solute: Option<usize>) -> Result<f64> {
@@ -70,7 +96,7 @@ impl Flood {
             || self.fetch(&self.buffers.water, 3 * copy),
             |own| self.fetch(&self.buffers.amounts, copy * self.solutes.len() + own),
         )?;
-        Ok(self.total(|place| values[place]))
+        self.total(|place| values[place])
     }
 
     /// The volume, and each solute's concentration times the volume.
@@ -84,7 +110,7 @@ impl Flood {
 
     /// For each driver: into the domain, or forwards.
     pub fn discharges(&self) -> Result<Vec<f64>> {
-        let (flows, crossings) = (copy_of(&self.buffers.flows)?, copy_of(&self.buffers.crossings)?);
+        let (flows, crossings) = (copy_of(&self.buffers.flows)?, self.by_opening(&self.buffers.crossings)?);
         let of = |((_, driver), flow): (&(String, Driver), Flow)| match driver.kind {
             RAIN.. => flow.latest,
             kind => sum(crossings[walls(driver)]
@@ -100,7 +126,7 @@ pub fn walls(driver: &Driver) -> std::ops::Range<usize> {
 }
 
 /// It leaves the device's copy the current one.
-pub fn copy_of<T: consort_sdk::bytemuck::Pod>(buffer: &consort_sdk::Buffer<T>) -> Result<Vec<T>> {
+pub fn copy_of<T: Pod>(buffer: &consort_sdk::Buffer<T>) -> Result<Vec<T>> {
     let mut values = vec![T::zeroed(); buffer.len()];
     buffer.copy_out(0, &mut values).map(|()| values)
 }
@@ -110,9 +136,9 @@ impl Balance {
         let (buffers, solutes, mut entries) = (&flood.buffers, flood.solutes.len(), Vec::new());
         let (flows, crossings, carried, spilt) = (
             copy_of(&buffers.flows)?,
-            copy_of(&buffers.crossings)?,
+            flood.by_opening(&buffers.crossings)?,
             copy_of(&buffers.carried)?,
-            copy_of(&buffers.spilt)?,
+            flood.by_opening(&buffers.spilt)?,
         );
         for (number, (name, driver)) in flood
             .drivers
@@ -145,23 +171,25 @@ impl Balance {
                 add(
                     cause,
                     "rain",
-                    concentration * flood.total(|place| before[place] + rates[place] * elapsed),
+                    concentration * flood.total(|place| before[place] + rates[place] * elapsed)?,
                 );
             } else if *part == solute.map_or(0, |own| own + 1) {
                 let values = copy_of(values)?;
                 add(
                     cause,
                     if cause == "set" { "set" } else { "exchange" },
-                    flood.total(|place| values[place]),
+                    flood.total(|place| values[place])?,
                 );
             }
         }
-        let (soaks, losses) = (!buffers.soaked.is_empty(), copy_of(&buffers.losses)?);
+        let (soaks, losses) = (!buffers.soaked.is_empty(), flood.losses()?);
         let lost =
             |own: usize, part: usize| -sum(losses.iter().skip(own).step_by(solutes).map(|own| own[part]));
         match solute {
-            None if soaks => copy_of(&buffers.soaked)
-                .map(|soaked| add("infiltration", "infiltration", -flood.total(|place| soaked[place][0])))?,
+            None if soaks => {
+                let soaked = copy_of(&buffers.soaked)?;
+                add("infiltration", "infiltration", -flood.total(|place| soaked[place][0])?);
+            }
             None => {}
             Some(own) => [("infiltration", soaks || lost(own, 0) != 0.0, 0), ("decay", true, 1)]
                 .into_iter()

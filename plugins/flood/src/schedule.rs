@@ -2,10 +2,10 @@
 
 use consort_sdk::Result;
 
-use crate::model::{BEGINS, BOOKS, ENDS, LEVELS, Model, Turn, Variant};
+use crate::model::{AT_GHOSTS, BEGINS, BOOKS, ENDS, LEVELS, Model, Turn, Variant};
 use crate::params::Scheme;
 
-/// Each is a kernel, and a function in `cpu`.
+/// But for the last two, each is a kernel, and a function in `cpu`.
 #[derive(Clone, Copy)]
 pub enum Work {
     SurveyTiles,
@@ -21,6 +21,9 @@ pub enum Work {
     Disperse,
     PaceTiles,
     ConcludeStage,
+    /// See [`Mail`](crate::mail::Mail).
+    Send,
+    Receive,
 }
 
 pub type Queue<'a> = &'a mut dyn FnMut(Work, Turn) -> Result<()>;
@@ -39,9 +42,16 @@ pub fn measure_mixing(queue: Queue) -> Result<()> {
     [Work::SurveySolutes, Work::Disperse].into_iter().try_for_each(|work| queue(work, turn(0, 0, BEGINS)))
 }
 
+/// Gives the ghosts their water as it stands or, with that duty, their ground.
+pub fn refresh_ghosts(duties: u32, queue: Queue) -> Result<()> {
+    [Work::Send, Work::Receive].into_iter().try_for_each(|work| queue(work, turn(0, 0, duties)))
+}
+
 /// One step, or a cycle of local steps, and the plan for the next. What is not due when it runs does nothing.
 pub fn step(variant: &Variant, model: &Model, queue: Queue) -> Result<()> {
-    let (is_local, has_solutes) = (variant.is_local, model.solute_count > 0);
+    let (is_local, has_solutes, is_split) =
+        (variant.is_local, model.solute_count > 0, variant.is_partitioned);
+    let (concludes_apart, last) = (has_solutes || is_split, variant.stages() - 1);
     let has_sequel = is_local || variant.loses || variant.disperses;
     (0..if is_local { LEVELS } else { 0 })
         .try_for_each(|sweep| queue(Work::GradeTiles, turn(sweep, 0, 0)))?;
@@ -55,10 +65,14 @@ pub fn step(variant: &Variant, model: &Model, queue: Queue) -> Result<()> {
             let each = [
                 (Work::OpenWalls, model.opening_count > 0, 0),
                 (Work::StepTiles, true, 0),
-                (Work::MendTiles, true, if has_solutes { 0 } else { duties }),
+                (Work::Receive, is_split, 0),
+                (Work::OpenWalls, model.opening_count > 0 && model.outer.exists(), 0),
+                (Work::StepTiles, model.outer.exists(), AT_GHOSTS),
+                (Work::MendTiles, true, if concludes_apart { 0 } else { duties }),
                 (Work::ReconstructSolutes, has_solutes && variant.scheme == Scheme::Muscl, 0),
                 (Work::CarrySolutes, has_solutes, 0),
-                (Work::ConcludeStage, has_solutes && duties != 0, duties),
+                (Work::Send, is_split && duties != 0, 0),
+                (Work::ConcludeStage, concludes_apart && duties != 0, duties),
             ];
             each.into_iter()
                 .filter(|own| own.1)
@@ -69,14 +83,14 @@ pub fn step(variant: &Variant, model: &Model, queue: Queue) -> Result<()> {
     when(is_local, Work::CloseCycle, turn(0, 0, 0))?;
     when(variant.loses, Work::TakeLosses, turn(0, 0, 0))?;
     for substep in 0..model.rules.substeps {
+        [Work::Send, Work::Receive]
+            .into_iter()
+            .try_for_each(|work| when(variant.disperses && is_split, work, turn(0, last, 0)))?;
         [Work::SurveySolutes, Work::Disperse]
             .into_iter()
             .try_for_each(|work| when(variant.disperses, work, turn(substep, 0, 0)))?;
     }
     when(is_local, Work::PaceTiles, turn(0, 0, 0))?;
-    when(
-        has_sequel,
-        Work::ConcludeStage,
-        turn(0, variant.stages() - 1, ENDS | BEGINS | if is_local { 0 } else { BOOKS }),
-    )
+    when(has_sequel && is_split, Work::Send, turn(0, last, 0))?;
+    when(has_sequel, Work::ConcludeStage, turn(0, last, ENDS | BEGINS | if is_local { 0 } else { BOOKS }))
 }

@@ -3,6 +3,7 @@
 use consort_expr::Runner;
 use consort_sdk::bytemuck::Zeroable;
 use consort_sdk::manifest::Field;
+use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
 use consort_sdk::{AnyTable, ElementType, Engine, Error, Given, Host, Params, Result, Time, rounded};
 
@@ -11,10 +12,12 @@ use crate::engine::{Flood, Gauges};
 use crate::fields::Shown;
 use crate::input::cover::{Cover, Reader};
 use crate::input::{named, place, terrain, unit};
+use crate::mail::Mail;
 use crate::model::drivers::{Drivers, SoluteName};
 use crate::model::tiles::Layout;
 use crate::model::*;
 use crate::params::{FloodParams, Infiltration, Law, Precision, Scheme, SoluteParams};
+use crate::partition::Part;
 
 /// The Earth has no deeper water, and single precision could not square much more.
 pub const DEEPEST: f64 = 1e5;
@@ -81,14 +84,6 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         inside().map(|cell| bed.at(cell)).fold(f64::MAX, f64::min),
     );
     let datum = if datum.abs() < 16.0 { 0.0 } else { datum.round() };
-    let layout = Layout::new(host, &domain, params.scheme == Scheme::Muscl);
-    let (filler, slots, mut buffers, mut model) = (
-        Filler { host, domain: &domain, layout: &layout, real },
-        layout.slots(),
-        Buffers::new(host)?,
-        Model::zeroed(),
-    );
-
     let solutes = params
         .solutes
         .0
@@ -100,11 +95,29 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         &own_fields.iter().cloned().chain(names.iter().map(crate::fields::at_gauges)).collect::<Vec<_>>(),
     )
     .map_err(named("solutes"))?;
+    let frames = rain_frames(&mut params.rain).map_err(named("rain"))?;
+    if params.scheme == Scheme::Roe && (params.rain != Given::Nothing || !frames.is_empty()) {
+        host.warn("flood: `roe` overestimates films of rain that are thinner than the bed's steps; `muscl` does not");
+    }
+    let in_rain: Vec<_> = kinds.iter().map(|own| own.in_rain).collect();
+    let mut drivers = Drivers::new(&domain, datum, &names, &params, &params.rain, &in_rain)?;
+    // A neighbour's outflow is cut by what all its walls would pass. Slopes reach a ring further, and a solute's another.
+    let is_muscl = params.scheme == Scheme::Muscl;
+    let rings = 2 + usize::from(is_muscl) + usize::from(is_muscl && !kinds.is_empty());
+    let (part, cells) = Part::new(host, &domain, &drivers, rings, params.local_steps)?;
+    let layout = Layout::new(host, &domain, cells, is_muscl);
+    let (filler, slots, mut buffers, mut model) = (
+        Filler { host, domain: &domain, layout: &layout, real },
+        layout.slots(),
+        Buffers::new(host)?,
+        Model::zeroed(),
+    );
     let mut variant = Variant {
         scheme: params.scheme,
         real,
         is_raster: domain.as_mesh().is_none(),
         is_local: params.local_steps,
+        is_partitioned: !part.ranks.is_alone(),
         sides: if domain.as_mesh().is_some_and(|mesh| mesh.corners.iter().all(|own| own[3] == NONE)) {
             3
         } else {
@@ -168,15 +181,10 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
             filler.reals("the soil", [constants.len(), 3], 0.0, |part, cell| constants[part].at(cell))?;
     }
 
-    let frames = rain_frames(&mut params.rain).map_err(named("rain"))?;
-    if params.scheme == Scheme::Roe && (params.rain != Given::Nothing || !frames.is_empty()) {
-        host.warn("flood: `roe` overestimates films of rain that are thinner than the bed's steps; `muscl` does not");
-    }
-    let in_rain: Vec<_> = kinds.iter().map(|own| own.in_rain).collect();
-    let drivers = Drivers::new(&domain, &layout, datum, &names, &params, &params.rain, &in_rain)?;
     let (mut tiles, neighbours) = layout.records(host, &domain);
-    (model.slots, model.solute_count) = (slots as u32, count as u32);
-    let records = drivers.build(host, sides, &mut tiles, &mut model, &mut buffers)?;
+    (model.slots, model.all_slots, model.solute_count) = (slots as u32, part.all_slots as u32, count as u32);
+    let records = drivers.build(host, &layout, sides, &mut tiles, &mut model, &mut buffers)?;
+    buffers.outer = host.buffer_from("a list of tiles", &part.mark(&layout, &mut tiles))?;
     layout.build(host, &domain, &variant, &mut buffers)?;
     if variant.disperses || (params.scheme == Scheme::Muscl && (count > 0 || !variant.is_raster)) {
         (buffers.slopes, buffers.extras) = (
@@ -185,8 +193,10 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         );
     }
     if count > 0 {
-        (buffers.across, buffers.fluxes) =
-            (drivers.across(host, sides, false)?, host.buffer("the fluxes", sides * slots * real.bytes())?);
+        (buffers.across, buffers.fluxes) = (
+            drivers.across(host, &layout, sides, false)?,
+            host.buffer("the fluxes", sides * slots * real.bytes())?,
+        );
         (buffers.solutes, buffers.losses) = (
             host.buffer_from("the solutes", &kinds)?,
             host.buffer("the solutes' losses", count * slots / 32)?,
@@ -195,7 +205,7 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
     if variant.disperses {
         (buffers.faces, buffers.stirring) =
             (layout.side_geometry(host, &domain, &variant, true)?, host.buffer("the turbulence", slots)?);
-        buffers.mixes_with = drivers.across(host, sides, true)?;
+        buffers.mixes_with = drivers.across(host, &layout, sides, true)?;
         buffers.concentrations = host.buffer("the concentrations", count * slots * real.bytes())?;
     }
     if variant.is_local {
@@ -249,6 +259,11 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
         frames_shown: Some(0),
         cpu: Default::default(),
         gpu: None,
+        mail: variant
+            .is_partitioned
+            .then(|| Mail::new(host, &part, &layout, (3 + count) * real.bytes()))
+            .transpose()?,
+        part,
         solutes: names,
         fingerprints,
         domain,

@@ -1,6 +1,7 @@
 //! The saved state: each value of the cells in the user's order, and each driver's books by its name.
 
 use consort_sdk::bytemuck::{Pod, cast_slice};
+use consort_sdk::ranks::{Rows, Team};
 use consort_sdk::{Array, Buffer, Element, ElementType, Error, Named, Param, Result, Value};
 
 use crate::engine::Flood;
@@ -38,8 +39,8 @@ fn spread(saved: &[f64], width: usize, rows: usize) -> Vec<f64> {
 
 impl Flood {
     fn ordered<T: Element, const N: usize>(&self, values: &[[T; N]]) -> Value {
-        let rows: Vec<_> = self.layout.places.iter().map(|&place| values[place as usize]).collect();
-        Value::Array(Array::new(rows.as_flattened(), &[rows.len(), N]))
+        let rows: Vec<_> = self.part.cells().map(|cell| values[self.layout.places[cell] as usize]).collect();
+        self.part.rows(&self.domain, Array::new(rows.as_flattened(), &[rows.len(), N])).into_value()
     }
 
     fn saved_reals(&self, buffer: &Buffer<u8>, part: usize) -> Result<Value> {
@@ -56,10 +57,10 @@ impl Flood {
         let (buffers, c, solutes) = (&self.buffers, self.control, self.solutes.len());
         let (flows, crossings, carried, spilt, losses) = (
             copy_of(&buffers.flows)?,
-            copy_of(&buffers.crossings)?,
+            self.by_opening(&buffers.crossings)?,
             copy_of(&buffers.carried)?,
-            copy_of(&buffers.spilt)?,
-            copy_of(&buffers.losses)?,
+            self.by_opening(&buffers.spilt)?,
+            self.losses()?,
         );
         let booked = |part: usize| {
             let own = self.shown.booked.iter().filter(|own| own.0.1 == part);
@@ -157,18 +158,24 @@ impl Flood {
     }
 
     /// Saved values in the tiles' order.
-    fn placed<T: Element, const N: usize>(&self, saved: &Array, outside: [T; N]) -> Result<Vec<[T; N]>> {
-        if saved.shape() != [self.domain.count(), N] {
+    fn placed<T: Element, const N: usize>(&self, saved: &Rows, outside: [T; N]) -> Result<Vec<[T; N]>> {
+        if saved.shape != [self.domain.count(), N] {
             return Err(Error::input(format!(
                 "the state is for {} cells, and this terrain has {}",
-                saved.shape().first().unwrap_or(&0),
+                saved.shape.first().unwrap_or(&0),
                 self.domain.count()
             )));
         }
-        let values = saved.to_vec::<T>();
-        Ok((0..self.layout.slots())
-            .map(|place| self.layout.cell(place).map_or(outside, |cell| values.as_chunks().0[cell]))
-            .collect())
+        let mut all = vec![outside; self.layout.slots()];
+        self.part.ranks.each_part(saved, true, |part| {
+            for (cell, values) in
+                part.place.numbers(part.count()).zip(part.values.to_vec::<T>().as_chunks().0)
+            {
+                self.layout.place(cell).into_iter().for_each(|place| all[place] = *values);
+            }
+            Ok(())
+        })?;
+        Ok(all)
     }
 
     fn buffer_of<T: Pod>(&self, values: &[T]) -> Result<Buffer<T>> {
@@ -184,7 +191,7 @@ impl Flood {
             (self.host.clone(), self.variant.real, self.layout.slots(), self.solutes.len());
         let column = |own: &Self, saved: &mut Value, key: &str, outside: f64| {
             saved
-                .extract::<Option<Array>>(key)?
+                .extract::<Option<Rows>>(key)?
                 .map(|values| own.placed(&values, [outside]).map(Vec::into_flattened))
                 .transpose()
         };
@@ -198,9 +205,9 @@ impl Flood {
         ];
         let (beds, shift) =
             (needed(self, &mut saved, "bed", OUTSIDE.into())?, saved.extract::<f64>("datum")? - self.datum);
-        if let Some(cell) =
-            (0..slots).filter(|&place| beds[place] > 1e20).find_map(|place| self.layout.cell(place))
-        {
+        let lacking =
+            self.part.places().filter(|&place| beds[place] > 1e20).find_map(|place| self.layout.cell(place));
+        if let Some(&cell) = self.part.ranks.join(lacking.into_iter().collect())?.first() {
             return Err(Error::input(format!("the state has no data for {}", self.domain.name(cell))));
         }
         let (fingerprints, inner): (Array, Vec<String>) =
@@ -216,7 +223,7 @@ impl Flood {
             self.placed(&saved.extract("times")?, [-1f32, 0.0])?,
         );
         let soaked =
-            saved.extract::<Option<Array>>("soaked")?.map(|own| self.placed(&own, [0f64; 2])).transpose()?;
+            saved.extract::<Option<Rows>>("soaked")?.map(|own| self.placed(&own, [0f64; 2])).transpose()?;
         let mut parts =
             vec![(0, saved.extract::<f64>("start")?, saved.take("booked"), saved.take("books"), Vec::new())];
         let mut amounts = vec![vec![0.0; slots]; solutes];
@@ -249,7 +256,7 @@ impl Flood {
         );
         for (part, first, causes, books, lost) in parts {
             start[part] = first;
-            for (cause, values) in Named::<Array>::from_value(causes)?.0 {
+            for (cause, values) in Named::<Rows>::from_value(causes)?.0 {
                 booked.push(((cause, part), self.buffer_of(self.placed(&values, [0f64])?.as_flattened())?));
             }
             for (name, rows) in Named::<Array>::from_value(books)?.0 {
@@ -280,14 +287,17 @@ impl Flood {
             if part > 0 {
                 losses
                     .iter_mut()
-                    .skip(part - 1)
+                    .skip(self.part.places().start / 32 * solutes + part - 1)
                     .step_by(solutes)
-                    .zip(spread(&lost, 2, slots / 32).as_chunks().0)
+                    .zip(
+                        &spread(&lost, 2, (self.part.all_slots - TILE) / 32).as_chunks().0
+                            [self.part.first_place() / 32..],
+                    )
                     .for_each(|(own, row)| *own = *row);
             }
         }
         if let Some(soaked) = soaked.as_ref().filter(|_| buffers.soaked.is_empty()) {
-            start[0] -= self.total(|place| soaked[place][0]);
+            start[0] -= self.total(|place| soaked[place][0])?;
         }
         let fastest: Option<f64> = saved.extract("fastest")?;
         let bits = |rate: f64| (rate as f32).to_bits();

@@ -1,6 +1,7 @@
 //! A map's running mean, deviation, minimum and maximum over frames, in double precision.
 
 use consort_sdk::gpu::{Arg, Launch, Source};
+use consort_sdk::ranks::{Ranks, Team};
 use consort_sdk::simd::Real;
 use consort_sdk::{Array, Buffer, ElementType, Error, Host, Result, Value, View};
 
@@ -56,6 +57,33 @@ impl Average {
             );
         }
         self.frames += 1;
+        Ok(())
+    }
+
+    /// Takes in each rank's `own` frames, by Chan's rule.
+    pub fn merge(&mut self, ranks: &Ranks, mut own: Option<Self>) -> Result<()> {
+        let counts = ranks.join(vec![own.as_ref().map_or(0, |own| own.frames)])?;
+        let own = own.as_mut().map_or(Ok(&[][..]), |own| own.nodes.read())?;
+        for (chunk, nodes) in self.nodes.update()?.chunks_mut(CHUNK).enumerate() {
+            let mut before = self.frames as f64;
+            for (theirs, &count) in
+                ranks.gather(own.chunks(CHUNK).nth(chunk).unwrap_or_default())?.iter().zip(&counts)
+            {
+                let share = count as f64 / (before + count as f64);
+                for (node, other) in nodes.iter_mut().zip(theirs) {
+                    let ([mean, squares, least, greatest], gap) = (*node, other[0] - node[0]);
+                    let merged = [
+                        mean + gap * share,
+                        squares + other[1] + gap * gap * before * share,
+                        least.min(other[2]),
+                        greatest.max(other[3]),
+                    ];
+                    *node = if before == 0.0 { *other } else { merged };
+                }
+                before += count as f64;
+            }
+        }
+        self.frames += counts.iter().sum::<usize>();
         Ok(())
     }
 

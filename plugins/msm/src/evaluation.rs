@@ -173,6 +173,15 @@ pub struct Proven {
     unmeasured: usize,
 }
 
+impl Proven {
+    /// As [`Evaluation::count_unmeasured`].
+    pub fn count_unmeasured(&mut self) -> bool {
+        let is_trusted = self.unmeasured + 1 < MOST_UNMEASURED;
+        self.unmeasured += usize::from(is_trusted);
+        is_trusted
+    }
+}
+
 /// What an evaluation has learnt. Results depend on the plan, so an exact restart needs all of it.
 #[derive(Params)]
 pub struct Saved {
@@ -304,9 +313,7 @@ impl Evaluation {
         if !self.is_current {
             self.results.solve(host, model).map_err(|error| advise(error, set))?;
             (self.is_current, self.unmeasured) = (true, self.unmeasured + 1);
-            let near = |a: &Bounds, b: &Bounds| a.grown(2.0 + 0.1 * a.longest_side()).contains(b);
-            let moved = |(now, then)| !(near(now, then) && near(then, now));
-            self.in_doubt |= self.unmeasured >= MOST_UNMEASURED || boxes.iter().zip(&self.trusted).any(moved);
+            self.in_doubt |= self.unmeasured >= MOST_UNMEASURED || self.has_moved(&boxes);
         }
         if self.in_doubt && self.unmeasured > 0 {
             self.error = measure(host, model, set, &*self.results, settings.tolerance)?;
@@ -321,6 +328,21 @@ impl Evaluation {
         }
         self.in_doubt = false;
         Ok(self.plan.hierarchy.is_none() || self.error <= MARGIN * settings.tolerance)
+    }
+
+    fn has_moved(&self, boxes: &[Bounds; 2]) -> bool {
+        let near = |a: &Bounds, b: &Bounds| a.grown(2.0 + 0.1 * a.longest_side()).contains(b);
+        boxes.iter().zip(&self.trusted).any(|(now, then)| !(near(now, then) && near(then, now)))
+    }
+
+    /// Whether a solve is due that need not be measured. If so it is counted, and left to the caller.
+    pub fn count_unmeasured(&mut self, model: &Model, set: TargetSet) -> bool {
+        let is_trusted = !(self.is_current
+            || self.in_doubt
+            || self.has_moved(&[model.atoms.bounds, model.target_bounds(set)]))
+            && self.unmeasured + 1 < MOST_UNMEASURED;
+        self.unmeasured += usize::from(is_trusted);
+        is_trusted
     }
 
     pub fn covers(&self, bounds: &Bounds) -> bool {

@@ -40,6 +40,13 @@ impl Host {
         self.check(unsafe { (table.join)(self.context, &mut rank, &mut count) })?;
         Ok(Ranks((count > 1).then(|| Joined { host: self.clone(), table, rank, count })))
     }
+
+    /// The same unless there is a reason not to, which the user is told.
+    pub fn join_ranks_unless(&self, engine: &str, obstacle: Option<&str>) -> Result<Ranks> {
+        let Some(obstacle) = obstacle.filter(|_| self.rank_count() > 1) else { return self.join_ranks() };
+        self.info(&format!("{engine} runs on rank 0 alone: {obstacle}"));
+        Ok(Ranks(None))
+    }
 }
 
 impl Ranks {
@@ -100,5 +107,33 @@ impl Team for Ranks {
             host.check((table.receive)(host.context, from, &mut data, &mut len))?;
             Ok(slice(data, len).to_vec())
         }
+    }
+}
+
+/// Where to cut a row of things into `count` runs of about the same cost, each with at least `fewest` of them. It gives each
+/// run's start, and then the end.
+pub fn balanced_cuts(costs: &[f64], count: usize, fewest: usize) -> Vec<usize> {
+    let (total, mut all, mut next, mut done): (f64, _, _, _) = (costs.iter().sum(), vec![0], 0, 0.0);
+    for run in 1..count {
+        let (allowed, due) =
+            (next + fewest..costs.len() - fewest * (count - run), total * run as f64 / count as f64);
+        while next < allowed.start || (next < allowed.end && done + costs[next] / 2.0 < due) {
+            (done, next) = (done + costs[next], next + 1);
+        }
+        all.push(next);
+    }
+    [all, vec![costs.len()]].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::balanced_cuts;
+
+    #[test]
+    fn cuts_follow_the_cost_and_leave_no_run_too_short() {
+        assert_eq!(balanced_cuts(&[1.0; 12], 3, 2), [0, 4, 8, 12]);
+        assert_eq!(balanced_cuts(&[vec![1.0; 8], vec![4.0; 4]].concat(), 3, 2), [0, 8, 10, 12]);
+        assert_eq!(balanced_cuts(&[vec![1e9], vec![1.0; 7]].concat(), 3, 2), [0, 2, 4, 8]);
+        assert_eq!(balanced_cuts(&[vec![1.0; 7], vec![1e9]].concat(), 3, 2), [0, 4, 6, 8]);
     }
 }

@@ -86,6 +86,10 @@ pub trait Team {
         self.combine(values, |a, b| a + b)
     }
 
+    fn total(&self, count: usize) -> Result<usize> {
+        self.merged(count, usize::saturating_add)
+    }
+
     /// A NaN is larger than all.
     fn largest(&self, mut values: Vec<f64>) -> Result<Vec<f64>> {
         self.combine(&mut values, |a, b| if a.is_nan() || a > b { a } else { b }).map(|()| values)

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use consort_expr::Bound;
 use consort_sdk::bytemuck::{Pod, Zeroable};
 use consort_sdk::gpu::{Arg, Both, Kernel, Launch};
+use consort_sdk::ranks::Team;
 use consort_sdk::search::{self, Boxes, Search};
 use consort_sdk::{Buffer, ElementType, Host, Result};
 
@@ -307,7 +308,9 @@ impl Device for Gpu {
         self.search.run(&job.all.for_search(), reach.radius(&job.physics), &mut self.spare)?;
         job.all.reorder(&mut self.search.order, &mut self.spare)?;
         // Loose cells are tested against each other, which must stay cheap beside a step.
-        (self.reach, self.giants, self.loose_limit) = (reach, giants, giants + count.isqrt().clamp(4, 8192));
+        // A stray might go where there are no ghosts.
+        let strays = if job.all.ranks.is_alone() { count.isqrt().clamp(4, 8192) } else { 0 };
+        (self.reach, self.giants, self.loose_limit) = (reach, giants, giants + strays);
         self.packs = if job.setting.method == Method::Lists { self.packs } else { 0 };
         let size = count.next_multiple_of(32) * self.packs;
         if self.entries.len() < size {

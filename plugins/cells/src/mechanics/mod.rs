@@ -6,10 +6,12 @@ mod forces;
 mod gpu;
 mod lists;
 mod motion;
+mod partitioned;
 mod physics;
 mod reference;
 
 use consort_expr::Bound;
+use consort_sdk::ranks::Team;
 use consort_sdk::search::Boxes;
 use consort_sdk::{Buffer, Error, Result};
 
@@ -79,7 +81,7 @@ pub struct Mechanics {
     pub setting: Setting,
     stepper: Box<dyn Device>,
     observer: Option<Box<dyn Device>>,
-    survey: Option<(u64, Survey)>,
+    survey: Option<(u64, Vec<f64>)>,
     /// The cells as they were when the lists were made, and how much their share of the reach may grow.
     listed: Option<(Changes, f64)>,
     is_growing: bool,
@@ -128,7 +130,17 @@ impl Setting {
     }
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    fn new(
+        all: &'a mut Population,
+        bonds: &'a mut Bonds,
+        setting: &'a Setting,
+        physics: Physics,
+        drives: Drives,
+    ) -> Self {
+        Self { all, bonds, setting, physics, drives, first_stage: 0, may_skip: false, skips: false }
+    }
+
     /// Makes the points and the moves that a stage has written the cells' own.
     fn accept_stage(&mut self, points: &mut Buffer<u8>, moves: &mut Buffer<u8>) {
         std::mem::swap(&mut self.all.points, points);
@@ -221,10 +233,9 @@ impl Mechanics {
     }
 
     fn survey(&mut self, all: &Population) -> Result<Survey> {
-        match self.survey {
-            Some((at, survey)) if at == all.changes.strengths => Ok(survey),
-            _ => Survey::take(all).inspect(|&survey| self.survey = Some((all.changes.strengths, survey))),
-        }
+        let known = self.survey.take().filter(|own| own.0 == all.changes.strengths);
+        let extremes = known.map_or_else(|| Survey::extremes(all), |own| Ok(own.1))?;
+        Survey::new(all, self.survey.insert((all.changes.strengths, extremes)).1.clone())
     }
 
     /// Takes from one to `most` steps. It gives how many, and whether a cell has passed an absorbing face.
@@ -245,6 +256,12 @@ impl Mechanics {
         all.keep(&needed.iter().filter(|own| own.1).map(|own| own.0).collect::<Vec<_>>())?;
         let survey = self.survey(all)?;
         let physics = Physics::new(all, params, &self.setting, &survey, bonds.stiffest)?;
+        if !all.ranks.is_alone() {
+            let mut job = Job::new(all, bonds, &self.setting, physics, drives);
+            let done = partitioned::run(&mut *self.stepper, &mut job, &survey, params.skin, most)?;
+            (self.rebuilds, self.capped) = (self.rebuilds + done.rebuilds, self.capped + done.capped);
+            return Ok((done.steps, done.has_escapes));
+        }
         let (skips, may_skip) = (
             params.skip_static
                 && !has_history
@@ -253,14 +270,9 @@ impl Mechanics {
             self.stepped_at.take() == Some(all.changes.any),
         );
         let mut job = Job {
-            all,
-            bonds,
-            setting: &self.setting,
-            physics,
-            drives,
-            first_stage: 0,
             may_skip: may_skip && skips,
             skips,
+            ..Job::new(all, bonds, &self.setting, physics, drives)
         };
         let (per_step, mut stages) = (job.stages_per_step(), 0);
         loop {
@@ -305,27 +317,29 @@ impl Mechanics {
         params: &CellsParams,
         rows: &mut Buffer<u8>,
     ) -> Result<()> {
-        rows.make_room("the cells' forces", all.count * OBSERVED * 8)?;
-        if all.count == 0 {
+        if all.total == 0 {
             return Ok(());
         }
         let survey = self.survey(all)?;
         let physics = Physics::new(all, params, &self.setting, &survey, bonds.stiffest)?;
-        let (reach, giants) = Reach::new(all, &physics, &survey, Some(0.0), false)?;
         let observer = match &mut self.observer {
             Some(observer) => observer,
             None => self.observer.insert(device(all)?),
         };
-        let mut job = Job {
-            all,
-            bonds,
-            setting: &self.setting,
-            physics,
-            drives: Drives::default(),
-            first_stage: 0,
-            may_skip: false,
-            skips: false,
-        };
-        observer.observe(&mut job, reach, giants, rows)?.map_or(Ok(()), |id| Err(fault(id)))
+        let failed = all.with_ghosts(1.001 * survey.reach(&physics), |all| {
+            rows.make_room("the cells' forces", all.count * OBSERVED * 8)?;
+            if all.count == 0 {
+                return Ok(None);
+            }
+            let (reach, giants) = Reach::new(all, &physics, &survey, Some(0.0), false)?;
+            observer.observe(
+                &mut Job::new(all, bonds, &self.setting, physics, Drives::default()),
+                reach,
+                giants,
+                rows,
+            )
+        });
+        bonds.located_at.take_if(|_| !all.ranks.is_alone());
+        all.ranks.join(failed?.into_iter().collect())?.into_iter().min().map_or(Ok(()), |id| Err(fault(id)))
     }
 }

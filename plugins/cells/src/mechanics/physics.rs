@@ -2,6 +2,7 @@
 
 use consort_sdk::bytemuck::{Pod, Zeroable};
 use consort_sdk::gpu::Both;
+use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Error, Given, Result, rounded};
 
@@ -97,15 +98,33 @@ impl Cutoff {
 }
 
 impl Survey {
-    pub fn take(all: &Population) -> Result<Self> {
+    /// Of this rank's cells: the smallest's negative, and then the largest of each.
+    pub fn extremes(all: &Population) -> Result<Vec<f64>> {
         let sheet = all.sheet(0);
         let cell = all.on(&sheet);
         let (diameter, strength) = (cell.get("diameter"), cell.get("repulsion").max(cell.get("adhesion")));
         let found =
             sheet.largest(&[-diameter, diameter, cell.get("adhesion_range"), strength, cell.get("mass")])?;
+        Ok(if all.count == 0 { vec![f64::MIN; found.len()] } else { found })
+    }
+
+    pub fn new(all: &Population, extremes: Vec<f64>) -> Result<Self> {
+        let found = all.ranks.largest(extremes)?;
         let [least, largest, range, strength, mass] =
-            std::array::from_fn(|k| if all.count == 0 { 0.0 } else { found[k] });
+            std::array::from_fn(|k| if all.total == 0 { 0.0 } else { found[k] });
         Ok(Self { smallest: -least, largest, range, strength, mass })
+    }
+
+    /// The farthest that any force goes.
+    pub fn reach(&self, physics: &Physics) -> f64 {
+        physics.reach(self.largest, self.largest)
+    }
+
+    /// One that [`Reach::new`] takes as it is on every rank.
+    pub fn common_skin(&self, physics: &Physics, given: Option<f64>) -> f64 {
+        let usual = (self.smallest * self.largest).sqrt();
+        let most = 1e3 * physics.reach(self.smallest, self.smallest);
+        given.unwrap_or(0.2 * physics.reach(usual, usual)).min(most).max(1e-3 * self.reach(physics))
     }
 }
 
@@ -177,7 +196,7 @@ impl Physics {
             ends_step: 1,
         };
         let (reach, periods) = (physics.reach(size, size), all.space.periods());
-        match (0..3).find(|&axis| periods[axis] > 0.0 && periods[axis] <= 2.0 * reach && all.count > 0) {
+        match (0..3).find(|&axis| periods[axis] > 0.0 && periods[axis] <= 2.0 * reach && all.total > 0) {
             None => Ok(physics),
             Some(axis) => Err(Error::input(format!(
                 "the torus is too thin: its side along {} is {} µm, and must exceed twice the forces' reach of {} µm",

@@ -176,10 +176,19 @@ impl Hill {
     }
 
     /// Neighbours are those within the range of adhesion, as in PhysiCell.
-    fn count_contacts(&mut self, all: &Population) -> Result<()> {
-        let (gatherer, counts) = match &mut self.counting {
-            Some(own) => own,
-            None => self.counting.insert((Gatherer::new(&all.host, all.on_gpu)?, all.host.buffer("", 0)?)),
+    fn count_contacts(&mut self, all: &mut Population) -> Result<()> {
+        let sheet = all.sheet(0);
+        let cell = all.on(&sheet);
+        let radius = cell.largest(&[cell.get("diameter") * cell.get("adhesion_range")])?[0];
+        if self.counting.is_none() {
+            self.counting = Some((Gatherer::new(&all.host, all.on_gpu)?, all.host.buffer("", 0)?));
+        }
+        all.with_ghosts(1.001 * radius, |all| self.count_within(all, radius))
+    }
+
+    fn count_within(&mut self, all: &Population, radius: f64) -> Result<()> {
+        let Some((gatherer, counts)) = self.counting.as_mut().filter(|_| all.count > 0) else {
+            return Ok(());
         };
         counts.make_room("the cells' contacts", all.count * (self.contacts.len() + 1))?;
         let sheet = all.sheet(0);
@@ -190,7 +199,7 @@ impl Hill {
             cell.get("diameter") * cell.get("adhesion_range"),
             sheet.other(all.packed(3)).abs() * other("adhesion_range"),
         );
-        let (radius, is_dead) = (sheet.largest(&[own])?[0], other("dead"));
+        let is_dead = other("dead");
         let counted = self.contacts.iter().map(|contact| match *contact {
             Contact::Type(kind) => other("type").equals(kind as f64) & !is_dead,
             Contact::Live => !is_dead,
@@ -250,7 +259,7 @@ impl Cells {
         let (width, retypes) = (columns.len(), columns.len() < self.hill.terms.len());
         self.all.keep(&columns.iter().map(String::as_str).collect::<Vec<_>>())?;
         retypes.then(|| self.types.remember(&mut self.all)).transpose()?;
-        (!self.hill.contacts.is_empty()).then(|| self.hill.count_contacts(&self.all)).transpose()?;
+        (!self.hill.contacts.is_empty()).then(|| self.hill.count_contacts(&mut self.all)).transpose()?;
         let field =
             |term: &Term| if let Signal::Field(name) = &term.signal { Some(name.clone()) } else { None };
         let fields: Vec<_> =

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use consort_expr::{Sheet, Val};
 use consort_sdk::gpu::{Arg, Launch};
+use consort_sdk::ranks::Team;
 use consort_sdk::sum::FixedScale;
 use consort_sdk::{Buffer, ElementType, Host, Result};
 
@@ -37,7 +38,7 @@ impl Exchange {
     }
 
     fn deposit(&mut self, all: &Population, term: usize, bound: f64, voxels: usize) -> Result<()> {
-        let (scale, (weights, sums)) = (FixedScale::new(bound, all.count), &mut self.sums[term]);
+        let (scale, (weights, sums)) = (FixedScale::new(bound, all.total), &mut self.sums[term]);
         *weights = (bound > 0.0).then(|| scale.weights());
         if weights.is_none() {
             return Ok(());
@@ -91,13 +92,13 @@ impl Substance {
     ) -> Result<()> {
         let [secretion, saturation, uptake, export, content] =
             ["secretion", "saturation", "uptake", "export", "content"].map(|what| self.column(what));
-        if all.count == 0 || !(all.has(&secretion) || all.has(&uptake) || all.has(&export)) {
+        if all.total == 0 || !(all.has(&secretion) || all.has(&uptake) || all.has(&export)) {
             return Ok(());
         }
         all.keep(&[&content])?;
         let (own, volume, total) =
             (&mut self.exchange, voxels.spacing.iter().product::<f64>(), voxels.total());
-        if own.summed_at.take() != Some(all.changes.any) {
+        if all.ranks.any(own.summed_at.take() != Some(all.changes.any))? {
             own.rows.make_room("the terms of an exchange", ROW * all.count)?;
             let sheet = all.sheet(0);
             let (cell, per_volume) = (all.on(&sheet), sheet.number(minutes / volume));
@@ -108,7 +109,7 @@ impl Substance {
             for (part, value) in [voxel].into_iter().chain(terms).enumerate() {
                 sheet.store(own.rows.strided(ElementType::F64, part, ROW), value, 1.0);
             }
-            let bounds = sheet.largest(&terms)?;
+            let bounds = cell.largest(&terms)?;
             if bounds[1] > 0.2 && !std::mem::replace(&mut own.has_warned, true) {
                 all.host.warn(&format!("cells: one cell turns over much of its voxel's `{}` in a step, which biases the levels; shorten `diffusion_step`", self.name));
             }
@@ -116,6 +117,9 @@ impl Substance {
                 .into_iter()
                 .enumerate()
                 .try_for_each(|(term, bound)| own.deposit(all, term, bound, total))?;
+            for (_, sums) in own.sums.iter_mut().filter(|own| own.0.is_some() && !all.ranks.is_alone()) {
+                all.ranks.combine(sums.update()?[..total].as_flattened_mut(), i64::wrapping_add)?;
+            }
         }
         own.summed_at = Some(all.changes.any);
 

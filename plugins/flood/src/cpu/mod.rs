@@ -1,6 +1,7 @@
 //! The kernels' work on the CPU's threads. A task owns whole tiles, and the arithmetic is in double precision.
 
 mod control;
+pub mod ghosts;
 mod openings;
 mod solutes;
 mod solvers;
@@ -12,7 +13,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use consort_sdk::Host;
 
 use self::tile::Scratch;
-use crate::model::{AWAKE, BEGINS, CELL_BITS, Control, Gain, HAS_WOKEN, Model, NONE, TILE, Turn, Variant};
+use crate::model::*;
 use crate::params::Scheme;
 use crate::schedule::Work;
 
@@ -65,15 +66,16 @@ impl Cpu {
         let each_active = |work: &(dyn Fn(usize) + Sync)| {
             share_out(c.active as usize, &|range| range.for_each(|n| work(m.active.get(n) as usize)))
         };
-        let step = |count: u32, mends: bool| {
+        let step = |list: Lent<u32>, count: u32, mends: bool| {
+            let is_turn = |tile: &usize| {
+                !variant.is_partitioned || mends || turn.duties != 0 || m.tiles.get(*tile).part == INNER
+            };
             share_out(count as usize, &|range| {
                 let pool = || self.scratch.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
                 let taken = pool().pop();
                 let mut scratch = taken.unwrap_or_else(consort_sdk::bytemuck::zeroed_box);
-                let mut tiles = if mends { m.recalled } else { m.active }
-                    .range(range.start, range.len())
-                    .map(|tile| tile as usize)
-                    .peekable();
+                let mut tiles =
+                    list.range(range.start, range.len()).map(|tile| tile as usize).filter(is_turn).peekable();
                 while let Some(tile) = tiles.next() {
                     job.step_tile(&mut scratch, tile, tiles.peek().copied(), mends);
                 }
@@ -84,8 +86,9 @@ impl Cpu {
             Work::SurveyTiles => share_out(tiles, &|range| range.for_each(|tile| job.survey_tile(tile))),
             Work::GradeTiles if is_running => (0..tiles).for_each(|tile| job.grade_tile(tile)),
             Work::OpenWalls if is_on => (0..m.opening_count as usize).for_each(|wall| job.open_wall(wall)),
-            Work::StepTiles if is_on => step(c.active, false),
-            Work::MendTiles => step(c.recalled, true),
+            Work::StepTiles if is_on && turn.duties != 0 => step(m.outer, m.outer.count() as u32, false),
+            Work::StepTiles if is_on => step(m.active, c.active, false),
+            Work::MendTiles => step(m.recalled, c.recalled, true),
             Work::ReconstructSolutes if is_on => each_active(&|tile| job.reconstruct_solutes(tile)),
             Work::CarrySolutes if is_on => each_active(&|tile| job.carry_solutes(tile)),
             Work::CloseCycle if is_running => each_active(&|tile| job.close_cycle(tile)),
@@ -191,16 +194,21 @@ impl Job<'_> {
 
     /// Makes a new value round evenly to single precision: see the kernels' `add_evenly`.
     #[inline(always)]
-    fn evenly(&self, cell: usize, before: f64, value: f64) -> f64 {
+    fn evenly(&self, cell: usize, purpose: u32, before: f64, value: f64) -> f64 {
+        if !self.m.water.is_narrow() || value == before {
+            return value;
+        }
+        let place = cell as u32 + self.m.tiles.get(cell / TILE).shift + purpose * self.m.all_slots;
         let step = (self.c.steps as u32).wrapping_add(self.turn.substep).wrapping_mul(0x9e37_79b9);
-        let key = step.wrapping_add((2 * cell as u32 + self.turn.stage).wrapping_mul(0xc13f_a9a9));
+        let key =
+            step.wrapping_add(place.wrapping_mul(2).wrapping_add(self.turn.stage).wrapping_mul(0xc13f_a9a9));
         let phase = (key ^ (key >> 16)).wrapping_mul(0x7feb_352d) as i32;
         let unit = f64::from(f32::from_bits((value as f32).to_bits() & 0x7f80_0000));
-        if self.m.water.is_narrow() && value != before {
-            value + f64::from(phase) * 2f64.powi(-55) * unit
-        } else {
-            value
-        }
+        value + f64::from(phase) * 2f64.powi(-55) * unit
+    }
+
+    fn is_own(&self, tile: usize) -> bool {
+        self.m.tiles.get(tile).part != GHOSTLY
     }
 
     fn inverse_area(&self, cell: usize) -> f64 {
@@ -257,8 +265,8 @@ impl Job<'_> {
         }
     }
 
-    fn note_fastest(&self, rate: u32) {
-        if rate > self.fastest.load(Relaxed) {
+    fn note_fastest(&self, tile: usize, rate: u32) {
+        if rate > self.fastest.load(Relaxed) && self.is_own(tile) {
             self.fastest.fetch_max(rate, Relaxed);
         }
     }
@@ -270,7 +278,7 @@ impl Job<'_> {
             [rate.max(magnitude(speed * self.inverse_width(cell))), fastest.max(magnitude(speed))]
         });
         self.m.paces.set(tile, pace.map(f32::from_bits));
-        self.note_fastest(pace[0]);
+        self.note_fastest(tile, pace[0]);
     }
 
     fn copy_tile(&self, tile: usize, from: usize, to: usize) {

@@ -137,7 +137,7 @@ impl Job<'_> {
                 }
                 m.amounts.set(
                     self.amount_at(self.output_copy(level), solute, cell),
-                    if next < 0.0 { 0.0 } else { self.evenly(cell, amount, next) },
+                    if next < 0.0 { 0.0 } else { self.evenly(cell, 0, amount, next) },
                 );
             }
         }
@@ -245,7 +245,8 @@ impl Job<'_> {
                     m.amounts.set(
                         place,
                         self.evenly(
-                            cell + self.slots(),
+                            cell,
+                            1,
                             before,
                             (before + dt * self.inverse_area(cell) * gained).max(0.0),
                         ),
@@ -253,7 +254,7 @@ impl Job<'_> {
                 }
             }
         }
-        self.mixing.fetch_max(magnitude(rate), Relaxed);
+        self.mixing.fetch_max(if self.is_own(tile) { magnitude(rate) } else { 0 }, Relaxed);
     }
 
     /// The depth that would soak into a cell in this step. It moves on the second of its soil's values.
@@ -281,7 +282,7 @@ impl Job<'_> {
     pub fn take_losses(&self, tile: usize) {
         let (m, copy, mut kept) = (self.m, self.result_copy(), [1.0; TILE]);
         let stored = |cell: usize, before: f64, value: f64| match m.water.is_narrow() {
-            true => (self.evenly(cell + 2 * self.slots(), before, value) as f32).into(),
+            true => (self.evenly(cell, 2, before, value) as f32).into(),
             false => value,
         };
         for cell in cells(tile).filter(|&cell| {

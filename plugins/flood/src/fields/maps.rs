@@ -1,6 +1,7 @@
 //! A field as a raster, and the cells as a mesh, for writing.
 
 use consort_sdk::manifest::Field;
+use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
 use consort_sdk::{Array, Centring, ElementType, Error, Given, Grid, Result};
 
@@ -19,11 +20,9 @@ impl Flood {
             let element = own.element(field);
             own.show(&field.name)?;
             let bytes = own.shown.copies.get_mut(&field.name).expect("it was just shown").read()?;
-            Ok::<_, Error>(
-                Array::from_bytes(element, &[bytes.len() / element.bytes()], bytes)
-                    .expect("they fill it")
-                    .to_vec::<f64>(),
-            )
+            let values =
+                Array::from_bytes(element, &[bytes.len() / element.bytes()], bytes).expect("they fill it");
+            own.part.ranks.whole(own.part.rows(&own.domain, values)).map(|all| all.to_vec::<f64>())
         };
         let mut values = values_of(self, &field)?;
         if let Some(depth) = match name {

@@ -9,6 +9,7 @@ use std::f64::consts::LN_2;
 use consort_expr::{Op, Sheet, Val};
 use consort_sdk::bytemuck::{cast_slice, cast_slice_mut};
 use consort_sdk::manifest::{Field, Values};
+use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
 use consort_sdk::{Buffer, ElementType, Error, Host, Result, Strided, View, rounded};
 
@@ -16,6 +17,7 @@ use crate::engine::Flood;
 use crate::input::unit;
 use crate::model::drivers::SoluteName;
 use crate::model::*;
+use crate::partition::NUMBERS;
 use crate::setup::{DEEPEST, ROUGHEST};
 
 const XY: [&str; 2] = ["x", "y"];
@@ -109,8 +111,9 @@ pub fn at_gauges((name, unit): &SoluteName) -> Field {
 pub struct Shown {
     copies: BTreeMap<String, Buffer<u8>>,
     current: BTreeSet<String>,
-    /// Each cell's place, each gauge's, and each place's cell.
-    indices: [Buffer<u32>; 3],
+    /// The place of each cell that is shown, and of each gauge; where each place's cell is shown; that cell's number in
+    /// the whole; and that of each one shown.
+    indices: [Buffer<u32>; 5],
     /// For each place, the depth or a solute's depth times concentration that has come from outside the steps. The
     /// key is the cause, and 0 for water or one more than the solute's number.
     pub booked: BTreeMap<(String, usize), Buffer<f64>>,
@@ -118,13 +121,8 @@ pub struct Shown {
 
 impl Shown {
     pub fn new(host: &Host) -> Result<Self> {
-        let (copies, current, booked) = Default::default();
-        Ok(Self {
-            copies,
-            current,
-            booked,
-            indices: [host.buffer("", 0)?, host.buffer("", 0)?, host.buffer("", 0)?],
-        })
+        let ((copies, current, booked), none) = (Default::default(), || host.buffer("", 0));
+        Ok(Self { copies, current, booked, indices: [none()?, none()?, none()?, none()?, none()?] })
     }
 
     pub fn forget(&mut self) {
@@ -275,20 +273,37 @@ impl Flood {
 
     fn index(&mut self, which: usize) -> Result<()> {
         if self.shown.indices[which].is_empty() {
-            let gauges: Vec<_> = self.gauges.cells.iter().map(|&cell| self.layout.places[cell]).collect();
-            self.shown.indices[which] = self
-                .host
-                .buffer_from("the cells' order", [&self.layout.places, &gauges, &self.layout.cells][which])?;
+            let (layout, part, outside) = (&self.layout, &self.part, (self.layout.slots() - TILE) as u32);
+            let place = |cell: usize| {
+                Some(layout.places[cell]).filter(|&own| part.places().contains(&(own as usize)))
+            };
+            let all = match which {
+                0 => part.cells().map(|cell| layout.places[cell]).collect(),
+                1 => self.gauges.cells.iter().map(|&cell| place(cell).unwrap_or(outside)).collect(),
+                2 => {
+                    let mut all = vec![NONE; layout.slots()];
+                    (0..).zip(part.cells()).for_each(|(nth, cell)| {
+                        place(cell).into_iter().for_each(|own| all[own as usize] = nth)
+                    });
+                    all
+                }
+                3 => layout.cells.clone(),
+                _ => part.cells().map(|cell| cell as u32).collect(),
+            };
+            self.shown.indices[which] = self.host.buffer_from("the cells' order", &all)?;
         }
         Ok(())
     }
 
     pub fn show(&mut self, name: &str) -> Result<View> {
+        if name == NUMBERS {
+            return self.index(4).map(|()| View::dense(&self.shown.indices[4], &[self.part.count()]));
+        }
         let field = self.declaration(name)?;
         let (width, element, is_gauge) =
             (field.components.len().max(1), self.element(&field), field.support == "gauges");
         let mut shape = match field.support.as_str() {
-            "cells" => self.domain.counts(),
+            "cells" => self.part.counts(&self.domain),
             "gauges" => vec![self.gauges.cells.len()],
             "ledger" => vec![self.drivers.len()],
             _ => vec![self.domain.as_mesh().map_or(0, |mesh| mesh.nodes.len())],
@@ -305,7 +320,9 @@ impl Flood {
                 ("nodes", Some(mesh)) => copy.overwrite()?.copy_from_slice(cast_slice(
                     &mesh.nodes.iter().map(|&[x, y, _]| [x, y, 0.0]).collect::<Vec<_>>(),
                 )),
-                ("corners", Some(mesh)) => copy.overwrite()?.copy_from_slice(cast_slice(&mesh.corners)),
+                ("corners", Some(mesh)) => copy.overwrite()?.copy_from_slice(cast_slice(
+                    &self.part.cells().map(|cell| mesh.corners[cell]).collect::<Vec<_>>(),
+                )),
                 ("gauge_position", _) => copy.overwrite()?.copy_from_slice(cast_slice(
                     &self.gauges.points.iter().map(|&[x, y]| [x, y, 0.0]).collect::<Vec<_>>(),
                 )),
@@ -330,6 +347,9 @@ impl Flood {
                         sheet.store(copy.strided(element, part, width), value, 1.0);
                     }
                     sheet.run()?;
+                    if is_gauge && self.variant.is_partitioned {
+                        self.part.ranks.sum::<f64>(cast_slice_mut(copy.update()?))?;
+                    }
                 }
             }
             self.shown.copies.insert(name.to_owned(), copy);
@@ -342,7 +362,7 @@ impl Flood {
 
     /// Refuses a written field unless all its cells inside are within a range.
     fn check(&self, field: &Field, [least, most]: [f64; 2]) -> Result<()> {
-        let (sheet, width) = (self.runner.sheet(self.domain.count(), 0), field.components.len().max(1));
+        let (sheet, width) = (self.runner.sheet(self.part.count(), 0), field.components.len().max(1));
         let cell = Cell {
             flood: self,
             sheet: &sheet,
@@ -353,7 +373,12 @@ impl Flood {
         let is_sound = each.fold(sheet.constant(1.0), |all, value| {
             all & value.at_least(sheet.number(least)) & value.at_most(sheet.number(most))
         });
-        match sheet.largest(&[(is_sound | !cell.is_inside()).choose(-1.0, sheet.add(Op::Element))])?[0] {
+        let last = sheet.largest(&[(is_sound | !cell.is_inside()).choose(-1.0, sheet.add(Op::Element))])?[0];
+        match self
+            .part
+            .ranks
+            .merged(if last < 0.0 { last } else { self.part.cell(last as usize) as f64 }, f64::max)?
+        {
             ..0.0 => Ok(()),
             cell => {
                 let (name, place, unit) = (&field.name, self.domain.name(cell as usize), &field.unit);
@@ -383,7 +408,8 @@ impl Flood {
         let field = self.declaration(name)?;
         // Requests stay in view, as what was granted.
         self.shown.current.retain(|own| field.requests && own == name);
-        [0, 2].into_iter().try_for_each(|which| self.index(which))?;
+        let is_rounded = self.variant.real == ElementType::F32 && field.requests;
+        [0, 2].into_iter().chain(is_rounded.then_some(3)).try_for_each(|which| self.index(which))?;
         let solute =
             self.solutes.iter().position(|own| name == own.0 || name.strip_suffix("_amount") == Some(&own.0));
         let (range, cause) = match name {
@@ -417,15 +443,13 @@ impl Flood {
             field.components.len().max(1),
             &self.model.rules,
         );
-        let (number, is_inside, h) = (
-            sheet.load(self.shown.indices[2].strided(ElementType::U32, 0, 1)),
-            cell.is_inside(),
-            sheet.load(cell.water(0)),
-        );
+        let (number, h) =
+            (sheet.load(self.shown.indices[2].strided(ElementType::U32, 0, 1)), sheet.load(cell.water(0)));
+        let is_inside = number.below(f64::from(NONE));
         let given = |part: usize| {
             sheet.pick(
                 self.shown.copies[name].strided(self.element(&field), part, width),
-                self.domain.count(),
+                self.part.count(),
                 number,
             )
         };
@@ -504,12 +528,13 @@ impl Flood {
             sheet.store(book, sheet.load(book) + (value - sheet.load(column)), when);
             // In single precision a small request is kept as often as it should be, as in the kernels' `add_evenly`.
             let last_bit = ((value.max(1e-30).ln() / LN_2).floor() * LN_2).exp() * f64::from(f32::EPSILON);
-            let noise = (sheet.add(Op::Element).random(0) - 0.5) * last_bit;
-            let is_rounded = real == ElementType::F32 && field.requests;
+            let noise = || {
+                (sheet.load(self.shown.indices[3].strided(ElementType::U32, 0, 1)).random(0) - 0.5) * last_bit
+            };
             sheet.store(
                 column,
                 if is_rounded {
-                    (value.above(0.0) & !value.equals(sheet.load(column))).choose(value + noise, value)
+                    (value.above(0.0) & !value.equals(sheet.load(column))).choose(value + noise(), value)
                 } else {
                     value
                 },
@@ -517,6 +542,9 @@ impl Flood {
             );
         }
         sheet.run()?;
+        if matches!(name, "bed" | "manning" | "rainfall") {
+            self.refresh_ghosts(GROUND)?;
+        }
         if name == "rainfall" {
             self.measure_rainfall()?;
         }
@@ -552,7 +580,7 @@ impl Flood {
     /// Cuts each withdrawal to what its cell has.
     fn grant(&self, name: &str, solute: Option<usize>) -> Result<()> {
         let (sheet, asked) = (
-            self.runner.sheet(self.domain.count(), 0),
+            self.runner.sheet(self.part.count(), 0),
             self.shown.copies[name].strided(ElementType::F64, 0, 1),
         );
         let cell = Cell {

@@ -1,5 +1,6 @@
 //! The field `rainfall`: its books, and the maps that set it.
 
+use consort_sdk::ranks::Team;
 use consort_sdk::{ElementType, Result};
 
 use super::Cell;
@@ -56,7 +57,7 @@ impl Flood {
             sheet.load(self.buffers.inverse_widths.strided(ElementType::F32, 0, 1))
         };
         let rate = Cell { flood: self, sheet: &sheet, place: None }.or(&self.buffers.rainfall, 0.0);
-        self.rain_rate = sheet.largest(&[rate * width * width])?[0];
+        self.rain_rate = self.part.ranks.largest(sheet.largest(&[rate * width * width])?)?[0];
         Ok(())
     }
 

@@ -21,13 +21,13 @@ pub type SoluteName = (String, Unit);
 
 pub struct Drivers<'a> {
     domain: &'a Domain,
-    layout: &'a Layout,
     datum: f64,
     solutes: &'a [SoluteName],
     pub names: Vec<String>,
     all: Vec<Driver>,
     curves: Vec<Curve>,
     rows: Vec<[f64; 2]>,
+    /// Until they are built, these three go by the user's numbers for the cells, and then by places.
     openings: Vec<Opening>,
     members: Vec<u32>,
     /// Each cell's zone, unless all are in the first, and each zone's sources.
@@ -45,7 +45,6 @@ impl<'a> Drivers<'a> {
     /// `rain` has the parameter's zones or series, and `in_rain` each solute's concentration there.
     pub fn new(
         domain: &'a Domain,
-        layout: &'a Layout,
         datum: f64,
         solutes: &'a [SoluteName],
         params: &FloodParams,
@@ -55,7 +54,6 @@ impl<'a> Drivers<'a> {
         let (names, all, curves, rows, openings, members, zones, taken) = Default::default();
         let mut own = Self {
             domain,
-            layout,
             datum,
             solutes,
             names,
@@ -176,7 +174,7 @@ impl<'a> Drivers<'a> {
                 );
                 return Err(Error::input(format!("it overlaps `{name}` at {at}")));
             }
-            let (normal, cells) = (polygon.normal(side), [cell, other.0].map(|own| self.layout.places[own]));
+            let (normal, cells) = (polygon.normal(side), [cell, other.0].map(|own| own as u32));
             self.openings.push(Opening {
                 cells,
                 driver: driver as u32,
@@ -295,9 +293,9 @@ impl<'a> Drivers<'a> {
     /// Adds one end of the next driver to the sources of some cells, and gives their area.
     fn feed(&mut self, cells: &[usize], end: u32) -> Result<f64> {
         let (source, mut moved) = (2 * self.all.len() as u32 + end, HashMap::new());
-        self.zones.resize(self.layout.slots(), 0);
+        self.zones.resize(self.domain.count(), 0);
         for &cell in cells {
-            let zone = &mut self.zones[self.layout.places[cell] as usize];
+            let zone = &mut self.zones[cell];
             let next = *moved.entry(*zone).or_insert_with(|| {
                 self.sources.push([&self.sources[usize::from(*zone)][..], &[source]].concat());
                 self.sources.len() - 1
@@ -352,7 +350,7 @@ impl<'a> Drivers<'a> {
             own.counts[end] = cells.len() as u32;
             let area = self.feed(cells, end as u32)?;
             own.areas[end..].fill(area);
-            self.members.extend(cells.iter().map(|&cell| self.layout.places[cell]));
+            self.members.extend(cells.iter().map(|&cell| cell as u32));
         }
         Ok(own)
     }
@@ -391,10 +389,30 @@ impl<'a> Drivers<'a> {
         })
     }
 
+    pub fn cells_at_weirs(&self) -> Vec<u32> {
+        self.openings
+            .iter()
+            .filter(|own| self.all[own.driver as usize].kind == WEIR)
+            .flat_map(|own| own.cells)
+            .collect()
+    }
+
+    pub fn measured_cells(&self) -> Vec<u32> {
+        let cells = |own: &Driver| {
+            let (has_walls, all) = (
+                own.kind <= RATING,
+                own.first as usize..(own.first + own.counts[0] + own.counts[1]) as usize,
+            );
+            all.map(move |n| if has_walls { self.openings[n].cells[0] } else { self.members[n] })
+        };
+        self.all.iter().filter(|own| own.is_measured != 0).flat_map(cells).collect()
+    }
+
     /// Puts them in the model, and tells the tiles of them. It gives the drivers' records.
     pub fn build(
-        &self,
+        &mut self,
         host: &Host,
+        layout: &Layout,
         sides: usize,
         tiles: &mut [Tile],
         model: &mut Model,
@@ -408,17 +426,22 @@ impl<'a> Drivers<'a> {
         {
             host.warn(&format!("flood: an end of `{name}` covers under four times its section, so its cells may limit its flow; give it a larger place"));
         }
-        let mut attached = Vec::new();
-        for (own, number) in self.openings.iter().zip(0u32..) {
+        for cell in self.openings.iter_mut().flat_map(|own| &mut own.cells).chain(&mut self.members) {
+            *cell = layout.places[*cell as usize];
+        }
+        if !self.zones.is_empty() {
+            self.zones = (0..layout.slots())
+                .map(|place| layout.cell(place).map_or(0, |cell| self.zones[cell]))
+                .collect();
+        }
+        let (mut attached, is_here) = (Vec::new(), |place: u32| layout.cell(place as usize).is_some());
+        for (own, number) in self.openings.iter().zip(0u32..).filter(|own| is_here(own.0.cells[0])) {
             let left = (own.cells[0] as usize, own.side as usize);
-            let right = self.layout.across(self.domain, left).unwrap_or(left);
+            let right = layout.across(self.domain, left).unwrap_or(left);
             for tile in BTreeSet::from([left.0 / TILE, right.0 / TILE]) {
                 attached.push((
                     tile,
-                    [
-                        self.layout.slot(sides, tile, left) | self.layout.slot(sides, tile, right) << 16,
-                        number,
-                    ],
+                    [layout.slot(sides, tile, left) | layout.slot(sides, tile, right) << 16, number],
                 ));
                 (tiles[tile].is_fed, tiles[tile].is_driven) =
                     (tiles[tile].is_fed | u32::from(self.all[own.driver as usize].kind <= SUPERCRITICAL), 1);
@@ -428,10 +451,13 @@ impl<'a> Drivers<'a> {
         for (n, &(tile, _)) in attached.iter().enumerate().rev() {
             (tiles[tile].first_opening, tiles[tile].openings) = (n as u32, tiles[tile].openings + 1);
         }
-        self.members.iter().for_each(|&place| tiles[place as usize / TILE].is_driven = 1);
+        self.members
+            .iter()
+            .filter(|&&place| is_here(place))
+            .for_each(|&place| tiles[place as usize / TILE].is_driven = 1);
         for (tile, own) in tiles.iter_mut().enumerate() {
             let is_fed = |place: usize| {
-                self.layout.cell(place).is_some()
+                layout.cell(place).is_some()
                     && !self.sources[self.zones.get(place).map_or(0, |&zone| zone.into())].is_empty()
             };
             own.is_fed |= u32::from(
@@ -472,8 +498,14 @@ impl<'a> Drivers<'a> {
     }
 
     /// As in [`Buffers::across`], or else [`Buffers::mixes_with`].
-    pub fn across(&self, host: &Host, sides: usize, shuts_weirs: bool) -> Result<consort_sdk::Buffer<u32>> {
-        let slots = self.layout.slots();
+    pub fn across(
+        &self,
+        host: &Host,
+        layout: &Layout,
+        sides: usize,
+        shuts_weirs: bool,
+    ) -> Result<consort_sdk::Buffer<u32>> {
+        let slots = layout.slots();
         let weirs: Vec<_> = self
             .openings
             .iter()
@@ -484,7 +516,7 @@ impl<'a> Drivers<'a> {
         }
         let mut all = filled(host, "the cells' neighbours", sides * slots, |n| {
             let own = (n % slots, n / slots);
-            let (place, side) = self.layout.across(self.domain, own).unwrap_or(own);
+            let (place, side) = layout.across(self.domain, own).unwrap_or(own);
             (place | side << 30) as u32
         })?;
         let values = all.update()?;
@@ -494,7 +526,7 @@ impl<'a> Drivers<'a> {
             values[own.side as usize * slots + own.cells[0] as usize] = (slots + number) as u32;
         }
         for own in weirs.into_iter().map(|own| (own.cells[0] as usize, own.side as usize)) {
-            for (place, side) in [own].into_iter().chain(self.layout.across(self.domain, own)) {
+            for (place, side) in [own].into_iter().chain(layout.across(self.domain, own)) {
                 values[side * slots + place] = (place | side << 30) as u32;
             }
         }

@@ -9,7 +9,8 @@ use consort_sdk::bytemuck::{Pod, cast_slice_mut};
 use consort_sdk::{Buffer, ElementType, Host, Result};
 
 pub use self::records::*;
-use self::shared::{Lent, RealPairs, Reals};
+use self::shared::RealPairs;
+pub use self::shared::{Lent, Reals};
 use crate::domain::CHUNK;
 use crate::params::Scheme;
 
@@ -22,6 +23,7 @@ pub struct Variant {
     pub real: ElementType,
     pub is_raster: bool,
     pub is_local: bool,
+    pub is_partitioned: bool,
     pub sides: usize,
     /// The room in each tile for the cells beyond its cut walls, for those and the next ring, and for its walls.
     pub cut: usize,
@@ -120,6 +122,8 @@ buffers! {
     attached: [u32; 2],
     awake: u32,
     active: u32,
+    /// The tiles that are not inner.
+    outer: u32,
     /// The tiles to do again, and the stamp of the stage in which each last was.
     recalled: u32,
     recalled_at: u32,

@@ -31,6 +31,16 @@ shared! {
     const BOOKS: u32 = 1;
     const ENDS: u32 = 2;
     const BEGINS: u32 = 4;
+    /// It steps the tiles that wait for the ghosts, and not the others.
+    const AT_GHOSTS: u32 = 8;
+    /// It moves the ghosts' bed, roughness and rainfall, and not their water; it moves them in, and not out.
+    const GROUND: u32 = 16;
+    const TAKES: u32 = 32;
+
+    // A tile needs no ghost, has some in its halo, or is made of them.
+    const INNER: u32 = 0;
+    const OUTER: u32 = 1;
+    const GHOSTLY: u32 = 2;
 
     // Why the steps have halted.
     const COLLAPSED: u32 = 1;
@@ -93,6 +103,9 @@ shared! {
         /// The highest level that a cycle of local steps may have, and that this one has.
         depth: u32,
         depth_now: u32,
+        /// The copy whose ghosts are on their way.
+        posted: u32,
+        padding: u32,
     }
 
     struct Rules {
@@ -127,6 +140,9 @@ shared! {
         is_driven: u32,
         /// Its narrowest cell's.
         inverse_width: f32,
+        part: u32,
+        /// From its places on this rank to those in the whole.
+        shift: u32,
     }
 
     /// Rows of a place and a value, joined by lines.
@@ -232,7 +248,8 @@ shared! {
         driver_count: u32,
         opening_count: u32,
         zone_count: u32,
-        padding: u32,
+        /// The slots that one rank alone would have.
+        all_slots: u32,
         water: Reals,
         beds: Reals,
         manning: Reals,
@@ -261,6 +278,7 @@ shared! {
         attached: Lent<[u32; 2]>,
         awake: Lent<u32>,
         active: Lent<u32>,
+        outer: Lent<u32>,
         recalled: Lent<u32>,
         recalled_at: Lent<u32>,
         overdrawn_at: Lent<u32>,

@@ -110,6 +110,10 @@ impl<T: Pod> Lent<T> {
         self.length > 0
     }
 
+    pub fn count(self) -> usize {
+        self.length as usize
+    }
+
     #[inline(always)]
     fn pointer(self, first: usize, count: usize) -> *mut T {
         assert!(first + count <= self.length as usize);

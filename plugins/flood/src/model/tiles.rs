@@ -8,12 +8,12 @@ use crate::domain::{Domain, Point, Shape, cross, dot, length, middle, minus};
 use crate::params::Scheme;
 
 /// Of a raster's tile.
-const SIDE: usize = 16;
+pub const SIDE: usize = 16;
 const STEPS: [[isize; 2]; 4] = [[1, 0], [0, 1], [-1, 0], [0, -1]];
 
 pub struct Layout {
-    /// The user's cell in each of the tiles' places, or [`NONE`], and the other way. A raster's cell that is outside
-    /// has a place in the last tile, where all are.
+    /// The user's cell in each of the tiles' places, or [`NONE`], and the other way. A cell that is outside, or
+    /// that this rank lacks, has a place in the last tile, where all are.
     pub cells: Vec<u32>,
     pub places: Vec<u32>,
     /// For each tile, as in [`Buffers::halos`], and how many of them are in the first ring.
@@ -24,7 +24,8 @@ pub struct Layout {
 type Edge = (usize, usize);
 
 impl Layout {
-    pub fn new(host: &Host, domain: &Domain, is_second_order: bool) -> Self {
+    /// The cell in each place of all the domain's tiles.
+    pub fn order(domain: &Domain) -> Vec<u32> {
         let mut cells = match &domain.shape {
             Shape::Mesh(mesh) => mesh.order.clone(),
             Shape::Raster { grid, inside } => {
@@ -38,7 +39,12 @@ impl Layout {
                 tiles.filter(|own| own.iter().any(|&cell| cell != NONE)).collect::<Vec<_>>().into_flattened()
             }
         };
-        let outside = cells.len().next_multiple_of(TILE);
+        cells.resize(cells.len().next_multiple_of(TILE), NONE);
+        cells
+    }
+
+    pub fn new(host: &Host, domain: &Domain, mut cells: Vec<u32>, is_second_order: bool) -> Self {
+        let outside = cells.len();
         cells.resize(outside + TILE, NONE);
         let mut places = vec![outside as u32; domain.count()];
         cells
@@ -82,7 +88,16 @@ impl Layout {
 
     pub fn across(&self, domain: &Domain, (place, side): Edge) -> Option<Edge> {
         let cell = self.cell(place).filter(|_| self.sides(domain, place).contains(&side))?;
-        domain.across(cell, side).map(|(other, side)| (self.places[other] as usize, side))
+        domain.across(cell, side).and_then(|(other, side)| Some((self.place(other)?, side)))
+    }
+
+    pub fn place(&self, cell: usize) -> Option<usize> {
+        Some(self.places[cell] as usize).filter(|&place| place < self.slots() - TILE)
+    }
+
+    /// The places beyond a tile that its step reads.
+    pub fn halo(&self, tile: usize) -> impl Iterator<Item = usize> {
+        self.halos[tile].0.iter().map(|entry| (entry & CELL_BITS) as usize)
     }
 
     fn halo_of(&self, domain: &Domain, tile: usize, is_second_order: bool) -> (Vec<u32>, usize) {

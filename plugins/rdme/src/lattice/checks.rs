@@ -69,13 +69,14 @@ pub fn hop_chances(host: &Host, setup: &Setup, ground: &Ground) -> Result<f64> {
                 format!("from `{}` to `{}`", setup.type_names[pair / types], setup.type_names[pair % types])
             });
         }
+        let plane = setup.shape.site([0, 0, 1]);
         let planes = if tables.drifts.get(species as usize).is_some_and(|own| *own != [0.0; 2]) {
-            setup.shape.counts[2]
+            tables.sites.len() as u32 / plane
         } else {
             0
         };
         host.parallel_for(planes as usize, |z| {
-            let sites = setup.shape.site([0, 0, z as u32])..setup.shape.site([0, 0, z as u32 + 1]);
+            let sites = (tables.sites.start + z as u32 * plane..).take(plane as usize);
             let sum = |site: u32, axis: usize| {
                 (0..2)
                     .map(|way| ground.way(setup.shape.index(site), species, 2 * axis + way).1)

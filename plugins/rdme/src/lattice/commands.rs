@@ -1,6 +1,7 @@
 //! What a script can ask a lattice.
 
 use consort_sdk::manifest::Command;
+use consort_sdk::ranks::Team;
 use consort_sdk::{AnyTable, Array, Error, Given, Param, Params, Result, Value, rounded};
 
 use super::Lattice;
@@ -123,11 +124,9 @@ fn positions(given: &Given) -> Result<Vec<[f64; 3]>> {
 impl Lattice {
     fn by_type(&mut self) -> Result<Vec<u64>> {
         self.collect()?;
-        self.survey.by_type(
-            &mut self.held,
-            &mut self.types,
-            [self.setup.species.len(), self.setup.kinds.len()],
-        )
+        let sizes = [self.setup.species.len(), self.setup.kinds.len()];
+        let mut all = self.survey.by_type(&mut self.held, &mut self.types, sizes)?;
+        self.slab.ranks.sum(&mut all).map(|()| all)
     }
 
     pub fn totals(&mut self) -> Result<Vec<u64>> {
@@ -151,14 +150,8 @@ impl Lattice {
     }
 
     fn molecules(&mut self, species: Option<usize>) -> Result<AnyTable> {
-        self.collect()?;
-        let (shape, all) = (
-            self.setup.shape,
-            self.held
-                .sorted()?
-                .iter()
-                .filter(|own| species.is_none_or(|species| own.species() as usize == species)),
-        );
+        let (shape, all) = (self.setup.shape, self.all_molecules()?);
+        let all = all.iter().filter(|own| species.is_none_or(|species| own.species() as usize == species));
         let [x, y, z] = [0, 1, 2].map(|k| {
             column(&all.clone().map(|own| shape.centre(shape.index(own.site()))[k]).collect::<Vec<_>>(), "m")
         });
@@ -170,12 +163,12 @@ impl Lattice {
         Ok(table([("species", names), ("x", x), ("y", y), ("z", z)]))
     }
 
-    fn crossings(&self) -> AnyTable {
+    fn crossings(&self, tallies: &[u64]) -> AnyTable {
         let (tables, names) = (&self.tables, self.setup.network.species_names());
         let rows = (1..tables.gate_names.len() as u32)
             .flat_map(|gate| (0..tables.species).map(move |species| (gate, species)));
         let [entered, left] = [false, true].map(|leaves| {
-            counts(rows.clone().map(|(gate, species)| self.tallies[tables.tally(gate, species, leaves)]))
+            counts(rows.clone().map(|(gate, species)| tallies[tables.tally(gate, species, leaves)]))
         });
         let words = |words: &[String], of: fn((u32, u32)) -> u32| Given::Labels {
             words: words.to_vec(),
@@ -191,8 +184,9 @@ impl Lattice {
     }
 
     fn ledger(&mut self) -> Result<AnyTable> {
-        let (totals, gains) = (self.totals()?, self.tables.gains(&self.tallies));
-        let rows = totals.iter().zip(&gains).zip(&self.edited).zip(&self.start).map(
+        let (totals, (tallies, edited)) = (self.totals()?, self.books()?);
+        let gains = self.tables.gains(&tallies);
+        let rows = totals.iter().zip(&gains).zip(&edited).zip(&self.start).map(
             |(((&count, gains), edited), &start)| {
                 let parts = [start, gains[0], gains[1], gains[2], edited[0], -edited[1]];
                 [
@@ -264,7 +258,7 @@ impl Lattice {
     }
 
     fn lm(&mut self, slots: usize) -> Result<Given> {
-        self.collect()?;
+        let molecules = self.all_molecules()?;
         let (setup, pairs) = (&self.setup, self.setup.kinds.len().pow(2));
         let (shape, periodic) = (setup.shape, setup.periodic());
         let is_at_face = |site: u32| {
@@ -283,7 +277,7 @@ impl Lattice {
             diffusion: (0..pairs)
                 .flat_map(|pair| setup.species.iter().map(move |own| setup.classes[own.class][pair]))
                 .collect(),
-            molecules: self.held.sorted()?.to_vec(),
+            molecules,
         };
         let rows = setup.network.reactions.iter().zip(&setup.laws).zip(&setup.happens).map(
             |((own, law), happens)| Row {
@@ -317,10 +311,10 @@ impl Lattice {
             }
             "tallies" => {
                 let names: Vec<_> = self.setup.network.reactions.iter().map(|own| own.name.clone()).collect();
-                let events = counts(self.tallies[..names.len()].iter().copied());
+                let events = counts(self.books()?.0[..names.len()].iter().copied());
                 table([("reaction", labels(names)), ("events", events)]).into_value()
             }
-            "crossings" => self.crossings().into_value(),
+            "crossings" => self.crossings(&self.books()?.0).into_value(),
             "ledger" => self.ledger()?.into_value(),
             "site_types" => self.site_types()?.into_value(),
             "add" | "remove" => {
@@ -350,8 +344,7 @@ impl Lattice {
                     types: Vec::new(),
                 };
                 if Keeping::from_value(arguments)?.lattice {
-                    (frame.molecules, frame.types) =
-                        (self.held.sorted()?.to_vec(), self.types.read()?.to_vec());
+                    (frame.molecules, frame.types) = (self.all_molecules()?, self.types.read()?.to_vec());
                 }
                 self.frames.push(frame);
                 Value::Null
@@ -360,11 +353,14 @@ impl Lattice {
             "model_settings" => self.model.show_settings().into_value(),
             _ => {
                 self.collect()?;
-                let (layout, bytes) = (self.stepper.layout().to_owned(), self.bytes());
+                let ranks = &self.slab.ranks;
+                let layout =
+                    String::from_utf8_lossy(&ranks.gather(self.stepper.layout().as_bytes())?[0]).into_owned();
+                let bytes = ranks.total(self.bytes())?;
                 Statistics {
                     steps: self.steps,
                     step: self.tables.step,
-                    molecules: self.held.count,
+                    molecules: ranks.total(self.held.count)?,
                     layout,
                     bytes,
                 }

@@ -1,13 +1,16 @@
 //! A step on the CPU. The lattice is cut into bands of whole planes, and each keeps lists of its molecules. A task
 //! sorts one band's into sites in a table that fits the cache, so the work follows the molecules and needs no atomics.
 
+use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use consort_sdk::bytemuck::{cast, cast_slice};
+use consort_sdk::ranks::Team;
 use consort_sdk::{Host, Result, vectorized};
 
 use super::inlets::feed;
 use super::site::{Bag, Fault, Ground, Outcome};
+use super::slab::Slab;
 use super::tables::{NONE, WRAPS};
 use super::{Job, Molecule, Stepper};
 use crate::math::{Stream, draw};
@@ -58,6 +61,8 @@ struct Output {
 
 #[derive(Default)]
 pub struct Bands {
+    /// This rank's, and how many a band has.
+    own: Range<u32>,
     planes: u32,
     now: Vec<Output>,
     next: Vec<Output>,
@@ -224,7 +229,7 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn step(&mut self, ground: &Ground, planes: std::ops::Range<u32>, step: u32, output: &mut Output) {
+    fn step(&mut self, ground: &Ground, planes: Range<u32>, step: u32, output: &mut Output) {
         let shape = ground.tables.shape;
         let (first_site, above) = (shape.site([0, 0, planes.start]), planes.end % shape.counts[2]);
         self.sort_into_sites(ground, first_site);
@@ -272,6 +277,10 @@ impl Bands {
         self.now.iter().flat_map(|own| &own.lists).map(Vec::len).sum()
     }
 
+    fn band_of(&self, own: Traveller) -> usize {
+        ((u32::from(own[2]) - self.own.start) / self.planes) as usize
+    }
+
     /// Tokens join the molecules of this step, and arrivals are given for the next.
     fn feed(&mut self, host: &Host, ground: &Ground, step: u32, tally: &mut Vec<u32>) -> Vec<Traveller> {
         let (tables, all) = (ground.tables, Mutex::new(Vec::new()));
@@ -289,68 +298,117 @@ impl Bands {
                 [AWAY, gate, _, species] => {
                     tally.push(tables.tally(gate.into(), species.into(), true) as u32)
                 }
-                _ if gate == 0 => self.now[(u32::from(own[2]) / self.planes) as usize].lists[1].push(own),
+                _ if gate == 0 => {
+                    let band = self.band_of(own);
+                    self.now[band].lists[1].push(own);
+                }
                 _ => arrivals.push(own),
             }
         }
         arrivals
     }
 
+    /// Steps the bands that are `wanted`.
+    fn step_bands(&mut self, host: &Host, ground: &Ground, step: u32, wanted: impl Fn(usize) -> bool) {
+        let (is_shared, Self { own: all, planes, now, next, scratch }) =
+            (self.count() >= FEWEST_FOR_THREADS, self);
+        let (bands, plane) = (now.len(), ground.tables.shape.site([0, 0, 1]));
+        let pool = || scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        let task = |outputs: &mut dyn Iterator<Item = (usize, &mut Output)>| {
+            let mut own = pool().pop().unwrap_or_default();
+            own.entries.resize((*planes * plane) as usize, Entry::default());
+            for (band, output) in outputs {
+                output.lists.iter_mut().for_each(Vec::clear);
+                output.tally.clear();
+                own.all.clear();
+                (0..3).for_each(|k| own.all.extend_from_slice(&now[(band + bands + 1 - k) % bands].lists[k]));
+                let first = all.start + band as u32 * *planes;
+                vectorized!(_ => own.step(ground, first..(first + *planes).min(all.end), step, output));
+            }
+            pool().push(own);
+        };
+        let mut outputs = next.iter_mut().enumerate().filter(|own| wanted(own.0));
+        if is_shared {
+            host.parallel_each(outputs, |_, own| task(&mut std::iter::once(own)))
+        } else {
+            task(&mut outputs)
+        }
+    }
+
+    /// The outer bands go first, and what leaves them travels while the inner ones are stepped. What comes in takes its
+    /// place, since the bands form a ring.
+    fn step_with_ranks(
+        &mut self,
+        job: (&Host, &Slab),
+        ground: &Ground,
+        step: u32,
+        arrivals: &mut Vec<Traveller>,
+    ) -> Result<()> {
+        let ((host, slab), last) = (job, self.now.len() - 1);
+        let outer = host.threads().div_ceil(2);
+        let is_outer = |band: usize| band.min(last - band) < outer;
+        self.step_bands(host, ground, step, is_outer);
+        for own in arrivals.extract_if(.., |own| !self.own.contains(&own[2].into())) {
+            let rises = u32::from(own[2]) == self.own.end % ground.tables.shape.counts[2];
+            if rises { &mut self.next[last].lists[2] } else { &mut self.next[0].lists[0] }.push(own);
+        }
+        slab.send([&self.next[0].lists[0], &self.next[last].lists[2]])?;
+        self.step_bands(host, ground, step, |band| !is_outer(band));
+        [self.next[0].lists[0], self.next[last].lists[2]] = slab.receive()?;
+        Ok(())
+    }
+
     /// After a fault the molecules are as they were.
-    fn step(&mut self, host: &Host, ground: &Ground, step: u32, tallies: &mut [u64]) -> Result<(), Fault> {
-        let mut tally = Vec::new();
-        let arrivals = if ground.tables.inlets.is_empty() {
+    fn step(
+        &mut self,
+        job: (&Host, &Slab),
+        ground: &Ground,
+        step: u32,
+        tallies: &mut [u64],
+    ) -> Result<Option<Fault>> {
+        let ((host, slab), mut tally) = (job, Vec::new());
+        let mut arrivals = if ground.tables.inlets.is_empty() {
             Vec::new()
         } else {
             self.feed(host, ground, step, &mut tally)
         };
-        let (is_shared, Self { planes, now, next, scratch }) = (self.count() >= FEWEST_FOR_THREADS, self);
-        let (bands, [nx, ny, nz], now_read) = (now.len(), ground.tables.shape.counts, &*now);
-        let scratch = &*scratch;
-        let (pool, each) =
-            (|| scratch.lock().unwrap_or_else(PoisonError::into_inner), if is_shared { 1 } else { bands });
-        let task = |task: usize, outputs: &mut [Output]| {
-            let mut own = pool().pop().unwrap_or_default();
-            own.entries.resize((*planes * nx * ny) as usize, Entry::default());
-            for (output, band) in outputs.iter_mut().zip(task * each..) {
-                output.lists.iter_mut().for_each(Vec::clear);
-                output.tally.clear();
-                own.all.clear();
-                (0..3).for_each(|k| {
-                    own.all.extend_from_slice(&now_read[(band + bands + 1 - k) % bands].lists[k])
-                });
-                let first = band as u32 * *planes;
-                vectorized!(_ => own.step(ground, first..(first + *planes).min(nz), step, output));
-            }
-            pool().push(own);
-        };
-        if is_shared {
-            host.parallel_each(next.chunks_mut(1), task)
+        if slab.ranks.is_alone() {
+            self.step_bands(host, ground, step, |_| true);
         } else {
-            task(0, next)
+            self.step_with_ranks(job, ground, step, &mut arrivals)?;
         }
-        if let Some(fault) = next.iter_mut().filter_map(|own| own.fault.take()).min() {
-            now.iter_mut()
+        if let Some(fault) = self.next.iter_mut().filter_map(|own| own.fault.take()).min() {
+            self.now
+                .iter_mut()
                 .for_each(|own| own.lists[1].retain(|own| u32::from(own[3]) < ground.tables.species));
-            return Err(fault);
+            return Ok(Some(fault));
         }
-        next.iter().flat_map(|own| &own.tally).chain(&tally).for_each(|&place| tallies[place as usize] += 1);
-        arrivals.into_iter().for_each(|own| next[(u32::from(own[2]) / *planes) as usize].lists[1].push(own));
-        std::mem::swap(now, next);
-        Ok(())
+        self.next
+            .iter()
+            .flat_map(|own| &own.tally)
+            .chain(&tally)
+            .for_each(|&place| tallies[place as usize] += 1);
+        for own in arrivals {
+            let band = self.band_of(own);
+            self.next[band].lists[1].push(own);
+        }
+        std::mem::swap(&mut self.now, &mut self.next);
+        Ok(None)
     }
 }
 
 impl Stepper for Bands {
     fn load(&mut self, job: &mut Job) -> Result<()> {
-        let shape = job.tables.shape;
-        let fitting = (BAND_SITES * shape.counts[2] as usize / shape.sites()) as u32;
-        self.planes = fitting.min(shape.counts[2].div_ceil(4 * job.host.threads() as u32).max(2)).max(1);
+        let (shape, count) = (job.tables.shape, job.slab.planes().len() as u32);
+        let fitting = (BAND_SITES / job.slab.plane as usize) as u32;
+        self.own = job.slab.planes();
+        self.planes = fitting.min(count.div_ceil(4 * job.host.threads() as u32).max(2)).max(1);
         [self.now, self.next] =
-            [(); 2].map(|()| (0..shape.counts[2].div_ceil(self.planes)).map(|_| Output::default()).collect());
+            [(); 2].map(|()| (0..count.div_ceil(self.planes)).map(|_| Output::default()).collect());
         for own in job.held.read()? {
-            let index = shape.index(own.site());
-            self.now[(index[2] / self.planes) as usize].lists[1].push(traveller(Ok(index), own.species()));
+            let own = traveller(Ok(shape.index(own.site())), own.species());
+            let band = self.band_of(own);
+            self.now[band].lists[1].push(own);
         }
         Ok(())
     }
@@ -358,15 +416,16 @@ impl Stepper for Bands {
     fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
         let ground = Ground::new(job.tables, job.types, job.potentials, job.key)?;
         for _ in 0..count {
-            self.step(job.host, &ground, *job.step as u32, job.tallies)
-                .map_err(|fault| job.limits.fault(fault, *job.step))?;
+            if let Some(fault) = self.step((job.host, job.slab), &ground, *job.step as u32, job.tallies)? {
+                return Err(job.limits.fault(fault, *job.step));
+            }
             *job.step += 1;
             job.limits.check(self.count())?;
             if job.step.is_multiple_of(16) && job.host.should_yield() {
                 break;
             }
         }
-        Ok(())
+        job.limits.check(job.slab.ranks.total(self.count())?)
     }
 
     fn collect(&mut self, job: &mut Job) -> Result<()> {

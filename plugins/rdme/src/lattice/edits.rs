@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use consort_sdk::ranks::Team;
 use consort_sdk::{Error, Given, Result};
 
 use super::params::{Kind, Stranded, TypeParams};
-use super::region::Region;
+use super::region::{Region, Sites};
 use super::{Lattice, Molecule};
 use crate::math::{Stream, draw};
 use crate::values::{about, place_of};
@@ -39,14 +40,14 @@ impl Lattice {
         Dice { key: self.seed_key(), edit: self.edits }
     }
 
-    /// Takes some molecules that are there, and adds others. The ledger has both.
+    /// Takes some molecules that are there, and adds others, all in this rank's slab. The ledger has both.
     pub fn exchange(&mut self, mut taken: Vec<Molecule>, added: &[Molecule]) -> Result<()> {
-        if taken.is_empty() && added.is_empty() {
+        if !self.slab.ranks.any(!taken.is_empty() || !added.is_empty())? {
             return Ok(());
         }
         self.collect()?;
         let count = self.held.count + added.len() - taken.len();
-        self.limits().check(count)?;
+        self.limits().check(self.slab.ranks.total(count)?)?;
         taken.sort_unstable();
         let mut rest = taken.iter().peekable();
         let mut all = if taken.is_empty() { self.held.read() } else { self.held.sorted() }?.to_vec();
@@ -61,40 +62,44 @@ impl Lattice {
     }
 
     /// The sites of a region in which a species can stay.
-    fn room_for(&mut self, species: u32, within: &Given) -> Result<Vec<u32>> {
+    fn room_for(&mut self, species: u32, within: &Given) -> Result<Sites> {
         let (setup, types) = (&self.setup, self.types.read()?);
-        let mask =
-            Region::new(within, &setup.shape, &setup.type_names)?.mask(&self.host, &setup.shape, types);
-        Ok((0..types.len() as u32)
-            .filter(|&site| mask[site as usize] && setup.can_hold(species, types[site as usize]))
-            .collect())
+        let region = Region::new(within, &setup.shape, &setup.type_names)?;
+        Ok(region.sites(&self.host, &setup.shape, types, |kind| setup.can_hold(species, kind)))
     }
 
+    /// Draws molecules over the whole lattice, a batch at a time.
     fn scatter(
         &mut self,
         species: u32,
         count: usize,
-        sites: &[u32],
-    ) -> Result<impl Iterator<Item = Molecule> + use<>> {
-        if sites.is_empty() && count > 0 {
+        sites: &Sites,
+        take: &mut dyn FnMut(&[Molecule]),
+    ) -> Result<()> {
+        const CHUNK: usize = 1 << 16;
+        if sites.count == 0 && count > 0 {
             return Err(Error::input(format!(
                 "there is no site there that `{}` can be in",
                 self.setup.network.species[species as usize].name
             )));
         }
         self.limits().check(count)?;
-        let (dice, mut all) = (self.dice(), vec![Molecule(0); count]);
-        self.host.parallel_each(all.chunks_mut(1 << 16), |chunk, own| {
-            own.iter_mut()
-                .zip(chunk << 16..)
-                .for_each(|(own, nth)| *own = Molecule::new(sites[dice.below(nth, sites.len())], species));
-        });
-        Ok(all.into_iter())
+        let (dice, mut batch) = (self.dice(), vec![Molecule(0); count.min(64 * CHUNK)]);
+        for first in (0..count).step_by(64 * CHUNK) {
+            batch.truncate(count - first);
+            self.host.parallel_each(batch.chunks_mut(CHUNK), |chunk, own| {
+                own.iter_mut().zip(first + chunk * CHUNK..).for_each(|(own, nth)| {
+                    *own = Molecule::new(sites.nth(dice.below(nth, sites.count)), species)
+                });
+            });
+            take(&batch);
+        }
+        Ok(())
     }
 
     /// Each species' first molecules, spread evenly over where it is `placed`.
-    pub fn first_molecules(&mut self) -> Result<Vec<Molecule>> {
-        let (counts, mut all, mut last) = (self.setup.network.initial(0)?[0].clone(), Vec::new(), None);
+    pub fn first_molecules(&mut self, take: &mut dyn FnMut(&[Molecule])) -> Result<()> {
+        let (counts, mut total, mut last) = (self.setup.network.initial(0)?[0].clone(), 0, None);
         for (species, count) in (0..).zip(counts) {
             let (own, name) = (
                 &self.setup.species[species as usize],
@@ -108,7 +113,7 @@ impl Lattice {
                 .take()
                 .filter(|own: &(_, _)| own.0 == place)
                 .map_or_else(|| about(&name, self.room_for(species, &place.0)), |own| Ok(own.1))?;
-            let count = density.map_or(count, |own| own * sites.len().max(1) as f64).round();
+            let count = density.map_or(count, |own| own * sites.count.max(1) as f64).round();
             if count == 0.0 {
                 self.host
                     .warn(&format!("rdme: `{name}` starts with under half a molecule, and so with none"));
@@ -120,19 +125,23 @@ impl Lattice {
                 ))
                 .help(remedy));
             }
-            all.extend(about(
+            total += count as usize;
+            self.limits().check(total)?;
+            about(
                 &name,
-                crate::values::whole(count).and_then(|count| self.scatter(species, count as usize, &sites)),
-            )?);
-            self.limits().check(all.len())?;
+                crate::values::whole(count)
+                    .and_then(|count| self.scatter(species, count as usize, &sites, take)),
+            )?;
             last = Some((place, sites));
         }
-        Ok(all)
+        Ok(())
     }
 
     pub fn add(&mut self, species: u32, count: usize, within: &Given) -> Result<()> {
-        let sites = self.room_for(species, within)?;
-        let added: Vec<_> = self.scatter(species, count, &sites)?.collect();
+        let (sites, own, mut added) = (self.room_for(species, within)?, self.slab.sites(), Vec::new());
+        self.scatter(species, count, &sites, &mut |all| {
+            added.extend(all.iter().filter(|one| own.contains(&one.site())))
+        })?;
         self.exchange(Vec::new(), &added)
     }
 
@@ -141,15 +150,17 @@ impl Lattice {
         self.collect()?;
         let (dice, setup) = (self.dice(), &self.setup);
         let (region, types) = (Region::new(within, &setup.shape, &setup.type_names)?, self.types.read()?);
-        let mut taken: Vec<_> = self
+        let found: Vec<_> = self
             .held
             .sorted()?
             .iter()
             .copied()
             .filter(|own| own.species() == species && region.has(&setup.shape, types, own.site()))
             .collect();
+        let mut taken = self.slab.ranks.join(found)?;
         dice.keep(&mut taken, count);
         let count = taken.len();
+        taken.retain(|own| self.slab.sites().contains(&own.site()));
         self.exchange(taken, &[]).map(|()| count)
     }
 
@@ -165,17 +176,17 @@ impl Lattice {
             .filter(|own| own.species() == species)
             .for_each(|own| *counts.entry(own.site()).or_default() += 1);
         let types = self.types.read()?;
-        for (site, change) in requests {
+        for (site, change) in &mut *requests {
             let held = counts.entry(*site).or_default();
-            *change = if *change < 0 || self.setup.can_hold(species, types[*site as usize]) {
-                (*change).max(-*held)
-            } else {
-                0
-            };
+            let is_open = *change < 0 || self.setup.can_hold(species, types[*site as usize]);
+            *change = if is_open && self.slab.sites().contains(site) { (*change).max(-*held) } else { 0 };
             *held += (*change).min(0);
             if *change < 0 { &mut taken } else { &mut added }
                 .extend(std::iter::repeat_n(Molecule::new(*site, species), change.unsigned_abs() as usize));
         }
+        let mut granted: Vec<_> = requests.iter().map(|own| own.1).collect();
+        self.slab.ranks.sum(&mut granted)?;
+        requests.iter_mut().zip(granted).for_each(|(own, change)| own.1 = change);
         self.exchange(taken, &added)
     }
 
@@ -215,7 +226,8 @@ impl Lattice {
         let (dice, setup, mut all) = (self.dice(), &self.setup, self.held.sorted()?.to_vec());
         let present: Vec<_> =
             (0..=255).filter(|kind| usize::from(*kind) < setup.kinds.len() && types.contains(kind)).collect();
-        for (nth, own) in all.iter_mut().enumerate() {
+        let before: usize = self.slab.ranks.join(vec![all.len()])?[..self.slab.ranks.rank()].iter().sum();
+        for (nth, own) in (before..).zip(&mut all) {
             let (species, kind) = (own.species(), usize::from(types[own.site() as usize]));
             if setup.species[species as usize].within[kind] && setup.kinds[kind] == Kind::Open {
                 continue;
@@ -234,6 +246,7 @@ impl Lattice {
             let nearest = self.nearest(own.site(), |site| setup.can_hold(species, types[site as usize]));
             *own = Molecule::new(nearest[dice.below(nth, nearest.len())], species);
         }
+        let all = self.slab.settle(all)?;
         let before = std::mem::replace(&mut self.types, self.host.buffer_from("the sites' types", types)?);
         if let Err(error) = self.retable() {
             self.types = before;

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use consort_sdk::bytemuck::{cast_slice, cast_slice_mut};
 use consort_sdk::manifest::{Field, Values};
+use consort_sdk::ranks::Team;
 use consort_sdk::{Buffer, ElementType, Error, Result, View};
 
 use super::Lattice;
@@ -73,7 +74,8 @@ impl Lattice {
     pub fn make_potentials(&mut self) -> Result<()> {
         let count = 1 + self.setup.species.iter().filter(|own| own.potential.is_some()).count();
         if self.potentials.is_empty() {
-            self.potentials = self.host.buffer("the potentials", count * self.setup.shape.sites())?;
+            self.potentials =
+                self.host.buffer("the potentials", count * self.slab.window().count as usize)?;
         }
         Ok(())
     }
@@ -86,14 +88,25 @@ impl Lattice {
     }
 
     pub fn show(&mut self, name: &str) -> Result<View> {
-        let (sites, counts, aspect) =
-            (self.setup.shape.sites(), self.setup.shape.counts.map(|own| own as usize), self.aspect(name));
+        let ([nx, ny, _], first, window) =
+            (self.setup.shape.counts, self.slab.sites().start, self.slab.window());
+        let (sites, counts, aspect) = (
+            self.slab.sites().len(),
+            [nx as usize, ny as usize, self.slab.planes().len()],
+            self.aspect(name),
+        );
         let strides = [1, counts[0], counts[0] * counts[1]];
         let element = match (name, aspect) {
             ("potential", _) | (_, Some((_, Aspect::Potential))) => {
                 let own = aspect.and_then(|own| self.setup.species[own.0 as usize].potential).unwrap_or(0);
                 return self.make_potentials().map(|()| {
-                    View::strided(&self.potentials, ElementType::F64, own * sites, &counts, &strides)
+                    View::strided(
+                        &self.potentials,
+                        ElementType::F64,
+                        own * window.count as usize + window.place(first),
+                        &counts,
+                        &strides,
+                    )
                 });
             }
             ("totals", _) => ElementType::I64,
@@ -110,17 +123,22 @@ impl Lattice {
                 _ if name == "totals" => copy.overwrite()?.copy_from_slice(cast_slice(&self.totals()?)),
                 None => cast_slice_mut(copy.overwrite()?)
                     .iter_mut()
-                    .zip(self.types.read()?)
+                    .zip(&self.types.read()?[first as usize..])
                     .for_each(|(own, &kind)| *own = i32::from(kind)),
                 Some((species, Aspect::Count)) => {
-                    self.survey.by_site(&mut self.held, species, &mut copy, None)?
+                    self.survey.by_site(&mut self.held, [species, first], &mut copy, None)?
                 }
                 Some((species, Aspect::Concentration)) => {
                     let (mut counts, molar) = (
                         self.copy("", 4 * sites)?,
                         unit("1/L").factor_to(&unit("M"))? / self.setup.shape.litres(),
                     );
-                    self.survey.by_site(&mut self.held, species, &mut counts, Some((molar, &mut copy)))?;
+                    self.survey.by_site(
+                        &mut self.held,
+                        [species, first],
+                        &mut counts,
+                        Some((molar, &mut copy)),
+                    )?;
                     self.shown.copies.insert(String::new(), counts);
                 }
                 // What was last granted stays in view.
@@ -141,6 +159,10 @@ impl Lattice {
         let aspect = self.aspect(name);
         if name == "potential" || aspect.is_some_and(|own| own.1 == Aspect::Potential) {
             self.has_sound_tables = false;
+            if !self.slab.ranks.is_alone() {
+                let mut each = self.potentials.update()?.chunks_mut(self.slab.window().count as usize);
+                each.try_for_each(|own| self.slab.fill_edges(own))?;
+            }
             return self.retable();
         }
         let mut copy = self.copy(name, 0)?;
@@ -155,9 +177,12 @@ impl Lattice {
                         "`type` must be from 0 to {}, and is {} in {}",
                         count - 1,
                         given[site],
-                        self.setup.shape.name(site as u32)
+                        self.setup.shape.name(self.slab.sites().start + site as u32)
                     ))),
-                    None => self.retype(&given.iter().map(|&own| own as u8).collect::<Vec<_>>()),
+                    None => {
+                        let all = self.slab.ranks.join(given.iter().map(|&own| own as u8).collect());
+                        all.and_then(|all| self.retype(&all))
+                    }
                 }
             }
         };
@@ -166,11 +191,13 @@ impl Lattice {
     }
 
     fn set_counts(&mut self, name: &str, species: u32, counts: &[i32]) -> Result<()> {
-        let (setup, types) = (&self.setup, self.types.read()?);
+        let (setup, first) = (&self.setup, self.slab.sites().start);
+        let types = &self.types.read()?[first as usize..];
         if let Some(site) = (0..counts.len())
             .find(|&site| counts[site] < 0 || (counts[site] > 0 && !setup.can_hold(species, types[site])))
         {
-            let (place, kind) = (setup.shape.name(site as u32), &setup.type_names[usize::from(types[site])]);
+            let (place, kind) =
+                (setup.shape.name(first + site as u32), &setup.type_names[usize::from(types[site])]);
             return Err(Error::input(format!(
                 "`{name}` cannot be {} in {place}, which is `{kind}`",
                 counts[site]
@@ -182,7 +209,7 @@ impl Lattice {
             .read()?
             .iter()
             .filter(|own| own.species() == species)
-            .for_each(|own| changes[own.site() as usize] -= 1.0);
+            .for_each(|own| changes[(own.site() - first) as usize] -= 1.0);
         self.grant(species, &mut self.host.buffer_from("the changes", cast_slice(&changes))?)
     }
 }

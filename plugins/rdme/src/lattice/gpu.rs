@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use consort_sdk::bytemuck::{Pod, Zeroable, cast_slice};
 use consort_sdk::gpu::{Arg, Graph, Kernel, Launch, Source};
+use consort_sdk::ranks::{Parcel, Team};
 use consort_sdk::{Buffer, Host, Result};
 
 use super::params::Layout;
@@ -23,7 +24,10 @@ const CONTROL: usize = 8;
 /// Its faults.
 const NO_ROOM: u64 = 1;
 const NO_ARENA: u64 = 2;
-const RUNS_AWAY: u64 = 3;
+const NO_MAIL_ROOM: u64 = 3;
+const RUNS_AWAY: u64 = 4;
+/// The word that counts migrants.
+const MIGRATED: usize = 7;
 /// A packed site's bound is straight-line code, for up to so many.
 const MOST_PACKED_RULES: usize = 64;
 /// While its heads stay in the cache, a list is faster than slots.
@@ -39,6 +43,13 @@ struct Plan {
     loads: usize,
 }
 
+impl Plan {
+    /// The sites of one block.
+    fn span(&self) -> usize {
+        self.loads * BLOCK * 128 / self.width
+    }
+}
+
 /// The twin of the kernels' own.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -50,6 +61,9 @@ struct Model {
     arena_room: u32,
     max_events: u32,
     inlet_count: u32,
+    sites: [u32; 4],
+    outbox: u64,
+    mail_room: u64,
     types: u64,
     potentials: u64,
     tables: [u64; 12],
@@ -63,6 +77,7 @@ struct Kernels {
     scatter: Kernel,
     feed: Kernel,
     step: Kernel,
+    arrive: Kernel,
     collect: Kernel,
 }
 
@@ -80,6 +95,9 @@ pub struct Gpu {
     capacity: usize,
     arena: Buffer<u64>,
     control: Buffer<u64>,
+    /// The molecules that leave for other ranks and that come from them, with room for so many each way on every rank.
+    mail: [Buffer<u64>; 2],
+    mail_room: usize,
     /// Where a batch's molecules go until it has proved sound.
     spare: Held,
     graphs: Vec<Graph>,
@@ -127,6 +145,8 @@ impl Gpu {
             capacity,
             arena,
             control,
+            mail: [host.buffer("", 0)?, host.buffer("", 0)?],
+            mail_room: 63,
             spare,
             graphs,
             batch: STEPS_PER_GRAPH,
@@ -134,7 +154,7 @@ impl Gpu {
     }
 
     fn choose(&self, tables: &Tables, molecules: &[Molecule]) -> Plan {
-        let (sites, count, kinds) = (tables.shape.sites(), molecules.len(), tables.traits.len().max(1));
+        let (sites, count, kinds) = (tables.sites.len(), molecules.len(), tables.traits.len().max(1));
         let peak = molecules.chunk_by(|a, b| a == b).map(<[_]>::len).max().unwrap_or(0);
         let bits = self.fewest_bits.max((2 * peak + 8).ilog2() as usize + 1);
         let width = [16, 32, 64]
@@ -181,6 +201,7 @@ impl Gpu {
             .define("RULES", tables.rules.len())
             .define("TALLIES", tables.tally_count())
             .define("TALLY_COPIES", tally_copies(tables))
+            .define("PARTITIONED", tables.sites.len() < tables.shape.sites())
             .define("DRIFTS", !tables.drifts.is_empty())
             .define("HAS_GATED_TYPES", tables.type_gates.iter().any(|&own| own != 0))
             .define("SINGLE_EVENT", tables.is_single_event)
@@ -191,14 +212,16 @@ impl Gpu {
             .file("rdme/step.cu", include_str!("../../../../kernels/rdme/step.cu"));
         if self.source != source.text() {
             let module = host.compile("rdme/step", &source)?;
-            let [begin, scatter, feed, step, collect] =
-                ["begin_batch", "scatter", "feed", "step", "collect"].map(|name| module.kernel(name));
+            let [begin, scatter, feed, step, arrive, collect] =
+                ["begin_batch", "scatter", "feed", "step", "arrive", "collect"]
+                    .map(|name| module.kernel(name));
             (self.kernels, self.source) = (
                 Some(Kernels {
                     begin: begin?,
                     scatter: scatter?,
                     feed: feed?,
                     step: step?,
+                    arrive: arrive?,
                     collect: collect?,
                 }),
                 source.text().to_owned(),
@@ -216,6 +239,14 @@ impl Gpu {
             arena_room: self.arena.len() as u32,
             max_events: job.tables.max_events,
             inlet_count: job.tables.inlets.len() as u32,
+            sites: [
+                job.tables.sites.start,
+                job.tables.sites.len() as u32,
+                job.tables.window.first,
+                job.tables.window.count,
+            ],
+            outbox: if self.mail[0].is_empty() { 0 } else { self.mail[0].address_to_update()? },
+            mail_room: self.mail_room as u64,
             types: address(job.types)?,
             potentials: if job.potentials.is_empty() { 0 } else { job.potentials.address_to_read()? },
             control: self.control.address_to_update()?,
@@ -236,58 +267,85 @@ impl Gpu {
 
     /// The blocks that cover the sites, or that share out a list.
     fn launch(&self, plan: Plan, sites: usize) -> Launch {
-        let per_block = plan.loads * BLOCK * 128 / plan.width;
         let listed = (self.planned_for + self.planned_for / 4).div_ceil(BLOCK).clamp(8, 1 << 14);
         Launch::blocks(
-            if plan.layout == Layout::List { listed } else { sites.div_ceil(per_block) },
+            if plan.layout == Layout::List { listed } else { sites.div_ceil(plan.span()) },
             BLOCK as u32,
         )
     }
 
-    /// It gives false if there was no room, and then has made a note of what it needs.
-    fn try_batch(&mut self, job: &mut Job, count: u64) -> Result<bool> {
-        let (model, plan, tables, first) =
-            (self.model(job)?, self.plan.expect("it is loaded"), job.tables, *job.step);
+    /// With other ranks, the spans that have the slab's outer planes go first, and what leaves them travels while the
+    /// others are stepped. A list has no spans.
+    fn queue_steps(&mut self, job: &Job, model: &Model, plan: Plan, count: u64) -> Result<()> {
+        let (tables, first, slab) = (job.tables, *job.step, job.slab);
         let (launch, kernels) =
-            (self.launch(plan, tables.shape.sites()), self.kernels.as_ref().expect("it is loaded"));
+            (self.launch(plan, tables.sites.len()), self.kernels.as_ref().expect("it is loaded"));
         let begin = |step: u32, is_first: u32| {
             kernels.begin.launch(
                 Launch::blocks(1, BLOCK as u32),
-                &[Arg::value(&model), Arg::value(&step), Arg::value(&is_first)],
+                &[Arg::value(model), Arg::value(&step), Arg::value(&is_first)],
             )
         };
-        let queue = |steps: u64| {
-            (0..steps).try_for_each(|offset| {
-                let turn = [offset as u32, ((first + offset) % PHASES) as u32];
-                [(&kernels.feed, Launch::threads(tables.inlets.len())), (&kernels.step, launch)]
-                    .into_iter()
-                    .filter(|own| own.1.blocks[0] > 0)
-                    .try_for_each(|(kernel, launch)| {
-                        kernel.launch(launch, &[Arg::value(&model), Arg::value(&turn)])
-                    })
-            })
+        let turn = |offset: u64, [low, skipped]: [u32; 2]| {
+            [offset as u32, ((first + offset) % PHASES) as u32, low, skipped]
         };
+        let run = |kernel: &Kernel, launch: Launch, turn: [u32; 4]| match launch.blocks[0] {
+            0 => Ok(()),
+            _ => kernel.launch(launch, &[Arg::value(model), Arg::value(&turn)]),
+        };
+        let feed = |offset| run(&kernels.feed, Launch::threads(tables.inlets.len()), turn(offset, [0; 2]));
         begin(first as u32, 1)?;
-        for _ in 0..count / STEPS_PER_GRAPH {
-            self.graphs[(first % PHASES) as usize]
-                .run(|| queue(STEPS_PER_GRAPH).and_then(|()| begin(STEPS_PER_GRAPH as u32, 0)))?;
+        if slab.ranks.is_alone() {
+            let step = |offset| feed(offset).and_then(|()| run(&kernels.step, launch, turn(offset, [0; 2])));
+            for _ in 0..count / STEPS_PER_GRAPH {
+                self.graphs[(first % PHASES) as usize].run(|| {
+                    (0..STEPS_PER_GRAPH).try_for_each(step).and_then(|()| begin(STEPS_PER_GRAPH as u32, 0))
+                })?;
+            }
+            return (0..count % STEPS_PER_GRAPH).try_for_each(step);
         }
-        queue(count % STEPS_PER_GRAPH)?;
+        let (low, high) = (
+            slab.plane.div_ceil(plan.span() as u32),
+            (tables.sites.len() as u32 - slab.plane) / plan.span() as u32,
+        );
+        let inner = if plan.layout == Layout::List { 0 } else { high.saturating_sub(low) };
+        let spans = |count: u32| Launch::blocks(count as usize, BLOCK as u32);
+        let (bytes, [outbox, inbox]) = (8 * (self.mail_room + 1), &mut self.mail);
+        let parcels =
+            [0, 1].map(|side| Parcel { rank: slab.neighbours()[side], offset: side * bytes, bytes });
+        let arrivals = Launch { blocks: [self.mail_room.div_ceil(BLOCK) as u32, 2, 1], ..spans(1) };
+        (0..count).try_for_each(|offset| {
+            feed(offset)?;
+            run(&kernels.step, spans(launch.blocks[0] - inner), turn(offset, [low, inner]))?;
+            slab.ranks.start_exchange(outbox, &parcels)?;
+            run(&kernels.step, spans(inner), turn(offset, [0, low]))?;
+            slab.ranks.finish_exchange(outbox, inbox, &parcels)?;
+            kernels.arrive.launch(
+                arrivals,
+                &[Arg::value(model), Arg::value(&turn(offset, [0; 2])[1]), Arg::read(inbox)],
+            )
+        })
+    }
 
+    /// It gives false if there was no room on some rank, and then has made a note of what it needs.
+    fn try_batch(&mut self, job: &mut Job, count: u64) -> Result<bool> {
+        let (model, plan, tables, first) =
+            (self.model(job)?, self.plan.expect("it is loaded"), job.tables, *job.step);
+        self.queue_steps(job, &model, plan, count)?;
         let (mut words, mut tallies) = (vec![0; self.control.len()], vec![0; tables.tally_count()]);
         self.control.copy_out(0, &mut words)?;
         words[CONTROL..]
             .iter()
             .zip((0..tallies.len()).cycle())
             .for_each(|(count, place)| tallies[place] += count);
-        let (fault, expected) =
-            (words[0], job.held.count as i64 + tables.gains(&tallies).as_flattened().iter().sum::<i64>());
+        let gained = tables.gains(&tallies).as_flattened().iter().sum::<i64>() + words[MIGRATED] as i64;
+        let (fault, expected) = (words[0], job.held.count as i64 + gained);
         let (kind, room) = (fault >> 56, expected.clamp(0, job.limits.most_molecules as i64) as usize);
         if kind == 0 {
             self.spare.resize(room)?;
             let (phase, room) = (((first + count) % PHASES) as u32, room as u32);
-            kernels.collect.launch(
-                self.launch(Plan { loads: 1, ..plan }, tables.shape.sites()),
+            self.kernels.as_ref().expect("it is loaded").collect.launch(
+                self.launch(Plan { loads: 1, ..plan }, tables.sites.len()),
                 &[
                     Arg::value(&model),
                     Arg::value(&phase),
@@ -306,8 +364,19 @@ impl Gpu {
                 .map(|()| self.capacity = (2 * self.capacity).min(u32::MAX as usize))?,
             NO_ARENA => self.arena = job.host.buffer("the crowded sites", 4 * self.arena.len())?,
             _ if has_carried => (self.fewest_bits, self.plan) = (plan.field + 1, None),
+            _ => {}
+        }
+        // All ranks do the batch again if one must. A carry counts as a lack of room.
+        let own = [if has_carried { NO_ROOM << 56 } else { fault }, expected as u64];
+        let all = job.slab.ranks.join(vec![own])?;
+        let fault = all.iter().map(|own| own[0]).filter(|&own| own > 0).min().unwrap_or(0);
+        if all.iter().any(|own| own[0] >> 56 == NO_MAIL_ROOM) {
+            self.mail_room = 2 * self.mail_room + 1;
+        }
+        match fault >> 56 {
+            NO_ROOM | NO_ARENA | NO_MAIL_ROOM => {}
             0 => {
-                job.limits.check(expected as usize)?;
+                job.limits.check(all.iter().map(|own| own[1] as usize).sum())?;
                 std::mem::swap(job.held, &mut self.spare);
                 job.tallies.iter_mut().zip(tallies).for_each(|(own, more)| *own += more);
                 *job.step += count;
@@ -320,7 +389,7 @@ impl Gpu {
                     Fault {
                         site: fault as u32,
                         reaction: (fault >> 32) as u32 & 0xff_ffff,
-                        runs_away: kind == RUNS_AWAY,
+                        runs_away: fault >> 56 == RUNS_AWAY,
                     },
                     first,
                 ));
@@ -339,7 +408,7 @@ impl Stepper for Gpu {
         };
         self.plan = Some(plan);
         self.refresh(job)?;
-        let sites = tables.shape.sites().next_multiple_of(BLOCK * 8 * plan.loads);
+        let sites = tables.sites.len().next_multiple_of(BLOCK * 8 * plan.loads);
         self.capacity = self
             .capacity
             .max(if plan.layout == Layout::List { count + count / 4 } else { count / 16 } + 4096);
@@ -358,6 +427,12 @@ impl Stepper for Gpu {
                 host.buffer("the tallies", CONTROL + tally_copies(tables) * tables.tally_count())?;
         }
         host.clear(&mut self.control)?;
+        for own in self.mail.iter_mut().filter(|_| !job.slab.ranks.is_alone()) {
+            if own.len() != 2 * (self.mail_room + 1) {
+                *own = host.buffer("the molecules between ranks", 2 * (self.mail_room + 1))?;
+            }
+            host.clear(own)?;
+        }
         let (model, phase) = (self.model(job)?, (*job.step % PHASES) as u32);
         let scatter = &self.kernels.as_ref().expect("it has just been compiled").scatter;
         if count > 0 {
@@ -416,8 +491,8 @@ impl Stepper for Gpu {
             self.batch = (count / 4).max(1);
             return self.load(job);
         } else if count == self.batch {
-            let wanted = (count as f64 * (BATCH_SECONDS / began.elapsed().as_secs_f64()).clamp(0.5, 8.0))
-                .ceil() as u64;
+            let seconds = job.slab.ranks.merged(began.elapsed().as_secs_f64(), f64::max)?;
+            let wanted = (count as f64 * (BATCH_SECONDS / seconds).clamp(0.5, 8.0)).ceil() as u64;
             self.batch =
                 if wanted > STEPS_PER_GRAPH { wanted.next_multiple_of(STEPS_PER_GRAPH) } else { wanted };
         }

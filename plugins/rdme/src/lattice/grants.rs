@@ -2,6 +2,7 @@
 
 use consort_sdk::bytemuck::cast_slice_mut;
 use consort_sdk::gpu::{Arg, Kernel, Launch, Source};
+use consort_sdk::ranks::Team;
 use consort_sdk::{Buffer, Error, Host, Result};
 
 use super::held::Held;
@@ -34,7 +35,7 @@ impl Lattice {
     /// Leaves in each site's amount what was granted. Parts of molecules are not.
     pub fn grant(&mut self, species: u32, amounts: &mut Buffer<u8>) -> Result<()> {
         self.collect()?;
-        let sites = self.setup.shape.sites();
+        let (first, sites) = (self.slab.sites().start, self.slab.sites().len());
         if self.grants.quotas.is_empty() {
             self.grants.quotas = self.host.buffer("the sites' requests", 4 * sites)?;
         }
@@ -45,18 +46,24 @@ impl Lattice {
             self.grants.kernels =
                 Some([module.kernel("grant")?, module.kernel("keep")?, module.kernel("bring")?]);
         }
-        self.survey.by_site(&mut self.held, species, &mut self.grants.quotas, None)?;
+        self.survey.by_site(&mut self.held, [species, first], &mut self.grants.quotas, None)?;
         let [added, taken, flawed] = self.cut_to_what_there_is(species, amounts)?;
         if flawed > 0 {
             return Err(Error::input(format!(
                 "the amount for {} is no number",
-                self.setup.shape.name(flawed as u32 - 1)
+                self.setup.shape.name(first + flawed as u32 - 1)
             )));
-        } else if added + taken == 0 {
-            return Ok(());
         }
         let count = self.held.count + added as usize - taken as usize;
-        self.limits().check(count)?;
+        let mut all = [count, (added + taken) as usize];
+        self.slab.ranks.sum(&mut all)?;
+        self.limits().check(all[0])?;
+        if all[1] > 0 {
+            self.shown.forget();
+        }
+        if added + taken == 0 {
+            return Ok(());
+        }
         let (Grants { kernels, quotas, totals, spare }, held) = (&mut self.grants, &mut self.held);
         spare.resize(count)?;
         if let Some([_, keep, bring]) = kernels {
@@ -67,6 +74,7 @@ impl Lattice {
                     Arg::read(&held.buffer),
                     Arg::value(&before),
                     Arg::value(&species),
+                    Arg::value(&first),
                     Arg::update(quotas),
                     Arg::update(totals),
                     Arg::overwrite(&mut spare.buffer),
@@ -76,6 +84,7 @@ impl Lattice {
                 Launch::threads(sites as usize),
                 &[
                     Arg::read(amounts),
+                    Arg::value(&first),
                     Arg::value(&sites),
                     Arg::value(&species),
                     Arg::update(totals),
@@ -86,12 +95,12 @@ impl Lattice {
             let (quotas, amounts): (&mut [i32], &[f64]) =
                 (cast_slice_mut(quotas.update()?), cast_slice_mut(amounts.update()?));
             let kept = held.read()?.iter().copied().filter(|own| {
-                let quota = &mut quotas[own.site() as usize];
+                let quota = &mut quotas[(own.site() - first) as usize];
                 let goes = own.species() == species && *quota > 0;
                 *quota -= i32::from(goes);
                 !goes
             });
-            let brought = (0..).zip(amounts).filter(|own| *own.1 > 0.0);
+            let brought = (first..).zip(amounts).filter(|own| *own.1 > 0.0);
             let brought = brought.flat_map(|(site, &amount)| {
                 std::iter::repeat_n(Molecule::new(site, species), amount as usize)
             });
@@ -103,22 +112,22 @@ impl Lattice {
             .zip([added, taken])
             .for_each(|(own, more)| *own += more as i64);
         self.is_loaded = false;
-        self.shown.forget();
         Ok(())
     }
 
     /// Gives the first three totals.
     fn cut_to_what_there_is(&mut self, species: u32, amounts: &mut Buffer<u8>) -> Result<[u64; 3]> {
         let (Grants { kernels, quotas, totals, .. }, setup) = (&mut self.grants, &self.setup);
-        let (mut is_open, mut found) = ([0u8; 256], [0; 3]);
+        let (mut is_open, mut found, first) = ([0u8; 256], [0; 3], self.slab.sites().start);
         (0..setup.kinds.len()).for_each(|kind| is_open[kind] = setup.can_hold(species, kind as u8).into());
         if let Some([grant, ..]) = kernels {
-            let sites = setup.shape.sites() as u32;
+            let sites = self.slab.sites().len() as u32;
             self.host.clear(totals)?;
             grant.launch(
                 Launch::threads(sites as usize),
                 &[
                     Arg::update(amounts),
+                    Arg::value(&first),
                     Arg::value(&sites),
                     Arg::read(&self.types),
                     Arg::value(&is_open),
@@ -131,7 +140,7 @@ impl Lattice {
         let (amounts, quotas): (&mut [f64], &mut [i32]) =
             (cast_slice_mut(amounts.update()?), cast_slice_mut(quotas.update()?));
         for (((amount, quota), &kind), after) in
-            amounts.iter_mut().zip(quotas).zip(self.types.read()?).zip(1..)
+            amounts.iter_mut().zip(quotas).zip(&self.types.read()?[first as usize..]).zip(1..)
         {
             if !amount.is_finite() {
                 return Ok([0, 0, after]);

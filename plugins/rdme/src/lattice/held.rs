@@ -105,11 +105,11 @@ impl Survey {
         Ok(all)
     }
 
-    /// Puts a species' count in each site in `counts`, and perhaps a multiple of that in another buffer.
+    /// Puts a species' count in each site from `first` on in `counts`, and perhaps a multiple of that in another buffer.
     pub fn by_site(
         &mut self,
         held: &mut Held,
-        species: u32,
+        [species, first]: [u32; 2],
         counts: &mut Buffer<u8>,
         scaled: Option<(f64, &mut Buffer<u8>)>,
     ) -> Result<()> {
@@ -121,7 +121,7 @@ impl Survey {
             held.read()?
                 .iter()
                 .filter(|own| own.species() == species)
-                .for_each(|own| counts[own.site() as usize] += 1);
+                .for_each(|own| counts[(own.site() - first) as usize] += 1);
             let Some((factor, scaled)) = scaled else { return Ok(()) };
             cast_slice_mut(scaled.overwrite()?)
                 .iter_mut()
@@ -133,7 +133,13 @@ impl Survey {
         self.host.clear(counts)?;
         count.launch(
             Launch::threads(held.count),
-            &[Arg::read(&held.buffer), Arg::value(&molecules), Arg::value(&species), Arg::update(counts)],
+            &[
+                Arg::read(&held.buffer),
+                Arg::value(&molecules),
+                Arg::value(&species),
+                Arg::value(&first),
+                Arg::update(counts),
+            ],
         )?;
         let Some((factor, scaled)) = scaled else { return Ok(()) };
         scale.launch(

@@ -42,7 +42,7 @@ pub fn find(setup: &Setup, ground: &Ground) -> Result<Vec<Inlet>> {
         }));
         Ok(())
     };
-    let sites = || 0..types.len() as u32;
+    let sites = || tables.sites.clone();
     for (face, own) in setup.faces.iter().enumerate() {
         let Face::Open(reservoir) = own else { continue };
         let is_on_face =
@@ -78,7 +78,11 @@ pub fn find(setup: &Setup, ground: &Ground) -> Result<Vec<Inlet>> {
     }
     if tables.traits.len() > setup.species.len() {
         let mut bricks = std::collections::BTreeMap::<_, [bool; 256]>::new();
-        for row in sites().step_by(shape.counts[0] as usize) {
+        // A brick that a cut passes through is drawn on both sides of it.
+        let layer = shape.site([0, 0, 1]) as usize * BRICK as usize;
+        let rows = sites().start as usize / layer * layer
+            ..(sites().end as usize).next_multiple_of(layer).min(types.len());
+        for row in rows.step_by(shape.counts[0] as usize).map(|row| row as u32) {
             for (x, part) in (0..)
                 .step_by(BRICK as usize)
                 .zip(types[row as usize..][..shape.counts[0] as usize].chunks(BRICK as usize))
@@ -126,7 +130,8 @@ pub fn feed(ground: &Ground, inlet: &Inlet, step: u32, mut bring: impl FnMut(Out
                 index[k] += ((u64::from(own[k]) * u64::from(brick_sides(tables, inlet.site)[k])) >> 32) as u32
             });
             let rule = &tables.rules[tables.traits[inlet.species as usize].rules[0] as usize];
-            if ground.happens(rule, ground.types[tables.shape.site(index) as usize]) {
+            let site = tables.shape.site(index);
+            if tables.sites.contains(&site) && ground.happens(rule, ground.types[site as usize]) {
                 bring(Ok(index));
             }
         } else {

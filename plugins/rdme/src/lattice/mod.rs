@@ -17,6 +17,7 @@ mod region;
 mod setup;
 mod shape;
 mod site;
+mod slab;
 mod state;
 mod subvolume;
 mod tables;
@@ -25,6 +26,7 @@ use std::collections::HashSet;
 
 use consort_sdk::manifest::{EngineManifest, Field};
 use consort_sdk::random::derive_key;
+use consort_sdk::ranks::{Ranks, Team};
 use consort_sdk::{
     Buffer, Contents, Engine, Error, Given, Host, Result, Stepping, Support, Time, Value, View,
 };
@@ -36,6 +38,7 @@ use self::params::{LatticeParams, Method};
 use self::setup::Setup;
 pub use self::shape::{Molecule, Shape};
 use self::site::Ground;
+use self::slab::Slab;
 use self::tables::Tables;
 use crate::files::Model;
 use crate::files::lm::Frame;
@@ -47,6 +50,7 @@ const HIGHEST_CHANCE: f64 = 0.4;
 /// What a stepper works on.
 pub struct Job<'a> {
     host: &'a Host,
+    slab: &'a Slab,
     tables: &'a Tables,
     limits: Limits<'a>,
     types: &'a mut Buffer<u8>,
@@ -92,6 +96,8 @@ pub struct Lattice {
     params: LatticeParams,
     model: Model,
     setup: Setup,
+    /// The molecules, the potentials and the books are this rank's. The types are all there are.
+    slab: Slab,
     tables: Tables,
     step: Time,
     steps: u64,
@@ -142,14 +148,17 @@ impl Lattice {
             self.seed_key(),
             if self.params.method == Method::NextSubvolume { 0 } else { (self.steps >> 32).into() },
         );
-        let Self { host, tables, types, potentials, held, tallies, steps, setup, params, .. } = self;
+        let Self { host, slab, tables, types, potentials, held, tallies, steps, setup, params, .. } = self;
         let limits = Limits {
             setup,
             step: tables.step,
             most_events: params.max_events,
             most_molecules: params.max_molecules,
         };
-        (&mut *self.stepper, Job { host, tables, limits, types, potentials, held, tallies, step: steps, key })
+        (
+            &mut *self.stepper,
+            Job { host, slab, tables, limits, types, potentials, held, tallies, step: steps, key },
+        )
     }
 
     /// With the stepper up to date.
@@ -179,19 +188,20 @@ impl Lattice {
 
     /// Makes the tables again, after a change of rates, types or potentials.
     fn retable(&mut self) -> Result<()> {
-        let mut tables = Tables::new(&self.setup, &self.params, self.step.seconds());
+        let mut tables = Tables::new(&self.setup, &self.params, &self.slab, self.step.seconds());
         if !tables.drifts.is_empty() {
             self.make_potentials()?;
         }
         let ground = Ground::new(&tables, &mut self.types, &mut self.potentials, 0)?;
         let has_steps = self.params.method != Method::NextSubvolume;
         let chance = if has_steps { checks::hop_chances(&self.host, &self.setup, &ground)? } else { 0.0 };
+        tables.inlets = inlets::find(&self.setup, &ground)?;
+        let chance = self.slab.ranks.merged(chance, f64::max)?;
         if chance > HIGHEST_CHANCE && !std::mem::replace(&mut self.has_warned, true) {
             self.host.warn(
                 "rdme: a hop has a chance above 0.4, so neighbouring sites mix poorly; give a shorter `step`",
             );
         }
-        tables.inlets = inlets::find(&self.setup, &ground)?;
         if has_steps {
             // With drift, one way may have nearly all of the two ways' chance.
             tables.highest_threshold =
@@ -205,6 +215,40 @@ impl Lattice {
         Ok(())
     }
 
+    /// Takes its slab, for which the first molecules are drawn once just to be counted.
+    fn split(&mut self, given: &[Molecule]) -> Result<()> {
+        let (shape, plane, edits) = (self.setup.shape, self.slab.plane, self.edits);
+        let obstacle = match self.params.method {
+            Method::NextSubvolume => Some("`next_subvolume` takes one event at a time"),
+            _ => ((shape.counts[2] as usize) < slab::FEWEST_PLANES * self.host.rank_count())
+                .then_some("it has under two planes along z for each rank"),
+        };
+        let ranks = self.host.join_ranks_unless("rdme", obstacle)?;
+        if !ranks.is_alone() {
+            let mut counts = vec![0; shape.counts[2] as usize];
+            let mut count =
+                |all: &[Molecule]| all.iter().for_each(|one| counts[(one.site() / plane) as usize] += 1);
+            count(given);
+            self.first_molecules(&mut count)?;
+            (self.slab, self.edits) = (Slab::balanced(ranks, &shape, &counts), edits);
+            self.host.debug(&format!("rdme: rank 0 has the planes {:?}", self.slab.planes()));
+        }
+        Ok(())
+    }
+
+    /// Over all ranks.
+    fn books(&self) -> Result<(Vec<u64>, Vec<[i64; 2]>)> {
+        let (mut tallies, mut edited) = (self.tallies.clone(), self.edited.clone());
+        self.slab.ranks.sum(&mut tallies)?;
+        self.slab.ranks.sum(edited.as_flattened_mut()).map(|()| (tallies, edited))
+    }
+
+    /// Those of all ranks, sorted.
+    fn all_molecules(&mut self) -> Result<Vec<Molecule>> {
+        self.collect()?;
+        self.slab.ranks.join(self.held.sorted()?.to_vec())
+    }
+
     fn bytes(&self) -> usize {
         self.stepper.bytes() + self.types.bytes() + self.potentials.bytes() + self.held.buffer.bytes()
     }
@@ -216,7 +260,8 @@ impl Engine for Lattice {
     fn manifest() -> EngineManifest {
         let own =
             EngineManifest::new("rdme", "Molecules that diffuse, drift and react at random on a lattice")
-                .with_gpu();
+                .with_gpu()
+                .with_partitions();
         EngineManifest { fields: fields::built_in(), commands: commands::all(), ..own }
     }
 
@@ -242,7 +287,8 @@ impl Engine for Lattice {
             _ if host.has_gpu() => Box::new(gpu::Gpu::new(&host, params.layout)?),
             _ => Box::<cpu::Bands>::default(),
         };
-        let (tables, species) = (Tables::new(&setup, &params, step.seconds()), setup.species.len());
+        let slab = Slab::balanced(Ranks::default(), &setup.shape, &vec![0; setup.shape.counts[2] as usize]);
+        let (tables, species) = (Tables::new(&setup, &params, &slab, step.seconds()), setup.species.len());
         let mut own = Self {
             types: host.buffer("the sites' types", setup.shape.sites())?,
             potentials: host.buffer("", 0)?,
@@ -265,6 +311,7 @@ impl Engine for Lattice {
             params,
             model,
             setup,
+            slab,
             tables,
             step,
             stepper,
@@ -301,8 +348,15 @@ impl Engine for Lattice {
             .filter_map(|given| own.setup.network.species_called(&given.0))
             .collect();
         molecules.retain(|one| !replaced.contains(&(one.species() as usize)));
-        molecules.extend(own.first_molecules().map_err(named("species"))?);
+        own.split(&molecules).map_err(named("species"))?;
+        let sites = own.slab.sites();
+        molecules.retain(|one| sites.contains(&one.site()));
+        own.first_molecules(&mut |all| {
+            molecules.extend(all.iter().filter(|one| sites.contains(&one.site())))
+        })
+        .map_err(named("species"))?;
         molecules.iter().for_each(|one| own.start[one.species() as usize] += 1);
+        own.slab.ranks.sum(&mut own.start)?;
         own.held.write(molecules.len(), molecules)?;
         own.retable().map_err(|error| error.parameter("step"))?;
         if own.model.space.is_some() {
@@ -351,6 +405,7 @@ impl Engine for Lattice {
         Contents {
             usual: Some("sites".into()),
             stochastic: true,
+            shares: self.slab.share().map(|share| ("sites".into(), share)).into_iter().collect(),
             ..own.field(kind).stepping(Stepping::Fixed(self.step)).settled()
         }
     }
@@ -386,6 +441,6 @@ impl Engine for Lattice {
     }
 
     fn memory(&mut self) -> Result<u64> {
-        Ok(self.bytes().max(9 * self.setup.shape.sites() + 16 * self.held.count) as u64)
+        Ok(self.bytes().max(self.types.bytes() + 8 * self.slab.sites().len() + 16 * self.held.count) as u64)
     }
 }

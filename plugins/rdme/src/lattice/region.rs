@@ -9,6 +9,9 @@ use crate::values::{place_of, unit};
 
 type Point = [f64; 3];
 
+/// The sites of one task.
+const CHUNK: usize = 1 << 14;
+
 /// A point's `usize` is how many axes it has.
 pub enum Region {
     Ball(Point, usize, f64),
@@ -144,9 +147,8 @@ impl Region {
 
     /// Whether it has each site.
     pub fn mask(&self, host: &Host, shape: &Shape, types: &[u8]) -> Vec<bool> {
-        const CHUNK: usize = 1 << 14;
         let mut all = vec![true; types.len()];
-        if !matches!(self, Self::All(parts) if parts.is_empty()) {
+        if !self.is_everywhere() {
             host.parallel_each(all.chunks_mut(CHUNK), |chunk, own| {
                 own.iter_mut()
                     .zip(chunk * CHUNK..)
@@ -154,6 +156,54 @@ impl Region {
             });
         }
         all
+    }
+
+    /// Those of its sites whose type is `wanted`.
+    pub fn sites(
+        &self,
+        host: &Host,
+        shape: &Shape,
+        types: &[u8],
+        wanted: impl Fn(u8) -> bool + Sync,
+    ) -> Sites {
+        let (mut parts, is_all) = (vec![Vec::new(); types.len().div_ceil(CHUNK)], self.is_everywhere());
+        host.parallel_each(
+            parts.iter_mut().zip(types.chunks(CHUNK)),
+            |chunk, (runs, kinds): (&mut Vec<[u32; 2]>, _)| {
+                for (site, &kind) in ((chunk * CHUNK) as u32..).zip(kinds) {
+                    match runs.last_mut() {
+                        _ if !wanted(kind) || !(is_all || self.has(shape, types, site)) => {}
+                        Some(run) if run[1] == site => run[1] += 1,
+                        _ => runs.push([site, site + 1]),
+                    }
+                }
+            },
+        );
+        let (mut all, mut last) = (Sites::default(), None);
+        for [start, end] in parts.into_iter().flatten() {
+            all.runs.extend((last.replace(end) != Some(start)).then_some([all.count as u32, start]));
+            all.count += (end - start) as usize;
+        }
+        all
+    }
+
+    fn is_everywhere(&self) -> bool {
+        matches!(self, Self::All(parts) if parts.is_empty())
+    }
+}
+
+/// Some sites, in order.
+#[derive(Default)]
+pub struct Sites {
+    /// For each run of them: how many come before it, and its first.
+    runs: Vec<[u32; 2]>,
+    pub count: usize,
+}
+
+impl Sites {
+    pub fn nth(&self, nth: usize) -> u32 {
+        let [before, first] = self.runs[self.runs.partition_point(|run| run[0] as usize <= nth) - 1];
+        first + (nth as u32 - before)
     }
 }
 

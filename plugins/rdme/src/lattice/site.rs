@@ -79,8 +79,9 @@ impl<'a> Ground<'a> {
     #[inline(always)]
     pub fn potential(&self, species: u32, site: u32) -> f64 {
         let Some(&[charge, own]) = self.tables.drifts.get(species as usize) else { return 0.0 };
-        charge * self.potentials[site as usize]
-            + if own > 0.0 { self.potentials[own as usize * self.types.len() + site as usize] } else { 0.0 }
+        let (place, count) = (self.tables.window.place(site), self.tables.window.count as usize);
+        charge * self.potentials[place]
+            + if own > 0.0 { self.potentials[own as usize * count + place] } else { 0.0 }
     }
 
     /// Where a hop through one of a site's faces leads, and its chance.

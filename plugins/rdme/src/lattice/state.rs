@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use consort_sdk::bytemuck::{cast_slice, cast_vec};
+use consort_sdk::ranks::{Place, Rows, Team};
 use consort_sdk::{Array, Element, Error, Param, Result, Time, Value};
 
 use super::{Lattice, Molecule};
@@ -40,9 +41,19 @@ impl Lattice {
                 ("types", list(&own.types)),
             ])
         };
-        let (tables, gains) = (&self.tables, self.tables.gains(&self.tallies));
+        let (ranks, (tallies, edited)) = (&self.slab.ranks, self.books()?);
+        let sorted: &[u64] = cast_slice(self.held.sorted()?);
+        let molecules = Rows::joined(ranks, Array::new(sorted, &[sorted.len()]))?;
+        let (own, window, sites) = (self.slab.sites(), self.slab.window(), self.setup.shape.sites());
+        let each = self.potentials.read()?.chunks(window.count as usize);
+        let (total, values) =
+            (each.len() * sites, each.flat_map(|all| &all[window.place(own.start)..][..own.len()]));
+        let (place, values): (_, Vec<_>) =
+            (|| Place::Runs([own.start as usize, own.len(), sites]), values.copied().collect());
+        let potentials = Rows::new(ranks, total, place, Array::new(&values, &[values.len()]));
+        let (tables, gains) = (&self.tables, self.tables.gains(&tallies));
         let crossings = (0..tables.gate_names.len() as u32).flat_map(|gate| {
-            &self.tallies[tables.tally(gate, 0, false)..tables.tally(gate, tables.species, false)]
+            &tallies[tables.tally(gate, 0, false)..tables.tally(gate, tables.species, false)]
         });
         let expected = (0..self.start.len()).map(|own| self.start[own] + gains[own].iter().sum::<i64>());
         Ok(Value::map([
@@ -54,13 +65,13 @@ impl Lattice {
             ("type_names", self.setup.type_names.clone().into_value()),
             ("reactions", self.reaction_names().into_value()),
             ("gates", tables.gate_names.clone().into_value()),
-            ("events", list(&self.tallies[..tables.rules.len()])),
+            ("events", list(&tallies[..tables.rules.len()])),
             ("crossings", list(&crossings.copied().collect::<Vec<_>>())),
             ("unedited", list(&expected.collect::<Vec<_>>())),
-            ("edited", list(self.edited.as_flattened())),
-            ("molecules", list::<u64>(cast_slice(self.held.sorted()?))),
+            ("edited", list(edited.as_flattened())),
+            ("molecules", molecules.into_value()),
             ("types", list(self.types.read()?)),
-            ("potentials", list(self.potentials.read()?)),
+            ("potentials", potentials.into_value()),
             ("clocks", self.stepper.clocks().map_or(list::<f64>(&[]), |own| list(own.0.as_flattened()))),
             ("clocks_hold", (self.is_loaded && self.stepper.clocks().is_some()).into_value()),
             ("frames", Value::List(self.frames.iter().map(frame).collect())),
@@ -108,11 +119,16 @@ impl Lattice {
                 (*species.get(own.species() as usize)?)? as u32,
             ))
         };
-        let molecules: Vec<_> = values(&mut saved, "molecules")?
-            .into_iter()
-            .map(|own| molecule(Molecule(own)))
-            .collect::<Option<_>>()
-            .ok_or_else(damaged)?;
+        let (ranks, own, mut molecules) = (self.slab.ranks.clone(), self.slab.sites(), Vec::new());
+        ranks.each_part(&saved.extract("molecules")?, true, |part| {
+            for one in part.values.to_vec::<u64>() {
+                molecules.extend(
+                    Some(molecule(Molecule(one)).ok_or_else(damaged)?)
+                        .filter(|one| own.contains(&one.site())),
+                );
+            }
+            Ok(())
+        })?;
         let types = values::<u8>(&mut saved, "types")?
             .into_iter()
             .map(|own| Some((*kinds.get(usize::from(own))?)? as u8))
@@ -162,23 +178,34 @@ impl Lattice {
             .map(frame)
             .collect::<Result<_>>()?;
         let (potentials, clocks, edits) = (
-            values::<f64>(&mut saved, "potentials")?,
+            saved.extract::<Rows>("potentials")?,
             values::<f64>(&mut saved, "clocks")?,
             saved.extract("edits")?,
         );
 
+        if ranks.rank() > 0 {
+            tallies.fill(0);
+            edited.fill([0; 2]);
+        }
         self.held.write(molecules.len(), molecules)?;
         (self.tallies, self.start, self.edited, self.frames, self.steps) =
             (tallies, start, edited, frames, (time.0 / self.step.0) as u64);
         (self.is_loaded, self.is_collected) = (false, true);
-        if !potentials.is_empty() {
+        if !potentials.shape.contains(&0) {
             self.make_potentials()?;
         }
-        self.potentials
-            .overwrite()?
-            .iter_mut()
-            .zip(potentials.into_iter().chain(std::iter::repeat(0.0)))
-            .for_each(|(own, value)| *own = value);
+        let (window, all) = (self.slab.window(), self.potentials.overwrite()?);
+        all.fill(0.0);
+        ranks.each_part(&potentials, true, |part| {
+            for (number, value) in part.place.numbers(part.count()).zip(part.values.to_vec::<f64>()) {
+                let (place, count) = (window.place((number % sites) as u32), window.count as usize);
+                all.get_mut(number / sites * count + place)
+                    .filter(|_| place < count)
+                    .into_iter()
+                    .for_each(|own| *own = value);
+            }
+            Ok(())
+        })?;
         self.retype(&types)?;
         self.edits = edits;
         if let Some((own, are_kept)) = self.stepper.clocks() {

@@ -1,12 +1,14 @@
 //! What a step looks up, laid out alike for both devices. The records have twins in `kernels/rdme/model.cuh`.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use consort_sdk::bytemuck::{Pod, Zeroable};
 
 use super::Shape;
 use super::params::{Kind, LatticeParams, Method};
 use super::setup::{FACES, Face, Setup, SiteLaw};
+use super::slab::{Slab, Window};
 use crate::network::expr::Expr;
 
 pub const NONE: u32 = u32::MAX;
@@ -76,6 +78,9 @@ pub struct Inlet {
 
 pub struct Tables {
     pub shape: Shape,
+    /// This rank's, and those whose potentials it has.
+    pub sites: Range<u32>,
+    pub window: Window,
     pub step: f64,
     pub species: u32,
     pub types: u32,
@@ -111,7 +116,7 @@ pub fn threshold(chance: f64) -> u32 {
 
 impl Tables {
     /// All but the inlets.
-    pub fn new(setup: &Setup, params: &LatticeParams, step: f64) -> Self {
+    pub fn new(setup: &Setup, params: &LatticeParams, slab: &Slab, step: f64) -> Self {
         let (types, shape) = (setup.kinds.len(), setup.shape);
         let mut gate_names = vec![String::new()];
         let mut gate = |name: &str| (gate_names.len() as u32, gate_names.push(name.to_owned())).0;
@@ -145,6 +150,8 @@ impl Tables {
             max_events: params.max_events,
             max_molecules: params.max_molecules,
             is_single_event: params.method == Method::SingleEvent,
+            sites: slab.sites(),
+            window: slab.window(),
             shape,
             step,
             chances,

@@ -180,7 +180,7 @@ impl Job<'_> {
                 (fastest.max(rate), total + rate, any_wet | depth.simd_gt(0.0).any_true());
         }
         for n in 0..if m.water.is_narrow() { TILE } else { 0 } {
-            depths[n] = self.evenly(first + n, given[DEPTH][n], depths[n]);
+            depths[n] = self.evenly(first + n, 0, given[DEPTH][n], depths[n]);
         }
         for (part, values) in [&*depths, &*xs, &*ys].into_iter().enumerate() {
             m.water.store(self.water_at(self.output_copy(level), part, first), values);
@@ -200,7 +200,7 @@ impl Job<'_> {
             }
         }
         if !is_local && self.turn.stage + 1 == self.variant.stages() {
-            self.note_fastest(magnitude(fastest.reduce_max() + 0.0 * total.reduce_sum()));
+            self.note_fastest(tile, magnitude(fastest.reduce_max() + 0.0 * total.reduce_sum()));
         }
         if any_wet {
             self.wake_neighbours(tile);

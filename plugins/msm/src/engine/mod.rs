@@ -1,11 +1,14 @@
 //! The plugin's face: its fields and commands.
 
+mod frames;
+
 use consort_sdk::manifest::{Command, EngineManifest, Field};
 use consort_sdk::units::Unit;
 use consort_sdk::{
     Buffer, Columns, Contents, Engine, Error, Grid, Host, Param, Result, Support, Value, View,
 };
 
+use self::frames::Frames;
 use crate::average::{self, Average};
 use crate::cell::Cell;
 use crate::evaluation::{Evaluation, Proven, Saved, Start};
@@ -31,6 +34,7 @@ pub struct Msm {
     model: Model,
     cell_vectors: Buffer<f64>,
     average: Option<Average>,
+    frames: Frames,
     /// The atoms' box, the cell and the map as they were first given.
     first: (Bounds, Cell, Grid),
 }
@@ -41,6 +45,7 @@ impl Engine for Msm {
     fn manifest() -> EngineManifest {
         EngineManifest::new("msm", "Electrostatic potentials, fields and forces by multilevel summation")
             .with_gpu()
+            .with_partitions()
             .field(Field::output("potential", "map", "e/A", "The potential on the map"))
             .field(Field::output("field", "map", "e/A^2", "The electric field on the map").components(&XYZ))
             .field(Field::output("mean", "average", "e/A", "The mean of the accumulated maps"))
@@ -146,6 +151,7 @@ impl Engine for Msm {
         let (evaluations, proven, average) = Default::default();
         Ok(Self {
             settings: Settings::new(&params)?,
+            frames: Frames::among(host.join_ranks()?),
             host,
             evaluations,
             proven,
@@ -159,7 +165,8 @@ impl Engine for Msm {
     fn configure(&mut self, params: MsmParams) -> Result<()> {
         let (settings, interaction) = (Settings::new(&params)?, setup::interaction(&params)?);
         let grid = setup::grid(&params, self.first.0, &self.first.1)?;
-        if grid != self.first.2 && self.average.is_some() {
+        self.solve_waiting()?;
+        if grid != self.first.2 && self.frame_count() > 0 {
             return Err(Error::input("the map cannot change while it has an average")
                 .help("call reset_average() first"));
         }
@@ -196,6 +203,7 @@ impl Engine for Msm {
     fn field(&mut self, name: &str) -> Result<View> {
         let [nx, ny, nz] = self.model.grid.counts;
         if let Some(field) = average::FIELDS.iter().position(|&own| own == name) {
+            self.merge_frames()?;
             let empty = || Error::input("the average has no frames").help("call accumulate() for each");
             return self.average.as_mut().ok_or_else(empty)?.view(field, [nx, ny, nz]);
         }
@@ -243,18 +251,9 @@ impl Engine for Msm {
     fn command(&mut self, name: &str, arguments: Value) -> Result<Value> {
         let (host, map) = (self.host.clone(), self.model.map_set());
         match name {
-            "accumulate" => {
-                self.evaluate(map)?;
-                let mut average =
-                    self.average.take().map_or_else(|| Average::new(&host, self.model.count(map)), Ok)?;
-                let added = self
-                    .evaluate(map)
-                    .and_then(|(evaluation, _)| evaluation.results.add_to(&host, &mut average));
-                self.average = Some(average).filter(|average| average.frames > 0);
-                added.map(|()| self.average.as_ref().map_or(0, |average| average.frames).into_value())
-            }
+            "accumulate" => self.accumulate().map(|()| self.frame_count().into_value()),
             "reset_average" => {
-                self.average = None;
+                self.forget_frames();
                 Ok(Value::Null)
             }
             "place_ions" => {
@@ -295,6 +294,7 @@ impl Engine for Msm {
     }
 
     fn save(&mut self) -> Result<Value> {
+        self.merge_frames()?;
         let Model { atoms, charges, points, .. } = &mut self.model;
         let points = points
             .as_mut()
@@ -330,8 +330,11 @@ impl Engine for Msm {
         }
         let cell: [f64; 9] = state.extract("cell")?;
         let average = state.get("average").filter(|&saved| *saved != Value::Null).cloned();
-        self.average =
+        let average =
             average.map(|saved| Average::load(&self.host, model.count(TargetSet::Map), saved)).transpose()?;
+        self.forget_frames();
+        self.average = average;
+        let model = &mut self.model;
         (self.evaluations, self.proven) = Default::default();
         self.cell_vectors.overwrite()?.copy_from_slice(&cell);
         model.charges.overwrite()?.copy_from_slice(&charge);
@@ -367,10 +370,14 @@ impl Msm {
             Cell::new(std::array::from_fn(|row| std::array::from_fn(|k| vectors[3 * row + k])), old.periodic);
         let cell = cell.inspect_err(|_| vectors.copy_from_slice(old.axes.as_flattened()))?;
         if cell != old {
+            if self.evaluations[self.model.map_set() as usize].is_some() {
+                self.solve_waiting()?;
+            }
             // Every table depends on the cell, but a frame's small change does not alter the error.
             let slight = (0..3).all(|k| (cell.width(k) / old.width(k) - 1.0).abs() < 0.05);
             for (evaluation, proven) in self.evaluations.iter_mut().zip(&mut self.proven) {
-                *proven = evaluation.take().and_then(|evaluation| evaluation.proven()).filter(|_| slight);
+                *proven =
+                    evaluation.take().map_or(*proven, |evaluation| evaluation.proven()).filter(|_| slight);
             }
             self.model.grid = setup::carried(&self.first.2, &self.first.1, &cell);
             (self.model.cell, self.model.nodes) = (cell, None);
@@ -380,6 +387,9 @@ impl Msm {
 
     /// Brings one set of targets up to date.
     fn evaluate(&mut self, set: TargetSet) -> Result<(&mut Evaluation, &mut Model)> {
+        if set.is_on_grid() {
+            self.solve_waiting()?;
+        }
         self.model.prepare(&self.host, set)?;
         let (slot, mut covered) = (&mut self.evaluations[set as usize], self.model.bounds(set)?);
         if slot.take_if(|evaluation| !evaluation.covers(&covered)).is_some() {
