@@ -33,7 +33,8 @@ pub fn trials() -> Vec<Trial> {
     ];
     for (name, arguments, is_quick) in CASES {
         let slow = if is_quick { &[Need::Cpp][..] } else { &[Need::Cpp, Need::Time] };
-        let ways = [("mpirun", &[Need::Mpi][..]), ("threads", &[]), ("emulated", slow), ("cuda", &[Need::Gpu])];
+        let ways =
+            [("mpirun", &[Need::Mpi][..]), ("threads", &[]), ("emulated", slow), ("cuda", &[Need::Gpu])];
         for (way, needs) in ways.into_iter().skip(if name.starts_with("rdme_") { 2 } else { 0 }) {
             let prefix = if needs.contains(&Need::Time) { "long_" } else { "" };
             all.push(trial(format!("{prefix}ranks::{name}::{way}"), needs, move |sandbox| {
@@ -51,7 +52,9 @@ pub fn trials() -> Vec<Trial> {
 }
 
 fn open_mpi(ranks: usize) -> String {
-    format!("mpirun.openmpi --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca btl self,vader -n {ranks}")
+    format!(
+        "mpirun.openmpi --allow-run-as-root --oversubscribe --mca oob_tcp_if_include lo --mca btl self,vader -n {ranks}"
+    )
 }
 
 const MPICH: &str = "env HYDRA_IFACE=lo UCX_TLS=self,sm mpirun.mpich -n 3";
@@ -60,7 +63,11 @@ const MPICH: &str = "env HYDRA_IFACE=lo UCX_TLS=self,sm mpirun.mpich -n 3";
 fn command(sandbox: &Sandbox, launcher: &str, arguments: &str) -> Command {
     let mut command = sandbox.command(Path::new("env"));
     let rooted = |word: &str| if word.starts_with("tests/") { ROOT.join(word) } else { word.into() };
-    command.args(launcher.split_whitespace()).arg(&*BINARY).arg("run").args(arguments.split_whitespace().map(rooted));
+    command
+        .args(launcher.split_whitespace())
+        .arg(&*BINARY)
+        .arg("run")
+        .args(arguments.split_whitespace().map(rooted));
     command.args((launcher.is_empty() && !arguments.contains("--ranks")).then_some("--ranks=3"));
     command
 }
@@ -70,10 +77,17 @@ fn run(sandbox: &Sandbox, launcher: &str, arguments: &str) -> Ran {
 }
 
 fn are_as_one(sandbox: &Sandbox, arguments: &str, launchers: &[String]) {
-    let one = run(sandbox, "", &format!("{} --ranks 1 --out one", arguments.replace("--cuda-aware-mpi", ""))).succeeds(&[]);
+    let one = run(sandbox, "", &format!("{} --ranks 1 --out one", arguments.replace("--cuda-aware-mpi", "")))
+        .succeeds(&[]);
     for launcher in launchers {
-        let several = run(sandbox, launcher, &format!("{arguments} --force --out several")).succeeds(&[" ranks, through "]);
-        assert!(!several.stderr.contains("rank 0") && several.stdout == one.stdout, "{}{}", several.stdout, several.stderr);
+        let several = run(sandbox, launcher, &format!("{arguments} --force --out several"))
+            .succeeds(&[" ranks, through "]);
+        assert!(
+            !several.stderr.contains("rank 0") && several.stdout == one.stdout,
+            "{}{}",
+            several.stdout,
+            several.stderr
+        );
         assert_same(sandbox, "one", "several");
     }
 }
@@ -84,13 +98,29 @@ fn mpich_gives_the_same(sandbox: Sandbox) {
 
 /// The emulated device's addresses are the host's, so any MPI takes them.
 fn halos_can_go_straight_from_the_device(sandbox: Sandbox) {
-    are_as_one(&sandbox.emulating(), &format!("{} --device cuda --cuda-aware-mpi", CASES[0].1), &[open_mpi(3)]);
+    are_as_one(
+        &sandbox.emulating(),
+        &format!("{} --device cuda --cuda-aware-mpi", CASES[0].1),
+        &[open_mpi(3)],
+    );
 }
 
 fn a_library_that_is_not_the_launchers_is_refused(sandbox: Sandbox) {
-    for (library, cause) in [("libmpich.so.12", "not from the same MPI"), ("libnone.so", "no MPI library"), ("libm.so.6", "is no MPI")] {
-        let ran = run(&sandbox, &format!("UCX_TLS=self,sm CONSORT_MPI={library} {}", open_mpi(2)), "tests/ranks/msm.rhai");
-        assert!(ran.status == Some(2) && ran.stderr.contains(cause) && !sandbox.path("runs").exists(), "{}", ran.stderr);
+    for (library, cause) in [
+        ("libmpich.so.12", "not from the same MPI"),
+        ("libnone.so", "no MPI library"),
+        ("libm.so.6", "is no MPI"),
+    ] {
+        let ran = run(
+            &sandbox,
+            &format!("UCX_TLS=self,sm CONSORT_MPI={library} {}", open_mpi(2)),
+            "tests/ranks/msm.rhai",
+        );
+        assert!(
+            ran.status == Some(2) && ran.stderr.contains(cause) && !sandbox.path("runs").exists(),
+            "{}",
+            ran.stderr
+        );
     }
 }
 
@@ -108,9 +138,13 @@ const WARMING: &str = r#"
 
 fn an_engine_without_partitions_runs_on_one_rank(sandbox: Sandbox) {
     sandbox.script(WARMING, "--device cpu --out one").succeeds(&[]);
-    sandbox.script(WARMING, "--device cpu --out three --ranks 3").succeeds(&["heat has no partitions, and runs on rank 0"]);
+    sandbox
+        .script(WARMING, "--device cpu --out three --ranks 3")
+        .succeeds(&["heat has no partitions, and runs on rank 0"]);
     assert_same(&sandbox, "one", "three");
-    sandbox.script(WARMING, "--device cpu --out seven --ranks 7").succeeds(&["rdme runs on rank 0 alone", "two planes"]);
+    sandbox
+        .script(WARMING, "--device cpu --out seven --ranks 7")
+        .succeeds(&["rdme runs on rank 0 alone", "two planes"]);
     assert_same(&sandbox, "one", "seven");
 }
 
@@ -118,10 +152,19 @@ fn a_checkpoint_resumes_on_another_number_of_ranks(sandbox: Sandbox) {
     for (name, arguments, _) in CASES.into_iter().filter(|own| !own.0.starts_with("rdme_")) {
         run(&sandbox, "", &format!("{arguments} --device cpu --ranks 1 --out {name}")).succeeds(&[]);
         let resume = |turn: usize| {
-            let options = format!("{arguments} --device cpu --ranks {} --out parts_{name} --resume", [3, 1, 2][turn % 3]);
-            Ran::from(command(&sandbox, "", &options).env("CONSORT_STOP_AFTER", (4 + 3 * turn).to_string()).output().unwrap())
+            let options = format!(
+                "{arguments} --device cpu --ranks {} --out parts_{name} --resume",
+                [3, 1, 2][turn % 3]
+            );
+            Ran::from(
+                command(&sandbox, "", &options)
+                    .env("CONSORT_STOP_AFTER", (4 + 3 * turn).to_string())
+                    .output()
+                    .unwrap(),
+            )
         };
-        let (stops, last) = (0..).map(|turn| (turn, resume(turn))).find(|own| own.1.status != Some(75)).unwrap();
+        let (stops, last) =
+            (0..).map(|turn| (turn, resume(turn))).find(|own| own.1.status != Some(75)).unwrap();
         last.succeeds(&[]);
         assert!(stops >= 2, "{name} stopped only {stops} time(s)");
         assert_same(&sandbox, name, &format!("parts_{name}"));
@@ -142,7 +185,11 @@ fn a_fault_on_one_rank_ends_all_with_its_message(sandbox: Sandbox) {
     for launcher in [String::new(), open_mpi(3)] {
         let ran = run(&sandbox, &launcher, "s.rhai --device cpu --force --out run");
         let is_said = |words: &&str| ran.stderr.matches(words).count() == 1;
-        assert!(ran.status == Some(1) && ["on rank 2", "the site [0, 0, 8]", "s.rhai:6"].iter().all(is_said), "{}", ran.stderr);
+        assert!(
+            ran.status == Some(1) && ["on rank 2", "the site [0, 0, 8]", "s.rhai:6"].iter().all(is_said),
+            "{}",
+            ran.stderr
+        );
         consort_host::checkpoint::read(&sandbox.path("run/checkpoint.consort")).unwrap();
     }
 }
@@ -150,7 +197,8 @@ fn a_fault_on_one_rank_ends_all_with_its_message(sandbox: Sandbox) {
 /// Sends a signal to the launcher's last child, once the endless run has a checkpoint.
 fn signalled(sandbox: &Sandbox, signal: &str) -> Ran {
     sandbox.write("s.rhai", WARMING.replace("every: 10.s", "every: 1e6.s"));
-    let mut job = command(sandbox, &open_mpi(3), "s.rhai --device cpu --set end=1e12 --checkpoint-every 0.1 --out run");
+    let mut job =
+        command(sandbox, &open_mpi(3), "s.rhai --device cpu --set end=1e12 --checkpoint-every 0.1 --out run");
     let job = job.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     wait_for(&sandbox.path("run/checkpoint.consort"));
     let children = std::fs::read_to_string(format!("/proc/{0}/task/{0}/children", job.id())).unwrap();
@@ -169,5 +217,9 @@ fn a_killed_rank_ends_the_job_and_leaves_the_checkpoint(sandbox: Sandbox) {
 
 fn a_signal_to_one_rank_stops_all_with_a_checkpoint(sandbox: Sandbox) {
     let ran = signalled(&sandbox, "TERM");
-    assert!(ran.status == Some(75) && ran.stderr.matches("stopped with a checkpoint").count() == 1, "{}", ran.stderr);
+    assert!(
+        ran.status == Some(75) && ran.stderr.matches("stopped with a checkpoint").count() == 1,
+        "{}",
+        ran.stderr
+    );
 }

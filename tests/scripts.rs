@@ -14,6 +14,8 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 enum Backend {
     Reference,
     Cpu,
+    /// Three threads, each with a partition.
+    Ranks,
     Emulated,
     Cuda,
 }
@@ -23,10 +25,10 @@ pub fn trials() -> Vec<Trial> {
     let suites: [(&str, &[Backend]); 9] = [
         ("language", &[Cpu]),
         ("store", &[Cpu, Emulated, Cuda]),
-        ("time", &[Cpu, Emulated, Cuda]),
-        ("couple", &[Cpu, Emulated, Cuda]),
+        ("time", &[Cpu, Ranks, Emulated, Cuda]),
+        ("couple", &[Cpu, Ranks, Emulated, Cuda]),
         ("msm", &[Reference, Cpu, Emulated, Cuda]),
-        ("cells", &[Reference, Cpu, Emulated, Cuda]),
+        ("cells", &[Reference, Cpu, Ranks, Emulated, Cuda]),
         ("flood", &[Cpu, Emulated, Cuda]),
         ("rdme", &[Cpu, Emulated, Cuda]),
         ("gaussgrid", &[Cpu, Emulated, Cuda]),
@@ -97,6 +99,7 @@ fn run(sandbox: Sandbox, script: &Path, backend: Backend, [data, thorough]: [boo
     if backend == Backend::Reference {
         command.args(["--set", "reference=true"]);
     }
+    command.args((backend == Backend::Ranks).then_some("--ranks=3"));
     command.args(thorough.then_some("--set=thorough=true"));
     if data {
         command

@@ -26,7 +26,7 @@ for z in ["periodic", "absorbing"] {
     let found = [cell.add_at("A", [[0.5, 0.5, 0.5], [0.5, 0.5, 20.5]].m), cell.remove_at("C", [[2.5, 0.5, 0.5], [6.5, 5.5, 20.5]].m)];
     cell.paint([#{ name: "rock", within: box([0, 0, 3].m, [4, 7, 15].m) }]);
     cell.C_amount = |site| if random() < 0.1 { 2 } else { -1 };
-    cell.A = |site| if site.index[0] == 6 { site.A + 1 } else { site.A };
+    cell.A = |site| if site.index[0] == 5 { site.A + 1 } else { site.A };
     run.sim.run(12.s);
     h::closes(cell);
     write(`${z}/molecules.csv`, cell.molecules());

@@ -114,7 +114,8 @@ impl Session {
         if ranks.hear(journal.is_kept() && self.checkpoints.is_due())? {
             self.write_checkpoint().map_err(|error| self.fatal(error))?;
         }
-        let result = work();
+        // Ranks have all heard of a stop by now, and some of them might finish what the others gave up.
+        let result = if !ranks.is_alone() && monitor::cancelled() { Err(Error::cancelled()) } else { work() };
         monitor::pass_safe_place();
         if journal.is_kept()
             && !result.as_ref().is_err_and(|error| error.fault == Fault::Cancelled)

@@ -27,6 +27,8 @@ const CELLS_PER_BATCH: usize = 1 << 31;
 const STEPS_PER_BATCH: usize = 128;
 /// Tiles that have dried out are put to sleep after so many steps.
 const STEPS_PER_SURVEY: u64 = 4096;
+/// Ranks on CPUs ask so seldom whether to yield.
+const STEPS_PER_QUESTION: u64 = 16;
 
 #[derive(Default)]
 pub struct Gauges {
@@ -211,14 +213,17 @@ impl Flood {
                 None => {
                     while model.control.get(0).is_running != 0 {
                         step(own)?;
-                        if own.host.should_yield() || model.control.get(0).steps >= c.steps + STEPS_PER_SURVEY
-                        {
+                        let done = model.control.get(0).steps - c.steps;
+                        // Asking takes a message, which must not overtake the ghosts.
+                        let asks = !variant.is_partitioned || done.is_multiple_of(STEPS_PER_QUESTION);
+                        asks.then(|| own.queue(model, schedule::finish)).transpose()?;
+                        if (asks && own.host.should_yield()) || done >= STEPS_PER_SURVEY {
                             break;
                         }
                     }
                 }
             }
-            own.queue(model, |queue| queue(Work::Receive, Turn { substep: 0, stage: 0, duties: 0 }))
+            own.queue(model, schedule::finish)
         })?;
         match std::mem::take(&mut self.control.halt) {
             NEEDS_SUBSTEPS => self.model.rules.substeps = self.control.substeps.next_power_of_two(),

@@ -37,6 +37,11 @@ pub fn begin(queue: Queue) -> Result<()> {
     queue(Work::ConcludeStage, turn(0, 0, BEGINS))
 }
 
+/// Waits for the ghosts that the last step has sent.
+pub fn finish(queue: Queue) -> Result<()> {
+    queue(Work::Receive, turn(0, 0, 0))
+}
+
 /// Finds how fast the dispersion is, and changes nothing.
 pub fn measure_mixing(queue: Queue) -> Result<()> {
     [Work::SurveySolutes, Work::Disperse].into_iter().try_for_each(|work| queue(work, turn(0, 0, BEGINS)))

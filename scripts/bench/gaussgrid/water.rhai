@@ -51,7 +51,7 @@ for name in if quick { ["B1"] } else { only.split(" ") } {
         tell.call("collocate and sum the levels", summed, ());
         let whole = best.call(|| {
             engine.collocate();
-            engine.potential = engine.hartree_potential + engine.xc_potential;
+            engine.potential = |node| node.hartree_potential + node.xc_potential;
             engine.integrate();
         });
         // The Hartree potential is linear in the density, so its energy is half of the matrix's.

@@ -15,6 +15,9 @@ use libloading::Library;
 use super::{Address, Device, Id, Module, Nvrtc, Operation, Wait, compiler};
 
 const SHIM: &str = include_str!("../../../../kernels/emulator.hpp");
+/// Ranks that are threads build and load the same libraries, and so share the shim's variables.
+static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
+
 const FLAGS: &str = "-std=c++17 -O1 -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -w";
 /// Without `-Bsymbolic`, a kernel that shares a name with a function of libc would call that.
 const LINKING: &str = "-shared -Wl,-Bsymbolic";
@@ -150,6 +153,7 @@ impl Device for Emulator {
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
+        let _alone = ALONE.lock();
         let real = self.nvrtc.as_ref().map(|nvrtc| compiler::compile(nvrtc, name, source, 90)).transpose()?;
         // A kernel may be written twice, on the two sides of an #if.
         let kernels: BTreeSet<_> = kernel_names(source).collect();
@@ -205,6 +209,7 @@ impl Device for Emulator {
                 let (name, launcher) = &self.functions.borrow()[*function];
                 let fault =
                     |cause: &str| Err(Error::new(Fault::Device, format!("the kernel `{name}` {cause}")));
+                let _alone = ALONE.lock();
                 // SAFETY: the store checked the arguments' sizes and the launch's shape. The kernel
                 // itself is trusted, as all of a plugin is.
                 if !unsafe { launcher([*blocks, *threads].as_ptr(), arguments.pointers().as_mut_ptr()) } {

@@ -1,0 +1,98 @@
+"""Times rdme and flood on several ranks.
+
+python scaling.py CONSORT cores [RANKS]   single-threaded ranks on a domain that grows with them, beside as many separate runs
+python scaling.py CONSORT gpu [RANKS]     one domain whole, and in partitions that share one GPU
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+DAM = Path(__file__).resolve().parents[1] / "scripts/bench/flood/shared/dam"
+
+RDME = """
+let counts = [256, 256, {planes}];
+let each = round(counts[0] * counts[1] * counts[2] / 30);
+let sim = simulation();
+sim.add("rdme", #{{
+    counts: counts, faces: "periodic", spacing: 16.nm, step: 50.us, diffusion: 1.with_unit("um^2/s"),
+    species: #{{ A: each, B: each, C: each }}, reactions: [#{{ equation: "A + B <-> C", c: [60, 2] / 1.s }}],
+}});
+sim.run({steps} / 4 * 50.us);
+let began = wall_time();
+sim.run(5 * {steps} / 4 * 50.us);
+report("found", [(wall_time() - began).value("s") / {steps}, 5 * {steps} / 4]);
+"""
+
+# A dam break in each square of 512 cells.
+SQUARES = """
+let sim = simulation();
+let river = sim.add("flood", #{{ terrain: zeros([512 * {squares}, 512, 1]).m.on_grid([0.5, 0.5, 0].m, 1.m), scheme: "roe" }});
+river.level = |cell| if hypot(cell.x % 512.m - 256.m, cell.y - 256.m) < 100.m {{ 4.m }} else {{ 1.m }};
+sim.run(1.us);
+let began = wall_time();
+sim.run(20.s);
+let seconds = (wall_time() - began).value("s");
+report("found", [seconds / river.statistics().steps, river.statistics().steps]);
+"""
+
+TRIANGLES = f"""
+import "{DAM}" as dam;
+let found = dam::run(2880, dam::mesh(2880), true, #{{}});
+report("found", [found.seconds / found.steps, found.steps]);
+"""
+
+
+@dataclass
+class Step:
+    """What one step costs, and what rank 0 sends in it."""
+
+    seconds: float
+    messages: float
+    kilobytes: float
+
+
+def run(consort: str, script: str, options: list[str], copies: int = 1) -> Step:
+    """Of several copies side by side, it gives the slowest."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "s.rhai")
+        path.write_text(script)
+        folders = [Path(scratch, str(copy)) for copy in range(copies)]
+        runs = [subprocess.Popen([consort, "run", path, "--quiet", "--out", out, *options]) for out in folders]
+        if any(own.wait() for own in runs):
+            sys.exit("a run failed")
+        seconds, steps = max(json.loads((out / "summary.json").read_text())["found"]["value"] for out in folders)
+        sent = dict(re.findall(r"(\w+)_sent: (\d+)", (folders[0] / "manifest.ron").read_text()))
+        return Step(seconds, int(sent["messages"]) / steps, int(sent["bytes"]) / steps / 1000)
+
+
+def show(name: str, one: Step, split: Step) -> None:
+    print(
+        f"{name}: {one.seconds * 1e6:.0f} µs a step, and on ranks {split.seconds * 1e6:.0f} µs: "
+        f"{split.seconds / one.seconds:.2f} times, or {one.seconds / split.seconds:.0%}; "
+        f"rank 0 sends {split.kilobytes:.1f} kB in {split.messages:.1f} messages",
+        flush=True,
+    )
+
+
+def main(consort: str, kind: str, count: str = "") -> None:
+    ranks = int(count or (8 if kind == "cores" else 4))
+    if kind == "cores":
+        options = ["--device=cpu", "--threads=1"]
+        cases = {
+            "rdme": [RDME.format(planes=32 * share, steps=600) for share in (1, ranks)],
+            "flood": [SQUARES.format(squares=share) for share in (1, ranks)],
+        }
+        for name, (small, large) in cases.items():
+            show(name, run(consort, small, options, ranks), run(consort, large, [*options, f"--ranks={ranks}"]))
+    else:
+        for name, script in {"rdme B1": RDME.format(planes=256, steps=9600), "flood B3": TRIANGLES}.items():
+            show(name, *(run(consort, script, ["--device=cuda", f"--ranks={own}"]) for own in (1, ranks)))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
