@@ -9,13 +9,14 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::restart::{assert_same, wait_for};
 
 /// What is run, and whether it is quick on the emulated GPU.
-const CASES: [(&str, &str, bool); 8] = [
+const CASES: [(&str, &str, bool); 9] = [
     ("rdme", "tests/ranks/rdme.rhai --set layout=packed", true),
     ("rdme_in_slots", "tests/ranks/rdme.rhai --set layout=slots", false),
     ("rdme_in_a_list", "tests/ranks/rdme.rhai --set layout=list", false),
     ("flood", "tests/ranks/flood.rhai", false),
     ("cells", "tests/ranks/cells.rhai", false),
     ("msm", "tests/ranks/msm.rhai", false),
+    ("mappings", "tests/ranks/mappings.rhai", false),
     ("spill", "studies/spill --set end=1 --set size=600 --set count=300", false),
     ("signalling", "studies/signalling --set end=2", false),
 ];

@@ -82,6 +82,22 @@ fn lists_files_and_hypercubes_give_their_values(sandbox: Sandbox) {
     assert!(a != b);
     [&mut a, &mut b].into_iter().for_each(|own| own.sort_unstable());
     assert!(a == b && a.into_iter().eq(0..8));
+
+    sandbox.write(
+        "s.rhai",
+        r#"let count = param("count", 1, ""); report("tag", `<${param("label", "", "")}>`);"#,
+    );
+    sandbox.write("design.csv", "label\n007\n1.50\n");
+    sandbox
+        .run("sweep s.rhai --design design.csv --vary count=1..3 --latin 3 --out kinds --device cpu")
+        .succeeds(&[]);
+    let table = sandbox.read("kinds/members.csv");
+    assert!(
+        (1..=3).all(|count| [",007,0,1,done,<007>", ",1.50,0,1,done,<1.50>"]
+            .iter()
+            .all(|rest| table.contains(&format!(",{count}{rest}")))),
+        "{table}"
+    );
 }
 
 fn failed_members_are_tried_again_and_finished_ones_are_not(sandbox: Sandbox) {
@@ -104,6 +120,9 @@ fn failed_members_are_tried_again_and_finished_ones_are_not(sandbox: Sandbox) {
         [1, 2]
     );
     sandbox.run(&command.replace("two", "three")).fails(2, &["other values"]);
+    sandbox.run("sweep --go-on all").succeeds(&["2 done"]);
+    sandbox.write("s.rhai", sandbox.read("s.rhai") + "print(1);");
+    sandbox.run("sweep --go-on all").fails(2, &["s.rhai has changed"]);
 }
 
 fn a_stopped_sweep_goes_on(sandbox: Sandbox) {
@@ -145,6 +164,7 @@ fn a_wrong_sweep_is_refused_before_any_member(sandbox: Sandbox) {
         ("--vary start=1,2 --set start=3", "given twice"),
         ("--vary start=1..2:2000 --replicates 1000", "over 1000000 members"),
         ("--latin 4", "no range"),
+        ("--vary start=1,2 --from .", "--checkpoint-every"),
     ] {
         sandbox.run(&format!("sweep s.rhai {arguments} --out all")).fails(2, &[cause]);
     }

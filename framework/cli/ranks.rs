@@ -34,7 +34,8 @@ impl Seat {
     }
 
     /// Starts its threads, by default on its share of the cores, and gives its number among its machine's ranks.
-    pub fn start_threads(&self, threads: Option<usize>) -> Result<usize> {
+    /// It also notes how many of those share its GPU.
+    pub fn start_threads(&self, threads: Option<usize>, gpus: impl FnOnce() -> usize) -> Result<usize> {
         if self.ranks.is_alone() {
             return Runtime::start_threads(threads, false).map(|()| 0);
         }
@@ -46,7 +47,10 @@ impl Seat {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let share = (cores / all.iter().filter(|other| **other == own.as_bytes()).count()).max(1);
         Runtime::start_threads(Some(threads.unwrap_or(share)), true)?;
-        Ok(all[..self.ranks.rank()].iter().filter(|other| other.starts_with(machine.as_bytes())).count())
+        let here =
+            |ranks: &[Vec<u8>]| ranks.iter().filter(|other| other.starts_with(machine.as_bytes())).count();
+        self.ranks.device_mates.set((here(&all) - 1) / gpus().max(1));
+        Ok(here(&all[..self.ranks.rank()]))
     }
 }
 

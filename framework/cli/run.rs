@@ -176,7 +176,11 @@ impl Hardware {
     }
 
     fn start_as(&self, seat: &Seat) -> Result<Selection> {
-        let selection = device::select_next(self.device, seat.start_threads(self.threads.map(usize::from))?)?;
+        let gpus = || {
+            (self.device != Request::Cpu).then(|| device::gpus().ok()).flatten().map_or(0, |own| own.1.len())
+        };
+        let selection =
+            device::select_next(self.device, seat.start_threads(self.threads.map(usize::from), gpus)?)?;
         if seat.ranks.any(selection.device.is_some())?
             && let Some(reason) = selection.reason
         {

@@ -239,7 +239,12 @@ template <bool MENDS> INLINE void step_tile(const Model& m, const Turn& turn, co
     keep_cell(m, local, n, cell, given[0], given[1], given[2], given[3]);
     if (LOCAL) local.levels[n] = level;
     if (MENDS) local.shares[n] = share_of(cell);
-    __syncthreads();
+    // Only a tile with a wall to cut goes again. The two passes may round differently, and a rank cannot see what
+    // else has called a tile back.
+    bool is_cut = MENDS && local.shares[n] < 1;
+    for (u32 k = n; MENDS && k < CUT; k += TILE) is_cut |= halos[k] != NONE && local.shares[TILE + k] < 1;
+    if (!MENDS) __syncthreads();
+    else if (!__syncthreads_or(is_cut)) return;
 
     if (MUSCL) {
 #pragma unroll 1

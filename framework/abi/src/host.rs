@@ -21,7 +21,7 @@ pub struct Task {
 #[derive(StableAbi)]
 #[sabi(kind(Prefix(prefix_ref = HostRef)), missing_field(option))]
 pub struct HostTable {
-    /// Replies with a map: `gpu` (bool), `gpu_memory` (free bytes), `threads`, `ranks` and `seed`.
+    /// Replies with a map: `gpu` (bool), `gpu_memory` (this rank's share of the free bytes), `threads`, `ranks` and `seed`.
     pub environment: unsafe extern "C" fn(context: Context, reply: Reply),
     /// Replies with the error of the last host function that failed.
     pub last_error: unsafe extern "C" fn(context: Context, reply: Reply),

@@ -14,8 +14,19 @@ pub const MOST_MEMBERS: usize = 1_000_000;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
     pub names: Vec<String>,
+    pub kinds: Vec<Kind>,
     pub rows: Vec<Vec<String>>,
 }
+
+/// What a parameter's default makes it.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Kind {
+    Text,
+    Whole,
+    Other,
+}
+
+type KindOf<'a> = &'a (dyn Fn(&str) -> Kind + Sync);
 
 /// Numbers between two ends, by the share of the way.
 struct Range {
@@ -57,13 +68,13 @@ impl Range {
 }
 
 /// Between semicolons if it has any, and else between commas. Bare numbers take the last one's unit.
-fn listed(text: &str) -> Vec<String> {
+fn listed(text: &str, kind: Kind) -> Vec<String> {
     let all: Vec<_> = text.split(if text.contains(';') { ';' } else { ',' }).collect();
     let unit = all
         .last()
         .and_then(|last| Quantity::parse(last).ok())
         .map(|last| last.unit)
-        .filter(|unit| !unit.is_none());
+        .filter(|unit| !unit.is_none() && kind != Kind::Text);
     let spell = |own: &&str| match &unit {
         Some(unit) if own.trim().parse::<f64>().is_ok() => format!("{} {unit}", own.trim()),
         _ => (*own).to_owned(),
@@ -72,14 +83,29 @@ fn listed(text: &str) -> Vec<String> {
 }
 
 /// Each of `count` equal shares of a range once, in a random order and at a random place within it.
-fn latin(range: &Range, count: usize, key: u64) -> Vec<String> {
+/// A whole number stands for all that round to it.
+fn latin(mut range: Range, kind: Kind, count: usize, key: u64) -> Vec<String> {
+    if kind == Kind::Whole {
+        let half = 0.499_999f64.copysign(range.ends[1] - range.ends[0]);
+        range.ends = [range.ends[0] - half, range.ends[1] + half];
+    }
+    let spell = |text: String| {
+        text.parse::<f64>()
+            .ok()
+            .filter(|_| kind == Kind::Whole)
+            .map_or(text, |own| (own.round() + 0.0).to_string())
+    };
     let mut order: Vec<_> = (0..count).collect();
     order.sort_by_key(|&place| derive_key(key, 2 * place as u128));
     let within = |place: usize| (derive_key(key, 2 * place as u128 + 1) >> 11) as f64 / (1u64 << 53) as f64;
-    order.into_iter().map(|place| range.at((place as f64 + within(place)) / count as f64)).collect()
+    order
+        .into_iter()
+        .map(|place| range.at((place as f64 + within(place)) / count as f64))
+        .map(spell)
+        .collect()
 }
 
-fn together(columns: Vec<(String, Vec<String>)>) -> Result<Option<Axis>> {
+fn together(columns: Vec<(String, Vec<String>)>, kind_of: KindOf) -> Result<Option<Axis>> {
     let Some((first, count)) = columns.first().map(|own| (&own.0, own.1.len())) else { return Ok(None) };
     if let Some((name, other)) = columns.iter().find(|own| own.1.len() != count) {
         return Err(Error::input(format!(
@@ -88,22 +114,27 @@ fn together(columns: Vec<(String, Vec<String>)>) -> Result<Option<Axis>> {
         )));
     }
     let rows = (0..count).map(|row| columns.iter().map(|own| own.1[row].clone()).collect()).collect();
-    Ok(Some(Axis { names: columns.into_iter().map(|own| own.0).collect(), rows }))
+    let kinds = columns.iter().map(|own| kind_of(&own.0)).collect();
+    Ok(Some(Axis { kinds, names: columns.into_iter().map(|own| own.0).collect(), rows }))
 }
 
-fn from_file(path: &Path) -> Result<Option<Axis>> {
-    let table = csv::read(&Input::open(path)?)?;
+fn from_file(path: &Path, kind_of: KindOf) -> Result<Option<Axis>> {
+    let table = csv::read_keeping_text(&Input::open(path)?, &|name| kind_of(name) == Kind::Text)?;
     let mut columns = Vec::new();
     for (name, column) in table.columns() {
+        let is_missing = |value: &Datum| match value {
+            Datum::Number(own) => !own.value.is_finite(),
+            other => other.to_string().is_empty() && kind_of(name) != Kind::Text,
+        };
         let spell = |row: usize| match column.value(row) {
-            Datum::Number(own) if !own.value.is_finite() => {
+            own if is_missing(&own) => {
                 Err(Error::input(format!("{}: row {} has no value for `{name}`", path.display(), row + 1)))
             }
-            other => Ok(other.to_string()),
+            own => Ok(own.to_string()),
         };
         columns.push((name.clone(), (0..table.rows()).map(spell).collect::<Result<Vec<_>>>()?));
     }
-    together(columns)?
+    together(columns, kind_of)?
         .filter(|own| !own.rows.is_empty())
         .map(Some)
         .ok_or_else(|| Error::input(format!("{} has no rows", path.display())))
@@ -116,21 +147,21 @@ pub fn axes(
     samples: Option<usize>,
     file: Option<&Path>,
     seed: u64,
+    kind_of: KindOf,
 ) -> Result<Vec<Axis>> {
     let (mut lists, mut sampled) = (Vec::new(), Vec::new());
     for (place, (name, text)) in varied.iter().enumerate() {
         let blame = |error: Error| error.within(format!("--vary {name}"));
         match (Range::parse(text).map_err(blame)?, samples) {
-            (None, _) => lists.push((name.clone(), listed(text))),
+            (None, _) => lists.push((name.clone(), listed(text, kind_of(name)))),
             (Some(range @ Range { count: Some(count), .. }), _) => {
                 lists.push((
                     name.clone(),
                     (0..count).map(|n| range.at(n as f64 / (count - 1) as f64)).collect(),
                 ));
             }
-            (Some(range), Some(count)) => {
-                sampled.push((name.clone(), latin(&range, count, derive_key(seed, place as u128))))
-            }
+            (Some(range), Some(count)) => sampled
+                .push((name.clone(), latin(range, kind_of(name), count, derive_key(seed, place as u128)))),
             (Some(_), None) => {
                 return Err(blame(
                     Error::input("the range has no count").help("write LOW..HIGH:COUNT, or give --latin N"),
@@ -142,6 +173,10 @@ pub fn axes(
         return Err(Error::input("--latin has no range to sample").help("give --vary NAME=LOW..HIGH"));
     }
     let groups = if are_together { vec![lists] } else { lists.into_iter().map(|own| vec![own]).collect() };
-    let all = groups.into_iter().chain([sampled]).map(together).chain(file.map(from_file));
+    let all = groups
+        .into_iter()
+        .chain([sampled])
+        .map(|own| together(own, kind_of))
+        .chain(file.map(|path| from_file(path, kind_of)));
     all.filter_map(Result::transpose).collect()
 }

@@ -8,7 +8,7 @@ use consort_output::{FileRecord, Manifest, Outcome, Plot, RunFolder, Setting, St
 use consort_sdk::Result;
 use consort_sdk::units::Unit;
 
-use super::design::Axis;
+use super::design::{Axis, Kind};
 use super::plan::{Plan, Status, lock, member_folder, status};
 use crate::converge::numbers;
 
@@ -48,7 +48,13 @@ fn coordinates(axis: &Axis) -> Result<Vec<(String, Array)>> {
             .clone()
             .map(|text| Quantity::parse(&text).ok().map(|own| Some(Datum::Number(own))))
             .collect();
-        Ok((name.clone(), numbers.map_or_else(|| words(texts), column)?))
+        let values = match (axis.kinds[place], texts.clone().map(|text| text.parse().ok()).collect(), numbers)
+        {
+            (Kind::Text, ..) | (.., None) => words(texts)?,
+            (Kind::Whole, Some(all), _) => Array::column(Data::Integer(all)),
+            (.., Some(numbers)) => column(numbers)?,
+        };
+        Ok((name.clone(), values))
     };
     axis.names.iter().enumerate().map(own).collect()
 }

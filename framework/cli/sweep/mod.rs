@@ -6,18 +6,21 @@ mod plan;
 mod slurm;
 mod work;
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use clap::Args;
+use consort_formats::Datum;
 use consort_formats::file::unreadable;
 use consort_host::device::{self, Request};
 use consort_host::{Registry, Runtime, monitor};
 use consort_output::RunFolder;
-use consort_script::{Job, Mode};
+use consort_script::{Finished, Job, Mode};
 use consort_sdk::{Error, Result};
 
+use self::design::Kind;
 use self::design::MOST_MEMBERS;
 use self::plan::{Plan, Status};
 use self::work::Worker;
@@ -27,7 +30,11 @@ use crate::run::{RUNS, STOPPED, job, setting, wall_time};
 use crate::workflows::Script;
 
 /// The rank and the size, as launchers give them.
-const RANKS: [[&str; 2]; 2] = [["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"], ["PMI_RANK", "PMI_SIZE"]];
+const RANKS: [[&str; 2]; 3] = [
+    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"],
+    ["PMI_RANK", "PMI_SIZE"],
+    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS"],
+];
 
 #[derive(Args)]
 pub struct Options {
@@ -106,20 +113,62 @@ fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(|error| unreadable(path, &error))
 }
 
+/// Runs a script only as far as its parameters.
+fn parameters_of(
+    script: &Script,
+    settings: Vec<(String, String)>,
+    registry: &Rc<Registry>,
+) -> Result<Finished, Failure> {
+    let plain = job(script, Runtime::new(None, 1), registry);
+    let mut finished = consort_script::run(Job { mode: Mode::Help, settings, print: |_| (), ..plain });
+    std::mem::replace(&mut finished.result, Ok(())).map(|()| finished)
+}
+
+/// The plan in a folder, unless its script has changed since.
+fn plan_to_go_on(folder: &Path, registry: &Rc<Registry>) -> Result<Plan, Failure> {
+    let plan = Plan::read(folder)?;
+    let file = Some(plan.working_folder.join(&plan.script)).filter(|path| path.is_file());
+    let script = Script::find(&file.unwrap_or_else(|| plan.script.clone().into()))?;
+    if parameters_of(&script, Vec::new(), registry)?.sha256 == plan.sha256 {
+        return Ok(plan);
+    }
+    let error = Error::input(format!(
+        "{} has changed since the sweep began, so its members would not compare",
+        plan.script
+    ));
+    Err(error.help("put it back as it was, or start a new sweep with another --out").into())
+}
+
 impl Options {
     /// Each set of values goes through the script's parameters, so a wrong one is refused before any member runs.
     fn plan(&self, script: &Script, registry: &Rc<Registry>) -> Result<Plan, Failure> {
-        self.from
+        for path in self
+            .from
             .iter()
-            .try_for_each(|path| path.metadata().map(drop).map_err(|error| unreadable(path, &error)))?;
-        let axes = design::axes(&self.vary, self.together, self.latin, self.design.as_deref(), self.seed)?;
+            .map(|path| if path.is_dir() { path.join("checkpoint.consort") } else { path.clone() })
+        {
+            path.metadata().map_err(|error| {
+                unreadable(&path, &error).help("a run writes one with --checkpoint-every, or sim.checkpoint")
+            })?;
+        }
+        let Finished { parameters, sha256, .. } = parameters_of(script, self.set.clone(), registry)?;
+        let kind = |default: &Datum| match default {
+            Datum::Text(_) => Kind::Text,
+            Datum::Integer(_) => Kind::Whole,
+            _ => Kind::Other,
+        };
+        let kinds: BTreeMap<_, _> =
+            parameters.iter().map(|own| (own.name.as_str(), kind(&own.default))).collect();
+        let kind_of = |name: &str| kinds.get(name).copied().unwrap_or(Kind::Other);
+        let axes =
+            design::axes(&self.vary, self.together, self.latin, self.design.as_deref(), self.seed, &kind_of)?;
         let (settings, working_folder) = (self.set.clone(), absolute(Path::new("."))?);
         let (replicates, seed, from, name) =
             (self.replicates, self.seed, self.from.clone(), script.name.clone());
         let mut plan = Plan {
             format: plan::FORMAT,
             script: name,
-            sha256: String::new(),
+            sha256,
             working_folder,
             settings,
             axes,
@@ -136,12 +185,11 @@ impl Options {
             let varied = plan.axes.iter().flat_map(|axis| {
                 axis.names.iter().cloned().zip(axis.rows[row.min(axis.rows.len() - 1)].clone())
             });
-            let (settings, plain) = (
-                self.set.iter().cloned().chain(varied).collect(),
-                job(script, Runtime::new(None, 1), registry),
-            );
-            let finished = consort_script::run(Job { mode: Mode::Help, settings, print: |_| (), ..plain });
-            finished.result?;
+            let finished = parameters_of(script, self.set.iter().cloned().chain(varied).collect(), registry)
+                .map_err(|mut failure| {
+                    failure.error.message = failure.error.message.replacen("--set", "a varied value", 1);
+                    failure
+                })?;
             for (names, own) in
                 plan.axes.iter_mut().filter_map(|axis| Some((&axis.names, axis.rows.get_mut(row)?)))
             {
@@ -153,7 +201,6 @@ impl Options {
                         .for_each(|own| *text = gather::with_unit(text, &own.unit));
                 }
             }
-            plan.sha256 = finished.sha256;
         }
         Ok(plan)
     }
@@ -203,7 +250,7 @@ pub fn sweep(options: &Options, plugins: &[PathBuf], registry: &Rc<Registry>) ->
     };
     let rank = RANKS.iter().find_map(of_launcher).filter(|own| own[1] > 1 && options.share.is_none());
     let (plan, folder) = match (&options.go_on, &options.script) {
-        (Some(folder), _) => (Plan::read(folder)?, folder.clone()),
+        (Some(folder), _) => (plan_to_go_on(folder, registry)?, folder.clone()),
         (None, script) => {
             let plan = options.plan(&Script::find(&script.clone().unwrap_or_default())?, registry)?;
             let folder = match &options.out {
@@ -239,10 +286,13 @@ pub fn sweep(options: &Options, plugins: &[PathBuf], registry: &Rc<Registry>) ->
     let count = |status: Status| statuses.iter().filter(|&&own| own == status).count();
     let (table, [done, failed, waiting]) =
         (folder.join("members.csv"), [Status::Done, Status::Failed, Status::Waiting].map(count));
-    say!(
-        "{done} done, {failed} failed and {waiting} waiting: see {} and report.html beside it",
-        table.display()
-    );
+    // Of a launcher's ranks, the last to end has the whole story.
+    if rank.is_none() || waiting == 0 || monitor::stop_requested() {
+        say!(
+            "{done} done, {failed} failed and {waiting} waiting: see {} and report.html beside it",
+            table.display()
+        );
+    }
     let has = |status: Status| members.iter().any(|&member| statuses[member] == status);
     if has(Status::Waiting) {
         console::complain(&format!(

@@ -70,7 +70,7 @@ impl Plan {
             let is_whole = |axis: &Axis| axis.rows.iter().all(|row| row.len() == axis.names.len());
             own.format == FORMAT
                 && (1..=super::design::MOST_MEMBERS).contains(&own.count())
-                && own.axes.iter().all(is_whole)
+                && own.axes.iter().all(|axis| is_whole(axis) && axis.kinds.len() == axis.names.len())
         };
         let damaged = || Error::input(format!("{} is damaged, or from a newer Consort", path.display()));
         serde_json::from_str(&text).ok().filter(is_sound).ok_or_else(damaged)
@@ -119,8 +119,8 @@ pub fn member_folder(folder: &Path, member: usize) -> PathBuf {
 
 pub fn status(folder: &Path, member: usize) -> Status {
     match member_folder(folder, member) {
-        own if own.with_extension("failed").exists() => Status::Failed,
         own if RunFolder::was_finished(&own) => Status::Done,
+        own if own.with_extension("failed").exists() => Status::Failed,
         _ => Status::Waiting,
     }
 }

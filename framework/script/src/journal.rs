@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::rc::{Rc, Weak};
 
 use consort_formats::{Array, Datum, tree};
+use consort_host::checkpoint;
 use consort_sdk::{Error, Fault, Param, Result, Value};
 use rhai::Dynamic;
 
@@ -126,7 +127,8 @@ impl Journal {
                     Err(Error { help, ..Error::new(fault, message.unwrap_or_default()) })
                 }
                 (Value::Null, _) => Ok(Kept::Datum(tree::decode(entry.take("datum"))?)),
-                (tree, _) => Ok(Kept::Tree(Rc::new(tree))),
+                // A copy, since another machine may replace the file that its arrays lie in.
+                (tree, _) => Ok(Kept::Tree(Rc::new(checkpoint::decode(&checkpoint::encode(&tree))?))),
             };
             Ok((entry.extract("call")?, result))
         };

@@ -149,6 +149,8 @@ impl Cells {
         // A command that is stopped is done again from its start. A short one just finishes.
         let mut start = (steps > 1000).then(|| self.state()).transpose()?;
         while done < steps {
+            // Ranks hear of a stop only by asking this.
+            host.should_yield();
             if let Err(stop) = host.check_cancelled()
                 && let Some(start) = start.take()
             {

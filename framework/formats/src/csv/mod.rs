@@ -11,10 +11,16 @@ use consort_sdk::{Error, Result};
 use rayon::prelude::*;
 
 use crate::file::{Input, write_whole};
+use crate::pqr::shared_labels;
 use crate::text::{Watcher, write_chunked};
-use crate::{Data, Table, number};
+use crate::{Array, Data, Table, number};
 
 pub fn read(input: &Input) -> Result<Table> {
+    read_keeping_text(input, &|_| false)
+}
+
+/// The columns that are known to hold text stay as they are written, though they look like numbers.
+pub fn read_keeping_text(input: &Input, is_text: &(dyn Fn(&str) -> bool + Sync)) -> Result<Table> {
     let text = input.text()?;
     let layout = layout::find(input, &text)?;
     let mut headers: Vec<(usize, String, Unit)> = Vec::new();
@@ -37,6 +43,12 @@ pub fn read(input: &Input) -> Result<Table> {
     let columns: Vec<_> = headers
         .into_par_iter()
         .map(|(place, name, unit)| {
+            if is_text(&name) {
+                return Ok((
+                    name,
+                    Array::column(Data::Text(shared_labels(layout.rows.iter().map(|row| row.cell(place))))),
+                ));
+            }
             column::read(input, &layout, place, &name, unit).map(|column| (name, column))
         })
         .collect();

@@ -37,7 +37,18 @@ impl Formula {
         let (_, portion) = self.over.member.portions.iter().find(|own| *own.0 == *self.over.support)?.clone();
         let is_in_place =
             |slot: usize| self.slots[slot].0.partitioned().is_some_and(|own| own.is(&self.over));
-        let strays = |op| matches!(op, Op::Load(slot, offset) if offset != [0; 3] || !is_in_place(slot));
+        let strays = |op| match op {
+            Op::Load(slot, offset) => offset != [0; 3] || !is_in_place(slot),
+            // They find their rows by the element's place in the launch.
+            Op::Weighted(..) | Op::Other(_) | Op::Variable(_) => true,
+            Op::Constant(_)
+            | Op::Uniform(_)
+            | Op::Element
+            | Op::Index(_)
+            | Op::Gather(..)
+            | Op::Locate(..) => false,
+            Op::Random(..) | Op::Count(..) | Op::Unary(..) | Op::Binary(..) | Op::Select(..) => false,
+        };
         if program.any(strays)
             || program.stores.iter().filter_map(|store| store.slot).any(|slot| !is_in_place(slot))
             || self.slots.len() == MOST_SLOTS

@@ -119,7 +119,8 @@ unsafe fn produce<T>(context: Context, out: *mut T, work: impl FnOnce(&Runtime) 
 unsafe extern "C" fn environment(context: Context, reply: Reply) {
     let facts = attempt(context, |runtime| {
         let (threads, seed) = (Value::Integer(runtime.threads() as i64), Value::Integer(runtime.seed as i64));
-        let memory = Value::Integer(runtime.store().device().map_or(0, |device| device.free_memory()) as i64);
+        let free = runtime.store().device().map_or(0, |device| device.free_memory());
+        let memory = Value::Integer(free as i64 / (1 + runtime.ranks.device_mates.get() as i64));
         Ok(Value::map([
             ("gpu", Value::Bool(runtime.has_gpu())),
             ("gpu_memory", memory),

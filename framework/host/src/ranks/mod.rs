@@ -53,6 +53,8 @@ pub struct Ranks {
     depth: Cell<u8>,
     /// The run folder, which only rank 0 writes to.
     pub folder: RefCell<PathBuf>,
+    /// How many other ranks use its GPU.
+    pub device_mates: Cell<usize>,
     pub(crate) traffic: Cell<Traffic>,
 }
 
@@ -82,7 +84,15 @@ impl Ranks {
     pub fn new(link: Option<Box<dyn Link>>) -> Self {
         let ([rank, count], (depth, folder, traffic)) =
             (link.as_ref().map_or([0, 1], |own| own.place()), Default::default());
-        Self { link, rank, early: vec![None; count].into(), depth, folder, traffic }
+        Self {
+            link,
+            rank,
+            early: vec![None; count].into(),
+            depth,
+            folder,
+            device_mates: Cell::new(0),
+            traffic,
+        }
     }
 
     /// Whether it is rank 0, which has the files, the terminal and the engines without partitions.

@@ -3,7 +3,7 @@
 //! Each `unsafe` call rests on the same facts: the signature is the standard's, every pointer is to something that outlives
 //! the call or its request, and only this thread calls. A handle is a pointer or an `int`, and both pass as a word.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
@@ -43,6 +43,8 @@ pub struct Mpi {
     is_direct: bool,
     /// The sends that are under way, each with its bytes.
     sending: RefCell<Vec<(Word, Vec<u8>)>>,
+    /// Those from the device. After a failure, some may never be received.
+    direct_sends: Cell<usize>,
 }
 
 fn check(status: c_int) -> Result<()> {
@@ -106,7 +108,7 @@ impl Mpi {
             check(start(null_mut(), null_mut(), funnelled, &mut level))?;
             queries.iter().zip(&mut place).try_for_each(|(ask, answer)| check(ask(world, answer)))?;
             let (name, place, sending) = (name.clone(), place.map(|own| own as usize), RefCell::default());
-            Self { name, functions, world, byte, place, is_direct, sending }
+            Self { name, functions, world, byte, place, is_direct, sending, direct_sends: Cell::new(0) }
         };
         match own.place[1] {
             count if count == launcher.count => Ok(own),
@@ -148,6 +150,7 @@ impl Mpi {
     /// # Safety
     /// The address has so many bytes on the device, which stay as they are until [`Mpi::wait`].
     pub(super) unsafe fn send_from_device(&self, to: usize, address: u64, len: usize) -> Result<Word> {
+        self.direct_sends.update(|count| count + 1);
         // SAFETY: the caller's promise.
         unsafe { self.begin_send(to, DIRECT, std::ptr::with_exposed_provenance(address as usize), len) }
     }
@@ -160,6 +163,7 @@ impl Mpi {
     }
 
     pub(super) fn wait(&self, mut request: Word) -> Result<()> {
+        self.direct_sends.update(|count| count - 1);
         wait_for(|| Ok(self.is_done(&mut request).then_some(())))
     }
 
@@ -224,7 +228,9 @@ impl Link for Mpi {
 
     /// Not every launcher ends the other ranks when one just exits.
     fn close(&self, is_sound: bool) {
-        let is_sound = is_sound && wait_for(|| Ok(self.has_sent().then_some(()))).is_ok();
+        let is_sound = is_sound
+            && self.direct_sends.get() == 0
+            && wait_for(|| Ok(self.has_sent().then_some(()))).is_ok();
         // SAFETY: see the module. Nothing is called after this.
         unsafe { if is_sound { (self.functions.finalize)() } else { (self.functions.abort)(self.world, 1) } };
     }
