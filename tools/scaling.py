@@ -49,11 +49,12 @@ report("found", [found.seconds / found.steps, found.steps]);
 
 @dataclass
 class Step:
-    """What one step costs, and what rank 0 sends in it."""
+    """What one step costs, and rank 0's messages, bytes and waiting for each."""
 
     seconds: float
     messages: float
-    kilobytes: float
+    sent: float
+    waited: float
 
 
 def run(consort: str, script: str, options: list[str], copies: int = 1) -> Step:
@@ -66,15 +67,15 @@ def run(consort: str, script: str, options: list[str], copies: int = 1) -> Step:
         if any(own.wait() for own in runs):
             sys.exit("a run failed")
         seconds, steps = max(json.loads((out / "summary.json").read_text())["found"]["value"] for out in folders)
-        sent = dict(re.findall(r"(\w+)_sent: (\d+)", (folders[0] / "manifest.ron").read_text()))
-        return Step(seconds, int(sent["messages"]) / steps, int(sent["bytes"]) / steps / 1000)
+        found = dict(re.findall(r"(\w+): ([\d.e-]+),", (folders[0] / "manifest.ron").read_text()))
+        return Step(seconds, *(float(found[key]) / steps for key in ("messages_sent", "bytes_sent", "seconds_waited")))
 
 
 def show(name: str, one: Step, split: Step) -> None:
     print(
         f"{name}: {one.seconds * 1e6:.0f} µs a step, and on ranks {split.seconds * 1e6:.0f} µs: "
         f"{split.seconds / one.seconds:.2f} times, or {one.seconds / split.seconds:.0%}; "
-        f"rank 0 sends {split.kilobytes:.1f} kB in {split.messages:.1f} messages",
+        f"rank 0 sends {split.sent / 1000:.1f} kB in {split.messages:.1f} messages, and waits {split.waited * 1e6:.0f} µs",
         flush=True,
     )
 

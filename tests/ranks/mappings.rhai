@@ -23,7 +23,7 @@ for (all, kind) in [plans, boxes] {
 }
 sim.couple(boxes[2].ramp.map(|own| own * 0.01.with_unit("kT/e")), boxes[0].potential, #{ every: 1.s, weights: "cubic" });
 sim.couple(plans[1].ramp.map(|own| own * 1.L / 1.s), plans[0].water, #{ every: 1.s, integrate: true, substep: 0.5.s });
-sim.couple(plans[0].depth.map(|own| own / 100.s), plans[2].rainfall, #{ every: 1.s, interpolate: "linear" });
+sim.couple(plans[0].depth.map(|own| own / 100.s), plans[2].rainfall, #{ every: 1.s, interpolate: "linear", substep: 0.5.s });
 sim.run(3.s);
 write("potential.npy", boxes[0].potential);
 write("depth.npy", plans[2].depth);

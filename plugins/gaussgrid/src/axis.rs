@@ -58,7 +58,7 @@ impl Passes {
             let addend = Arg::read(addend.map_or(&*source, |addend| addend));
             let arguments =
                 [Arg::value(&pass), Arg::read(matrices), Arg::read(source), addend, Arg::update(target)];
-            let launch = Launch::threads(outer * to.div_ceil(4) * inner);
+            let launch = Launch::threads((outer * inner).div_ceil(4) * to.div_ceil(4));
             return kernels.launch("transfer/transfer", &Source::default(), launch, &arguments);
         }
         let (matrix, source) =

@@ -73,7 +73,11 @@ fn wait_for<T>(mut ask: impl FnMut() -> Result<Option<T>>) -> Result<T> {
         match (ask()?, start.elapsed().as_micros()) {
             (Some(answer), _) => return Ok(answer),
             (_, ..5) => std::hint::spin_loop(),
-            (_, ..20_000) => std::thread::yield_now(),
+            // Pausing spares the rank that is waited for, if that has the core's other thread.
+            (_, waited @ ..20_000) => {
+                (0..waited.min(200)).for_each(|_| std::hint::spin_loop());
+                std::thread::yield_now();
+            }
             _ => std::thread::sleep(Duration::from_micros(100)),
         }
     }
