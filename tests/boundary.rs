@@ -55,7 +55,7 @@ fn plugins_load_from_named_places_only(sandbox: Sandbox) {
     sandbox.run("describe probe --plugin libprobe.so").succeeds(&["speed", "m/s"]);
     sandbox.write("data/consort/plugins/libprobe.so", &library);
     sandbox.run("list").succeeds(&["Counters that rise"]);
-    sandbox.run("list --plugin libprobe.so").fails(2, &["two plugins offer the engine `probe`"]);
+    sandbox.run("list --plugin libprobe.so").fails(2, &["two plugins are called `probe`"]);
 }
 
 fn misbehave(how: &str) -> String {

@@ -53,6 +53,8 @@ pub enum Need {
     Python,
     /// Debian's Open MPI and MPICH.
     Mpi,
+    /// The models of conda-forge's package.
+    Sedflux,
     /// Leave to take minutes.
     Time,
 }
@@ -70,6 +72,7 @@ impl Need {
                 let has = |name| Command::new(name).arg("--version").output().is_ok();
                 (has("mpirun.openmpi") && has("mpirun.mpich"), "no Open MPI and MPICH")
             }
+            Self::Sedflux => (var_os("CONSORT_TEST_SEDFLUX").is_some(), "CONSORT_TEST_SEDFLUX is not set"),
             Self::Time => (var_os("CONSORT_TEST_LONG").is_some(), "CONSORT_TEST_LONG is not set"),
         };
         (!met).then_some(reason)
@@ -85,7 +88,7 @@ pub fn trial(name: impl Into<String>, needs: &[Need], test: impl FnOnce(Sandbox)
                 var_os("CI").is_none()
                     || needs
                         .iter()
-                        .all(|need| matches!(need, Need::Gpu | Need::Data | Need::Time)
+                        .all(|need| matches!(need, Need::Gpu | Need::Data | Need::Sedflux | Need::Time)
                             || need.lack().is_none()),
                 "{reason}"
             );

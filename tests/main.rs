@@ -13,6 +13,7 @@ mod host;
 mod messages;
 mod msm;
 mod outputs;
+mod plugins;
 mod ranks;
 mod rdme;
 mod restart;
@@ -27,6 +28,7 @@ fn main() {
         messages::trials,
         commands::trials,
         boundary::trials,
+        plugins::trials,
         host::trials,
         outputs::trials,
         msm::trials,

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::{env, fs};
 
 /// Each is the package `consort-NAME`.
-const PLUGINS: [&str; 6] = ["cells", "flood", "gaussgrid", "heat", "msm", "rdme"];
+const PLUGINS: [&str; 7] = ["bmi", "cells", "flood", "gaussgrid", "heat", "msm", "rdme"];
 const SOURCES: [&str; 10] = [
     "plugins",
     "kernels",

@@ -15,7 +15,7 @@ pub fn list(registry: &Registry) {
         let (manifest, plugin) = (engine.manifest(), &engine.plugin);
         vec![
             manifest.name.clone(),
-            format!("{}, {}", plugin.manifest.version, plugin.origin),
+            format!("{}, ABI {}, {}", plugin.manifest.version, plugin.abi, plugin.origin),
             manifest.help.clone(),
         ]
     };
@@ -23,7 +23,10 @@ pub fn list(registry: &Registry) {
     say!("\nWorkflows (consort run WORKFLOW --help):");
     console::table(
         2,
-        &workflows::all().map(|(name, help)| vec![name.to_owned(), help.to_owned()]).collect::<Vec<_>>(),
+        &workflows::all(registry)
+            .into_iter()
+            .map(|(name, help)| vec![name, help.to_owned()])
+            .collect::<Vec<_>>(),
     );
 }
 

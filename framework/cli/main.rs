@@ -7,6 +7,7 @@ mod console;
 mod converge;
 mod describe;
 mod doctor;
+mod plugin;
 mod profile;
 mod ranks;
 mod repl;
@@ -65,6 +66,9 @@ enum Command {
         #[arg(value_name = "DIR")]
         folder: PathBuf,
     },
+    /// Write, check, install and remove plugins
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Show what this machine offers, and how to get what it lacks
     Doctor,
     /// Time the benchmark cases, and check their answers
@@ -122,7 +126,8 @@ fn dispatch(Arguments { command, plugin }: Arguments) -> Result<u8, Failure> {
         Command::Converge(options) => converge::converge(&options, &registry()?)?,
         Command::List => describe::list(&*registry()?),
         Command::Describe { engine, json } => describe::describe(&registry()?.engine(&engine)?, json)?,
-        Command::New { workflow, folder } => registry().and_then(|_| workflows::copy(&workflow, &folder))?,
+        Command::New { workflow, folder } => workflows::copy(&workflow, &folder, &*registry()?)?,
+        Command::Plugin(command) => return plugin::dispatch(&command, &plugin),
         Command::Doctor => doctor::doctor(&plugin)?,
         Command::Bench(options) => bench::bench(&options, &registry()?)?,
     }

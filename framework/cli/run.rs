@@ -206,7 +206,7 @@ impl Target {
             all.find_subcommand_mut(command).iter_mut().for_each(|own| say!("{}", own.render_help()));
             return Ok(None);
         };
-        let script = Script::find(argument)?;
+        let script = Script::find(argument, registry)?;
         if !self.help {
             return Ok(Some(script));
         }

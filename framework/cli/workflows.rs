@@ -1,22 +1,35 @@
-//! The ready-made scripts. `ENGINE/NAME.rhai` is a workflow, and its modules and example are in `ENGINE/shared/`.
+//! The ready-made scripts, of the binary and of plugins. `PLUGIN/NAME.rhai` is a workflow, and its modules and example
+//! are in `PLUGIN/shared/`.
 
 use std::path::{Path, PathBuf};
 
 use consort_formats::file::{unreadable, write_bytes};
+use consort_host::Registry;
+use consort_host::cache::Unpacked;
 use consort_sdk::units::closest;
 use consort_sdk::{Error, Result};
 
-use crate::bundle::{SCRIPTS, Unpacked};
+use crate::bundle::SCRIPTS;
 use crate::console::say;
 
+fn files(registry: &Registry) -> impl Iterator<Item = (String, &[u8])> {
+    let shipped = registry.plugins().iter().flat_map(|plugin| {
+        let scripts = plugin.manifest.scripts.iter();
+        scripts.map(|own| (format!("{}/{}", plugin.manifest.name, own.path), own.text.as_bytes()))
+    });
+    SCRIPTS.files.iter().map(|&(path, bytes)| (path.to_owned(), bytes)).chain(shipped)
+}
+
 /// Each workflow's name, and the first line of its script.
-pub fn all() -> impl Iterator<Item = (&'static str, &'static str)> {
-    SCRIPTS.files.iter().filter_map(|(path, bytes)| {
+pub fn all(registry: &Registry) -> Vec<(String, &str)> {
+    let workflows = files(registry).filter_map(|(path, bytes)| {
         let name = path
             .strip_suffix(".rhai")
             .filter(|name| name.matches('/').count() == 1 && !name.starts_with("bench/"))?;
-        Some((name, str::from_utf8(bytes).ok()?.lines().next()?.trim_start_matches(['/', ' '])))
-    })
+        let help = str::from_utf8(bytes).ok()?.lines().next()?.strip_prefix("//").unwrap_or_default();
+        Some((name.to_owned(), help.trim()))
+    });
+    workflows.collect()
 }
 
 /// A script to run, from a file or from the binary.
@@ -27,16 +40,17 @@ pub struct Script {
 }
 
 impl Script {
-    pub fn find(argument: &Path) -> Result<Self> {
-        let name = argument.to_string_lossy().into_owned();
-        if !argument.is_file() && all().any(|(workflow, _)| workflow == name) {
-            return Self::bundled(&name);
+    pub fn find(argument: &Path, registry: &Registry) -> Result<Self> {
+        let (name, all) = (argument.to_string_lossy().into_owned(), all(registry));
+        let names = || all.iter().map(|(workflow, _)| workflow.as_str());
+        if !argument.is_file() && names().any(|workflow| workflow == name) {
+            return Self::shipped(&name, registry);
         }
-        let near = closest(&name, all().map(|(workflow, _)| workflow));
+        let near = closest(&name, names());
         match argument.metadata() {
             Ok(_) => Ok(Self { path: argument.to_owned(), name, _unpacked: None }),
             Err(_) if near.is_some() || argument.extension().is_none() => {
-                Err(Error::unknown("script or workflow", &name, all().map(|(workflow, _)| workflow)))
+                Err(Error::unknown("script or workflow", &name, names()))
             }
             Err(error) => Err(Error { help: None, ..unreadable(argument, &error) }),
         }
@@ -45,6 +59,19 @@ impl Script {
     /// What is typed at the prompt. Its paths start from the working folder.
     pub fn typed() -> Self {
         Self { path: "input".into(), name: "input".into(), _unpacked: None }
+    }
+
+    /// `PLUGIN/PATH`, from a plugin that ships scripts or else from the binary.
+    pub fn shipped(name: &str, registry: &Registry) -> Result<Self> {
+        let (plugin, path) = name.split_once('/').unwrap_or_default();
+        match registry.plugin(plugin).ok().filter(|own| !own.manifest.scripts.is_empty()) {
+            Some(own) => Ok(Self {
+                path: own.script(&format!("{path}.rhai"))?,
+                name: name.to_owned(),
+                _unpacked: None,
+            }),
+            None => Self::bundled(name),
+        }
     }
 
     pub fn bundled(name: &str) -> Result<Self> {
@@ -58,23 +85,20 @@ impl Script {
 }
 
 /// `consort new`: copies a workflow and its example, and overwrites nothing.
-pub fn copy(workflow: &str, folder: &Path) -> Result<()> {
-    let (engine, name) = workflow
+pub fn copy(workflow: &str, folder: &Path, registry: &Registry) -> Result<()> {
+    let all = all(registry);
+    let (plugin, name) = workflow
         .split_once('/')
-        .filter(|_| all().any(|(known, _)| known == workflow))
-        .ok_or_else(|| Error::unknown("workflow", workflow, all().map(|(known, _)| known)))?;
+        .filter(|_| all.iter().any(|(known, _)| known == workflow))
+        .ok_or_else(|| Error::unknown("workflow", workflow, all.iter().map(|(known, _)| known.as_str())))?;
     let script = format!("{name}.rhai");
-    let files = SCRIPTS
-        .files
-        .iter()
-        .filter_map(|(path, bytes)| Some((Path::new(path).strip_prefix(engine).ok()?, bytes)));
-    let files: Vec<_> = files
-        .filter(|(path, _)| path.starts_with("shared") || path.starts_with(&script))
-        .map(|(path, bytes)| (folder.join(path), bytes))
-        .collect();
+    let files = files(registry).filter_map(|(path, bytes)| {
+        let path = Path::new(&path).strip_prefix(plugin).ok()?;
+        (path.starts_with("shared") || path.starts_with(&script)).then(|| (folder.join(path), bytes))
+    });
+    let files: Vec<_> = files.collect();
     if let Some((taken, _)) = files.iter().find(|(path, bytes)| {
-        path.exists()
-            && (path.ends_with(&script) || !std::fs::read(path).is_ok_and(|found| found == ***bytes))
+        path.exists() && (path.ends_with(&script) || !std::fs::read(path).is_ok_and(|found| found == *bytes))
     }) {
         return Err(Error::input(format!("{} exists already", taken.display())).help("choose another folder"));
     }

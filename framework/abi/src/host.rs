@@ -2,8 +2,6 @@
 
 use std::ffi::c_void;
 
-use abi_stable::StableAbi;
-
 use crate::{Handle, RawStr, Reply, Status};
 
 /// The host's token for one instance, given to `create`. Calls with it fail once the instance is gone.
@@ -11,15 +9,16 @@ pub type Context = *mut c_void;
 
 /// The work of `parallel_for`. `run` must not unwind.
 #[repr(C)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
 pub struct Task {
     pub data: *const c_void,
     pub run: unsafe extern "C" fn(data: *const c_void, index: usize),
 }
 
+/// It lasts as long as the process.
+pub type HostRef = &'static HostTable;
+
 #[repr(C)]
-#[derive(StableAbi)]
-#[sabi(kind(Prefix(prefix_ref = HostRef)), missing_field(option))]
 pub struct HostTable {
     /// Replies with a map: `gpu` (bool), `gpu_memory` (this rank's share of the free bytes), `threads`, `ranks` and `seed`.
     pub environment: unsafe extern "C" fn(context: Context, reply: Reply),
@@ -47,7 +46,7 @@ pub struct HostTable {
     /// The address lasts as long as the buffer; after a launch, ask again before using it.
     pub buffer_host:
         unsafe extern "C" fn(context: Context, buffer: Handle, access: u32, data: *mut *mut u8) -> Status,
-    /// Likewise for the device copy, for libraries that run on `stream`.
+    /// Likewise for the device copy, for a kernel that finds it in a struct.
     pub buffer_device:
         unsafe extern "C" fn(context: Context, buffer: Handle, access: u32, address: *mut u64) -> Status,
     /// Copies out a few bytes from wherever the buffer is current.
@@ -83,11 +82,8 @@ pub struct HostTable {
     pub graph_launch: unsafe extern "C" fn(context: Context, graph: Handle) -> Status,
     /// Waits for everything queued.
     pub synchronize: unsafe extern "C" fn(context: Context) -> Status,
-    /// The `CUstream` that everything is queued on, or null without a GPU.
-    pub stream: unsafe extern "C" fn(context: Context) -> *mut c_void,
 
     /// A static table of optional functions, or null. See [`LINEAR_ALGEBRA`](crate::LINEAR_ALGEBRA) and [`RANKS`](crate::RANKS).
-    #[sabi(last_prefix_field)]
     pub extension: unsafe extern "C" fn(name: RawStr, revision: u32) -> *const c_void,
 }
 
@@ -108,7 +104,7 @@ pub mod access {
 
 /// A kernel's argument: the address of `buffer` or, where that is none, the bytes at `data`.
 #[repr(C)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
 pub struct RawArgument {
     pub buffer: Handle,
     pub access: u32,
@@ -117,7 +113,7 @@ pub struct RawArgument {
 }
 
 #[repr(C)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
 pub struct RawLaunch {
     pub kernel: Handle,
     pub blocks: [u32; 3],

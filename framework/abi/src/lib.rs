@@ -1,5 +1,7 @@
 //! The boundary between the Consort host and its plugins: types and tables, and no logic.
 //!
+//! `consort.h`, beside this crate's manifest, says the same in C.
+//!
 //! # Rules that hold for every call
 //!
 //! - **Ownership.** Every pointer is borrowed for the length of the call. Results go to a [`Reply`],
@@ -23,14 +25,13 @@ pub use plugin::*;
 pub use ranks::*;
 pub use value::*;
 
-use abi_stable::StableAbi;
-
-/// The version of this boundary. A plugin loads when the major numbers agree.
-pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The version of this boundary, as major and minor. A plugin loads if its major is the host's, and its minor no later.
+/// The minor rises with each function, key or constant that is added.
+pub const VERSION: [u32; 2] = [1, 0];
 
 /// How a call ended.
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq, StableAbi)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Status(pub u32);
 
@@ -50,7 +51,7 @@ impl Status {
 
 /// Simulated time: a signed 128-bit count of attoseconds.
 #[repr(C)]
-#[derive(Clone, Copy, Debug, Default, StableAbi)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct RawTime {
     pub low: u64,
     pub high: i64,
@@ -58,5 +59,5 @@ pub struct RawTime {
 
 /// Something that the host owns for an instance: a buffer, module, kernel or graph. Zero is none.
 #[repr(transparent)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, StableAbi)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Handle(pub u64);

@@ -2,11 +2,9 @@
 
 use std::ffi::c_void;
 
-use abi_stable::StableAbi;
-
 /// Borrowed UTF-8, with no terminator.
 #[repr(C)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
 pub struct RawStr {
     pub data: *const u8,
     pub len: usize,
@@ -14,7 +12,7 @@ pub struct RawStr {
 
 /// One node of a tree. Its `kind` says what the other members mean; unused ones are zero.
 #[repr(C)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
 pub struct RawValue {
     pub kind: u32,
     /// For arrays, one of [`element`].
@@ -57,7 +55,7 @@ pub mod element {
 
 /// Where a call sends its result or its error. `send` copies the tree; a later one replaces it.
 #[repr(C)]
-#[derive(Clone, Copy, StableAbi)]
+#[derive(Clone, Copy)]
 pub struct Reply {
     pub receiver: *mut c_void,
     pub send: unsafe extern "C" fn(receiver: *mut c_void, value: *const RawValue),

@@ -128,7 +128,7 @@ fn parameters_of(
 fn plan_to_go_on(folder: &Path, registry: &Rc<Registry>) -> Result<Plan, Failure> {
     let plan = Plan::read(folder)?;
     let file = Some(plan.working_folder.join(&plan.script)).filter(|path| path.is_file());
-    let script = Script::find(&file.unwrap_or_else(|| plan.script.clone().into()))?;
+    let script = Script::find(&file.unwrap_or_else(|| plan.script.clone().into()), registry)?;
     if parameters_of(&script, Vec::new(), registry)?.sha256 == plan.sha256 {
         return Ok(plan);
     }
@@ -252,7 +252,8 @@ pub fn sweep(options: &Options, plugins: &[PathBuf], registry: &Rc<Registry>) ->
     let (plan, folder) = match (&options.go_on, &options.script) {
         (Some(folder), _) => (plan_to_go_on(folder, registry)?, folder.clone()),
         (None, script) => {
-            let plan = options.plan(&Script::find(&script.clone().unwrap_or_default())?, registry)?;
+            let plan =
+                options.plan(&Script::find(&script.clone().unwrap_or_default(), registry)?, registry)?;
             let folder = match &options.out {
                 Some(folder) => folder.clone(),
                 None if rank.or(options.share).is_some() => {

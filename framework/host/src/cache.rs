@@ -1,7 +1,11 @@
 //! The per-user cache of compiled kernels and unpacked files. It may be deleted at any time.
 
 use std::env::var_os;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use consort_formats::file::{unwritable, write_bytes};
+use consort_sdk::Result;
+use tempfile::TempDir;
 
 /// A setting that names a folder, unless it is empty.
 pub(crate) fn folder_setting(name: &str) -> Option<PathBuf> {
@@ -12,4 +16,29 @@ pub(crate) fn folder_setting(name: &str) -> Option<PathBuf> {
 pub fn folder() -> Option<PathBuf> {
     let shared = || folder_setting("XDG_CACHE_HOME").or_else(|| Some(folder_setting("HOME")?.join(".cache")));
     folder_setting("CONSORT_CACHE").or_else(|| Some(shared()?.join("consort")))
+}
+
+/// A folder of unpacked files. A temporary one goes when this is dropped.
+pub struct Unpacked {
+    pub path: PathBuf,
+    _temporary: Option<TempDir>,
+}
+
+/// Unpacks files to a folder of the cache, mending any that differs; or, where there is no cache to write to, to a
+/// temporary one.
+pub fn unpack(name: &str, files: &[(&str, &[u8])]) -> Result<Unpacked> {
+    let fill = |folder: &Path| {
+        let paths = files.iter().map(|(name, bytes)| (folder.join(name), bytes));
+        paths
+            .filter(|(path, bytes)| !std::fs::read(path).is_ok_and(|found| found == **bytes))
+            .try_for_each(|(path, bytes)| write_bytes(&path, bytes))
+    };
+    if let Some(path) = folder().map(|cache| cache.join(name)).filter(|path| fill(path).is_ok()) {
+        return Ok(Unpacked { path, _temporary: None });
+    }
+    let temporary = tempfile::tempdir().map_err(|error| unwritable(&std::env::temp_dir(), &error));
+    let filled = temporary.and_then(|temporary| fill(temporary.path()).map(|()| temporary));
+    let temporary =
+        filled.map_err(|error| error.help("set CONSORT_CACHE to a folder that you can write to"))?;
+    Ok(Unpacked { path: temporary.path().to_owned(), _temporary: Some(temporary) })
 }

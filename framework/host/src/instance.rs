@@ -6,6 +6,7 @@ use std::rc::Rc;
 use consort_abi::RawView;
 use consort_formats::Datum;
 use consort_sdk::manifest::{Command, EngineManifest, Kind, Parameter};
+use consort_sdk::raw::description;
 use consort_sdk::{Contents, Error, Result, Time, Value};
 
 use crate::binding::{Resolver, bind, bind_one, unbind};
@@ -16,6 +17,8 @@ use crate::{EngineType, Runtime};
 pub struct Instance {
     remote: Spread,
     pub engine: EngineType,
+    /// What it was made from, if the run is examined.
+    pub given: Vec<(String, Datum)>,
     parameters: RefCell<Value>,
     /// Kept until a call that may change them.
     contents: RefCell<Option<Rc<Contents>>>,
@@ -42,7 +45,8 @@ impl Instance {
         if runtime.has_gpu() && !manifest.gpu {
             tracing::info!("{} has no GPU path, and runs on the CPU", manifest.name);
         }
-        Ok(Self { remote, engine, parameters: parameters.into(), contents: RefCell::new(None) })
+        let given = if runtime.is_examined.get() { given.to_vec() } else { Vec::new() };
+        Ok(Self { remote, engine, given, parameters: parameters.into(), contents: RefCell::new(None) })
     }
 
     pub fn manifest(&self) -> &EngineManifest {
@@ -61,7 +65,8 @@ impl Instance {
         let faulty = |error: Error| {
             Error::failed(format!("{} describes its contents wrongly: {}", self.name(), error.message))
         };
-        let mut contents: Contents = self.remote.contents()?.decode().map_err(faulty)?;
+        let mut contents: Contents =
+            description(self.remote.contents()?).and_then(Value::decode).map_err(faulty)?;
         contents.fields.iter().try_for_each(check_field).map_err(faulty)?;
         let mut fields = self.manifest().fields.clone();
         for own in contents.fields.drain(..) {
@@ -75,7 +80,7 @@ impl Instance {
     }
 
     /// Brings a field up to date, wherever the engine keeps it.
-    pub(crate) fn field(&self, name: &str) -> Result<RawView> {
+    pub fn field(&self, name: &str) -> Result<RawView> {
         self.remote.field(name)
     }
 

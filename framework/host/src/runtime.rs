@@ -29,6 +29,10 @@ pub struct Runtime {
     nested_seconds: Cell<f64>,
     /// Whether each timed task waits for the GPU, so that its time is booked to it.
     pub waits_for_tasks: Cell<bool>,
+    /// Whether a conformance check goes on from where the script ends, and so needs its engines and what they were given.
+    pub is_examined: Cell<bool>,
+    /// How many buffers and graphs engines had not freed when they were destroyed.
+    pub leftovers: Cell<usize>,
     /// How often the coupling windows that a script gives are halved, and how many it has given.
     pub halvings: Cell<u32>,
     pub windows: Cell<usize>,
@@ -71,6 +75,8 @@ impl Runtime {
             waits_for_tasks,
             watch,
             totals,
+            is_examined: Cell::new(false),
+            leftovers: Cell::new(0),
             halvings: Cell::new(0),
             windows: Cell::new(0),
             solvers: OnceCell::new(),

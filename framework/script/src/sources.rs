@@ -175,7 +175,7 @@ impl Sources {
     }
 }
 
-/// Finds `import "name"` beside the file that imports it.
+/// Finds `import "name"` beside the file that imports it, and `import "plugin:NAME/path"` among a plugin's scripts.
 pub struct Importer {
     session: Rc<Session>,
     /// None while a module is still running, when importing it again would never end.
@@ -199,7 +199,15 @@ impl ModuleResolver for Importer {
         let sources = &self.session.sources;
         let file = if name.ends_with(".rhai") { name.to_owned() } else { format!("{name}.rhai") };
         let importer = importer.map_or(sources.script.as_path(), Path::new);
-        let path = folder_of(importer).join(file);
+        let path = match file.strip_prefix("plugin:").map(|own| own.split_once('/').unwrap_or((own, ""))) {
+            Some((plugin, path)) => {
+                let found = self.session.registry.plugin(plugin).and_then(|plugin| plugin.script(path));
+                found.map_err(|error| {
+                    Box::new(EvalAltResult::ErrorInModule(name.to_owned(), raise(error), position))
+                })?
+            }
+            None => folder_of(importer).join(file),
+        };
         let noted = |found: &Imported| {
             sources.imported.borrow_mut().insert((importer.to_owned(), name.to_owned()), found.clone());
             Ok(found.1.clone())

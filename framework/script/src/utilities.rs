@@ -52,6 +52,16 @@ pub fn register(bindings: &mut Bindings) {
     bindings.action("device", 0..=0, |call, _| {
         call.session.once("device", || Ok(Datum::Text(call.session.runtime.device_name().into())))
     });
+    bindings.action("require_plugin", 1..=2, |call, given| {
+        let name = text(&given[0])?;
+        let plugin = call.session.registry.plugin(name).map_err(|error| {
+            let near =
+                error.help.clone().filter(|help| help.starts_with("did")).map(|help| help + " If not, ");
+            error.help(near.unwrap_or_default() + "get it, and `consort plugin install` it")
+        })?;
+        given.get(1).map_or(Ok(()), |range| plugin.require(text(range)?))?;
+        Ok(Datum::Null)
+    });
     bindings.action("ranks", 0..=0, |call, _| {
         call.session.once("ranks", || Ok(Datum::Integer(call.session.runtime.ranks.count() as i64)))
     });

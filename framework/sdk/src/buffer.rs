@@ -23,10 +23,11 @@ impl Host {
         let mut handle = Handle::default();
         let bytes = len.saturating_mul(size_of::<T>()) as u64;
         // SAFETY: the context is valid, and the label and the handle outlive the call.
-        self.check(unsafe { self.table.buffer_create()(self.context, lend_str(label), bytes, &mut handle) })?;
+        self.check(unsafe { (self.table.buffer_create)(self.context, lend_str(label), bytes, &mut handle) })?;
         Ok(Buffer { host: self.clone(), handle, len, values: PhantomData })
     }
 
+    /// A buffer that holds a copy of `values`.
     pub fn buffer_from<T: Pod>(&self, label: &str, values: &[T]) -> Result<Buffer<T>> {
         let mut buffer = self.buffer(label, values.len())?;
         buffer.overwrite()?.copy_from_slice(values);
@@ -35,6 +36,7 @@ impl Host {
 }
 
 impl<T> Buffer<T> {
+    /// Its size in bytes.
     pub fn bytes(&self) -> usize {
         self.len * size_of::<T>()
     }
@@ -64,14 +66,16 @@ impl<T: Pod> Buffer<T> {
     fn on_device(&self, access: u32) -> Result<u64> {
         let (host, mut address) = (&self.host, 0);
         // SAFETY: the context is valid, and the address outlives the call.
-        host.check(unsafe { host.table.buffer_device()(host.context, self.handle, access, &mut address) })?;
+        host.check(unsafe { (host.table.buffer_device)(host.context, self.handle, access, &mut address) })?;
         Ok(address)
     }
 
+    /// How many values it holds.
     pub fn len(&self) -> usize {
         self.len
     }
 
+    /// Whether it holds none.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
@@ -106,7 +110,7 @@ impl<T: Pod> Buffer<T> {
         let offset = first.saturating_mul(size_of::<T>()) as u64;
         // SAFETY: `into` has room for the bytes asked for, and the host checks the offset.
         host.check(unsafe {
-            host.table.buffer_peek()(host.context, self.handle, offset, into.as_mut_ptr(), into.len())
+            (host.table.buffer_peek)(host.context, self.handle, offset, into.as_mut_ptr(), into.len())
         })
     }
 
@@ -114,7 +118,7 @@ impl<T: Pod> Buffer<T> {
         let mut data = std::ptr::null_mut();
         // SAFETY: the context is valid, and `data` outlives the call.
         self.host.check(unsafe {
-            self.host.table.buffer_host()(self.host.context, self.handle, access, &mut data)
+            (self.host.table.buffer_host)(self.host.context, self.handle, access, &mut data)
         })?;
         // SAFETY: the host gave aligned, initialised room for `len` values. During a call it writes
         // there only when asked through this buffer, which the slice keeps borrowed.
@@ -125,7 +129,7 @@ impl<T: Pod> Buffer<T> {
 impl<T> Drop for Buffer<T> {
     fn drop(&mut self) {
         // SAFETY: the context is valid.
-        unsafe { self.host.table.release()(self.host.context, self.handle) }
+        unsafe { (self.host.table.release)(self.host.context, self.handle) }
     }
 }
 

@@ -3,27 +3,38 @@
 use bytemuck::Pod;
 use consort_abi::element as code;
 
+/// The type of an array's or a field's values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[repr(u32)]
 pub enum ElementType {
+    /// `f32`.
     F32 = code::F32,
+    /// `f64`.
     F64 = code::F64,
+    /// `i32`.
     I32 = code::I32,
+    /// `i64`.
     I64 = code::I64,
+    /// `u8`.
     U8 = code::U8,
+    /// `u16`.
     U16 = code::U16,
+    /// `u32`.
     U32 = code::U32,
+    /// `u64`.
     U64 = code::U64,
     /// One byte, 0 or 1.
     Bool = code::BOOL,
 }
 
 impl ElementType {
+    /// From its number at the boundary.
     pub fn from_code(code: u32) -> Option<Self> {
         use ElementType::*;
         [F32, F64, I32, I64, U8, U16, U32, U64, Bool].into_iter().find(|&element| element as u32 == code)
     }
 
+    /// The size of one value.
     pub fn bytes(self) -> usize {
         match self {
             Self::U8 | Self::Bool => 1,
@@ -36,9 +47,11 @@ impl ElementType {
 
 /// A Rust type that stands for an [`ElementType`].
 pub trait Element: Pod + Send + Sync {
+    /// The type that it stands for.
     const TYPE: ElementType;
     /// Its name in CUDA C++.
     const CUDA: &str;
+    /// As `as` does.
     fn to_f64(self) -> f64;
     /// Rounds or saturates, as `as` does.
     fn from_f64(value: f64) -> Self;

@@ -7,6 +7,7 @@ use crate::{Contents, Error, Host, Params, Result, Time, Value, View};
 ///
 /// An error leaves the instance usable. A panic is caught, and retires it.
 pub trait Engine: Sized + 'static {
+    /// What a script gives to `sim.add`.
     type Params: Params;
 
     /// Its name, fields and commands.

@@ -5,6 +5,7 @@ use std::fmt;
 
 use consort_units::{UnitError, closest};
 
+/// A result with the SDK's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What kind of failure it is, which decides the exit status and whether an instance lives on.
@@ -14,14 +15,20 @@ pub enum Fault {
     Input,
     /// The request was sound, and the work failed.
     Run,
+    /// Code broke its own rules. The instance is retired.
     Panic,
+    /// The GPU is lost, and the run ends.
     Device,
+    /// The user asked to stop.
     Cancelled,
 }
 
+/// A failure as the user is to read it. The host adds the engine's name, and the script's file and line.
 #[derive(Clone, Debug)]
 pub struct Error {
+    /// Its kind.
     pub fault: Fault,
+    /// The cause, in lower case and with no full stop.
     pub message: String,
     /// What to do about it.
     pub help: Option<String>,
@@ -30,6 +37,7 @@ pub struct Error {
 }
 
 impl Error {
+    /// [`Error::input`] and [`Error::failed`] are the usual kinds.
     pub fn new(fault: Fault, message: impl Into<String>) -> Self {
         Self { fault, message: message.into(), help: None, parameter: None }
     }
@@ -44,6 +52,7 @@ impl Error {
         Self::new(Fault::Run, message)
     }
 
+    /// Ends a call because the user has asked to stop.
     pub fn cancelled() -> Self {
         Self::new(Fault::Cancelled, "interrupted")
     }
@@ -70,12 +79,14 @@ impl Error {
         Self::new(Fault::Panic, text.unwrap_or("no message"))
     }
 
+    /// Says what to do about it.
     #[must_use]
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
         self
     }
 
+    /// Names the parameter at fault.
     #[must_use]
     pub fn parameter(mut self, name: &str) -> Self {
         self.parameter = Some(name.to_owned());

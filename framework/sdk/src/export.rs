@@ -5,22 +5,23 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Mutex, Once, PoisonError};
 
-pub use abi_stable::library::LibHeader;
-use abi_stable::library::{__call_root_module_loader, CheckTypeLayout, RootModuleResult};
-use abi_stable::prefix_type::PrefixTypeTrait;
-use consort_abi::{
-    HostRef, Instance, MemoryExtension, PluginRef, PluginTable, RawStr, RawTime, RawValue, RawView, Reply,
-    Status,
-};
+pub use consort_abi::PluginTable;
+use consort_abi::{HostRef, Instance, MemoryExtension, RawStr, RawTime, RawValue, RawView, Reply, Status};
 
-use crate::manifest::{EngineManifest, FORMAT, Manifest};
+use crate::manifest::{EngineManifest, FORMAT, Manifest, Script};
 use crate::raw::{answer, read, read_str};
 use crate::{Contents, Engine, Error, Host, Param, Params, Result, Time, Value, View};
 
 /// Exports engines from a `cdylib`, as a plugin with a name and the crate's version.
+///
+/// `export_plugin!("reef", Coral, Algae; scripts = ["bleaching.rhai", "shared/tides.rhai"])` also ships those files of
+/// the crate's folder `scripts`: see [`Script`](crate::manifest::Script).
 #[macro_export]
 macro_rules! export_plugin {
-    ($name:literal, $($engine:ty),+ $(,)?) => {
+    ($name:literal, $($engine:ty),+ $(,)? $(; scripts = [$($script:literal),* $(,)?] $(,)?)?) => {
+        #[cfg(panic = "abort")]
+        compile_error!("a plugin's panics must unwind: remove `panic = \"abort\"` from its profile");
+
         const _: () = {
             struct ThisPlugin;
 
@@ -28,10 +29,12 @@ macro_rules! export_plugin {
                 const NAME: &str = $name;
                 const VERSION: &str = env!("CARGO_PKG_VERSION");
                 const ENGINES: &[$crate::export::Factory] = &[$($crate::export::Factory::of::<$engine>()),+];
+                const SCRIPTS: &[(&str, &str)] =
+                    &[$($(($script, include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/", $script)))),*)?];
             }
 
             #[unsafe(export_name = "consort_plugin")]
-            static HEADER: $crate::export::LibHeader = $crate::export::header::<ThisPlugin>();
+            static TABLE: $crate::export::PluginTable = $crate::export::table::<ThisPlugin>();
         };
     };
 }
@@ -40,6 +43,8 @@ pub trait Plugin {
     const NAME: &str;
     const VERSION: &str;
     const ENGINES: &[Factory];
+    /// Each file's path and text.
+    const SCRIPTS: &[(&str, &str)];
 }
 
 pub struct Factory {
@@ -102,16 +107,27 @@ impl<E: Engine> AnyEngine for E {
 /// Where the last panic happened, which its payload does not say.
 static PANIC_PLACE: Mutex<Option<String>> = Mutex::new(None);
 
-/// What abi_stable's own export attribute makes, which would need every plugin to depend on it.
-pub const fn header<P: Plugin>() -> LibHeader {
-    extern "C" fn construct<P: Plugin>() -> RootModuleResult {
-        __call_root_module_loader(table::<P>)
+pub const fn table<P: Plugin>() -> PluginTable {
+    PluginTable {
+        abi_major: consort_abi::VERSION[0],
+        abi_minor: consort_abi::VERSION[1],
+        size: size_of::<PluginTable>(),
+        describe: Some(describe::<P>),
+        create: Some(create::<P>),
+        configure: Some(configure),
+        contents: Some(contents),
+        field: Some(field),
+        absorb: Some(absorb),
+        advance: Some(advance),
+        command: Some(command),
+        save: Some(save),
+        load: Some(load),
+        destroy: Some(destroy),
+        extension: Some(extension),
     }
-    // SAFETY: `construct` gives a `PluginRef`, the type whose layout the header records.
-    unsafe { LibHeader::from_constructor::<PluginRef>(construct::<P>, CheckTypeLayout::Yes) }
 }
 
-fn table<P: Plugin>() -> PluginRef {
+fn watch_for_panics() {
     // A cdylib has its own standard library, so this hook sees only the plugin's panics.
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
@@ -124,22 +140,6 @@ fn table<P: Plugin>() -> PluginRef {
             }
         }));
     });
-    let (describe, create) = (describe::<P> as _, create::<P> as _);
-    PluginTable {
-        describe,
-        create,
-        configure,
-        contents,
-        field,
-        absorb,
-        advance,
-        command,
-        save,
-        load,
-        destroy,
-        extension,
-    }
-    .leak_into_prefix()
 }
 
 /// # Safety
@@ -172,9 +172,12 @@ fn nothing((): ()) -> Value {
 }
 
 unsafe extern "C" fn describe<P: Plugin>(reply: Reply) -> Status {
+    watch_for_panics();
     let manifest = || {
         let engines = P::ENGINES.iter().map(|factory| (factory.manifest)()).collect();
-        Value::encode(&Manifest { format: FORMAT, name: P::NAME.into(), version: P::VERSION.into(), engines })
+        let scripts = P::SCRIPTS.iter().map(|&(path, text)| Script { path: path.into(), text: text.into() });
+        let (name, version) = (P::NAME.into(), P::VERSION.into());
+        Value::encode(&Manifest { format: FORMAT, name, version, engines, scripts: scripts.collect() })
     };
     // SAFETY: the boundary's rules.
     unsafe { guard(reply, manifest) }

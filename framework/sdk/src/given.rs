@@ -7,28 +7,42 @@ use crate::{Array, Error, Grid, Param, Result, Value};
 /// A value as the script gave it, with its units. The engine checks it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Given {
+    /// It was left out.
     #[default]
     Nothing,
+    /// True or false.
     Flag(bool),
+    /// A bare whole number.
     Whole(i64),
+    /// A number and its unit.
     Number(f64, Unit),
+    /// A string.
     Text(String),
     /// `flaw` names the file and the line of its first value that was no number.
     Numbers {
+        /// In any shape.
         values: Array,
+        /// That of all of them.
         unit: Unit,
+        /// Why they cannot be used as numbers, if so.
         flaw: Option<String>,
         /// Where the values lie, for a map.
         grid: Option<Box<Grid>>,
     },
     /// A column of text: its distinct words, and each row's place among them.
     Labels {
+        /// Each once.
         words: Vec<String>,
+        /// Indices into `words`.
         rows: Vec<u32>,
+        /// Why the column was not read as numbers, if some of it could be.
         flaw: Option<String>,
     },
+    /// Values of any kinds.
     List(Vec<Given>),
+    /// Values by name.
     Map(Vec<(String, Given)>),
+    /// Columns by name.
     Table(AnyTable),
 }
 
@@ -79,6 +93,7 @@ impl Given {
         }
     }
 
+    /// The error for one that is not the `expected` thing.
     pub fn mismatch(&self, expected: &str) -> Error {
         Error::input(format!("expected {expected}, found {}", self.describe()))
     }
@@ -122,6 +137,7 @@ impl Given {
         }
     }
 
+    /// Its one number, in a unit.
     pub fn number(&self, wanted: &Unit) -> Result<f64> {
         match self.numbers(wanted)?[..] {
             [number] => Ok(number),

@@ -13,6 +13,7 @@ use crate::{Buffer, Host, Result};
 pub struct Source(String);
 
 impl Source {
+    /// Appends a `#define`.
     #[must_use]
     pub fn define(mut self, name: &str, value: impl Display) -> Self {
         let _ = writeln!(self.0, "#define {name} {value}");
@@ -26,11 +27,13 @@ impl Source {
         self
     }
 
+    /// Appends another source.
     #[must_use]
     pub fn append(self, more: &Self) -> Self {
         Self(self.0 + &more.0)
     }
 
+    /// All of it, without the prelude.
     pub fn text(&self) -> &str {
         &self.0
     }
@@ -40,6 +43,7 @@ impl Source {
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, Pod, bytemuck::Zeroable)]
 pub struct Both {
+    /// The value in full.
     pub wide: f64,
     narrow: f32,
     padding: u32,
@@ -57,6 +61,7 @@ pub struct Module {
     handle: Handle,
 }
 
+/// One of a [`Module`]'s kernels.
 pub struct Kernel {
     host: Host,
     handle: Handle,
@@ -71,7 +76,9 @@ pub struct Graph {
 /// How many threads a launch has.
 #[derive(Clone, Copy)]
 pub struct Launch {
+    /// Along x, y and z.
     pub blocks: [u32; 3],
+    /// Of each block, and at most 1,024 in all.
     pub threads: [u32; 3],
     /// Dynamic shared memory for each block, which `dynamic_shared()` points to.
     pub shared_bytes: u32,
@@ -110,10 +117,12 @@ impl<'a> Arg<'a> {
         Self(raw, std::marker::PhantomData)
     }
 
+    /// The kernel only reads it.
     pub fn read<T>(buffer: &'a Buffer<T>) -> Self {
         Self::buffer(buffer.handle, access::READ)
     }
 
+    /// The kernel reads and writes it.
     pub fn update<T>(buffer: &'a mut Buffer<T>) -> Self {
         Self::buffer(buffer.handle, access::UPDATE)
     }
@@ -134,11 +143,12 @@ impl Host {
         let mut handle = Handle::default();
         // SAFETY: the context is valid, and the texts and the handle outlive the call.
         self.check(unsafe {
-            self.table.compile()(self.context, lend_str(name), lend_str(&source.0), &mut handle)
+            (self.table.compile)(self.context, lend_str(name), lend_str(&source.0), &mut handle)
         })?;
         Ok(Module { host: self.clone(), handle })
     }
 
+    /// A graph with nothing recorded yet.
     pub fn graph(&self) -> Graph {
         Graph { host: self.clone(), handle: Handle::default() }
     }
@@ -146,7 +156,7 @@ impl Host {
     /// Queues the zeroing of a buffer on the GPU.
     pub fn clear<T>(&self, buffer: &mut Buffer<T>) -> Result<()> {
         // SAFETY: the context is valid.
-        self.check(unsafe { self.table.buffer_clear()(self.context, buffer.handle) })
+        self.check(unsafe { (self.table.buffer_clear)(self.context, buffer.handle) })
     }
 
     /// Says that the work queued so far completes a buffer's first `len` values, so that a copy to
@@ -154,14 +164,14 @@ impl Host {
     pub fn mark_complete<T>(&self, buffer: &Buffer<T>, len: usize) -> Result<()> {
         // SAFETY: the context is valid.
         self.check(unsafe {
-            self.table.buffer_mark()(self.context, buffer.handle, len.saturating_mul(size_of::<T>()) as u64)
+            (self.table.buffer_mark)(self.context, buffer.handle, len.saturating_mul(size_of::<T>()) as u64)
         })
     }
 
     /// Waits for everything queued. Reading a buffer does so unasked.
     pub fn synchronize(&self) -> Result<()> {
         // SAFETY: the context is valid.
-        self.check(unsafe { self.table.synchronize()(self.context) })
+        self.check(unsafe { (self.table.synchronize)(self.context) })
     }
 }
 
@@ -170,7 +180,7 @@ impl Module {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let (host, mut handle) = (&self.host, Handle::default());
         // SAFETY: the context is valid, and the name and the handle outlive the call.
-        host.check(unsafe { host.table.kernel()(host.context, self.handle, lend_str(name), &mut handle) })?;
+        host.check(unsafe { (host.table.kernel)(host.context, self.handle, lend_str(name), &mut handle) })?;
         Ok(Kernel { host: host.clone(), handle })
     }
 }
@@ -187,7 +197,7 @@ impl Kernel {
             argument_count: arguments.len(),
         };
         // SAFETY: `Arg` is a transparent `RawArgument`, and borrows whatever it points to.
-        self.host.check(unsafe { self.host.table.launch()(self.host.context, &raw) })
+        self.host.check(unsafe { (self.host.table.launch)(self.host.context, &raw) })
     }
 }
 
@@ -197,18 +207,18 @@ impl Graph {
     pub fn run(&mut self, work: impl FnOnce() -> Result<()>) -> Result<()> {
         let Host { table, context, .. } = self.host;
         // SAFETY: the context is valid.
-        self.host.check(unsafe { table.graph_begin()(context) })?;
+        self.host.check(unsafe { (table.graph_begin)(context) })?;
         let recorded = work();
         // SAFETY: the context is valid, and the handle outlives the call.
-        recorded.and(self.host.check(unsafe { table.graph_end()(context, &mut self.handle) }))?;
+        recorded.and(self.host.check(unsafe { (table.graph_end)(context, &mut self.handle) }))?;
         // SAFETY: the context is valid.
-        self.host.check(unsafe { table.graph_launch()(context, self.handle) })
+        self.host.check(unsafe { (table.graph_launch)(context, self.handle) })
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
         // SAFETY: the context is valid.
-        unsafe { self.host.table.release()(self.host.context, self.handle) }
+        unsafe { (self.host.table.release)(self.host.context, self.handle) }
     }
 }

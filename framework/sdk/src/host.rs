@@ -21,7 +21,7 @@ pub struct Host {
 fn environment(table: HostRef, context: Context) -> Result<Value> {
     ask(|reply| {
         // SAFETY: any context may be passed, and the reply is used inside its call.
-        unsafe { table.environment()(context, reply) };
+        unsafe { (table.environment)(context, reply) };
         Status::OK
     })
 }
@@ -45,6 +45,7 @@ impl Host {
         environment(self.table, self.context)?.extract("gpu_memory")
     }
 
+    /// How many [`Host::parallel_for`] uses.
     pub fn threads(&self) -> usize {
         self.threads
     }
@@ -76,13 +77,13 @@ impl Host {
 
     fn log(&self, level: u32, message: &str) {
         // SAFETY: the context is valid, and the text outlives the call.
-        unsafe { self.table.log()(self.context, level, lend_str(message)) }
+        unsafe { (self.table.log)(self.context, level, lend_str(message)) }
     }
 
     /// An error if the user has asked to stop.
     pub fn check_cancelled(&self) -> Result<()> {
         // SAFETY: the context is valid.
-        if unsafe { self.table.cancelled()(self.context) } { Err(Error::cancelled()) } else { Ok(()) }
+        if unsafe { (self.table.cancelled)(self.context) } { Err(Error::cancelled()) } else { Ok(()) }
     }
 
     /// Whether `advance` should return after the step that it has just finished. It is then called
@@ -90,21 +91,21 @@ impl Host {
     /// several ranks a message to each.
     pub fn should_yield(&self) -> bool {
         // SAFETY: the context is valid.
-        unsafe { self.table.should_yield()(self.context) }
+        unsafe { (self.table.should_yield)(self.context) }
     }
 
     /// A file's text, whatever its compression, encoding and line ends.
     pub fn read_text(&self, path: &Path) -> Result<String> {
         // SAFETY: the context is valid, and the path outlives the call.
         String::from_value(ask(|reply| unsafe {
-            self.table.read_text()(self.context, lend_str(&path.0), reply)
+            (self.table.read_text)(self.context, lend_str(&path.0), reply)
         })?)
     }
 
     /// A file's bytes, whatever its compression.
     pub fn read_bytes(&self, path: &Path) -> Result<Vec<u8>> {
         // SAFETY: the context is valid, and the path outlives the call.
-        let bytes = ask(|reply| unsafe { self.table.read_bytes()(self.context, lend_str(&path.0), reply) })?;
+        let bytes = ask(|reply| unsafe { (self.table.read_bytes)(self.context, lend_str(&path.0), reply) })?;
         crate::Array::from_value(bytes).map(|bytes| bytes.to_vec())
     }
 
@@ -115,7 +116,7 @@ impl Host {
         }
         let failed = ask(|reply| {
             // SAFETY: the context is valid.
-            unsafe { self.table.last_error()(self.context, reply) };
+            unsafe { (self.table.last_error)(self.context, reply) };
             status
         });
         failed.map(|_: Value| ())

@@ -34,6 +34,8 @@
 //! consort_sdk::export_plugin!("ramp", Ramp);
 //! ```
 
+#![deny(missing_docs)]
+
 mod buffer;
 mod element;
 mod engine;
@@ -49,6 +51,7 @@ mod parallel;
 mod param;
 pub mod random;
 pub mod ranks;
+#[doc(hidden)]
 pub mod raw;
 pub mod scan;
 pub mod search;

@@ -19,10 +19,12 @@ fn narrowed(count: usize) -> u32 {
 }
 
 impl<'a> Matrix<'a> {
+    /// The buffer must hold at least so many values.
     pub fn new(buffer: &'a Buffer<f64>, rows: usize, columns: usize) -> Self {
         Self { buffer, stored: [rows, columns], transposed: false }
     }
 
+    /// The same values, used as their transpose.
     #[must_use]
     pub fn transpose(self) -> Self {
         Self { transposed: !self.transposed, ..self }
@@ -48,11 +50,12 @@ pub struct LinearAlgebra {
 }
 
 impl Host {
+    /// The extension, or an error if the host lacks it.
     pub fn linear_algebra(&self) -> Result<LinearAlgebra> {
         let (name, revision) = LINEAR_ALGEBRA;
         // SAFETY: the name outlives the call, which gives null or a static table of the type that goes with it.
         let table =
-            unsafe { self.table.extension()(lend_str(name), revision).cast::<LinearAlgebraTable>().as_ref() };
+            unsafe { (self.table.extension)(lend_str(name), revision).cast::<LinearAlgebraTable>().as_ref() };
         let table =
             table.ok_or_else(|| Error::failed("this host has no linear algebra").help("update Consort"))?;
         Ok(LinearAlgebra { host: self.clone(), table })

@@ -34,7 +34,7 @@ impl Host {
         let job = Job { task: &task, panicked: AtomicBool::new(false), panic: Mutex::new(None) };
         // SAFETY: the call returns only when every task has, so `job` outlives them.
         unsafe {
-            self.table.parallel_for()(
+            (self.table.parallel_for)(
                 self.context,
                 count,
                 Task { data: (&raw const job).cast(), run: run_task },
@@ -95,6 +95,7 @@ pub struct Progress<'a> {
 unsafe impl Sync for Progress<'_> {}
 
 impl Progress<'_> {
+    /// Counts some more units as done.
     pub fn advance(&self, units: usize) {
         const REPORTS: usize = 200;
         let before = self.done.fetch_add(units, Relaxed);
@@ -104,14 +105,15 @@ impl Progress<'_> {
         }
     }
 
+    /// Whether the user has asked to stop.
     pub fn cancelled(&self) -> bool {
         // SAFETY: the context is valid, and any thread may call this.
-        unsafe { self.table.cancelled()(self.context) }
+        unsafe { (self.table.cancelled)(self.context) }
     }
 
     fn report(&self, fraction: f64) {
         // SAFETY: the context is valid, and any thread may call this.
-        unsafe { self.table.progress()(self.context, lend_str(self.label), fraction) }
+        unsafe { (self.table.progress)(self.context, lend_str(self.label), fraction) }
     }
 }
 

@@ -7,8 +7,11 @@ use crate::{Array, Error, Result, Value};
 pub trait Param: Sized {
     /// Whether it may be left out.
     const OPTIONAL: bool = false;
+    /// Its shape in the manifest.
     fn kind() -> Kind;
+    /// From what the host has checked, or from a saved state.
     fn from_value(value: Value) -> Result<Self>;
+    /// As a result, a default or part of a state.
     fn into_value(self) -> Value;
 
     #[doc(hidden)]
@@ -23,6 +26,7 @@ pub trait Param: Sized {
 
 /// A struct of named parameters. Derive it.
 pub trait Params: Param {
+    /// A declaration for each member.
     fn parameters() -> Vec<Parameter>;
 }
 

@@ -105,6 +105,12 @@ unsafe fn copy(raw: &RawValue, depth: usize) -> Option<Value> {
     })
 }
 
+/// A manifest or contents as a tree. A plugin may give either as the text of JSON.
+pub fn description(value: Value) -> Result<Value> {
+    let Value::Text(text) = value else { return Ok(value) };
+    serde_json::from_str(&text).map_err(|error| Error::input(format!("it is not JSON: {error}")))
+}
+
 const STATUSES: [(Fault, Status); 5] = [
     (Fault::Input, Status::REFUSED),
     (Fault::Run, Status::FAILED),

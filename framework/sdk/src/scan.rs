@@ -23,6 +23,7 @@ pub struct GpuScan {
 }
 
 impl GpuScan {
+    /// Compiles its kernels, for `len` counts.
     pub fn new(host: &Host, len: usize) -> Result<Self> {
         let source = Source::default()
             .define("THREADS", THREADS)

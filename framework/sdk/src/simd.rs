@@ -116,11 +116,13 @@ pub fn load<S: Simd, T: Real>(simd: S, values: &[T], at: usize) -> Vector<T, S> 
     Vector::<T, S>::from_slice(simd, &values[at..at + Vector::<T, S>::LEN])
 }
 
+/// Writes a vector from `values[at]` on.
 #[inline(always)]
 pub fn store<S: Simd, T: Real>(vector: Vector<T, S>, values: &mut [T], at: usize) {
     vector.store_slice(&mut values[at..at + Vector::<T, S>::LEN]);
 }
 
+/// A vector with one value in every lane.
 #[inline(always)]
 pub fn splat<S: Simd, T: Real>(simd: S, value: T) -> Vector<T, S> {
     Vector::<T, S>::splat(simd, value)

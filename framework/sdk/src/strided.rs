@@ -9,7 +9,9 @@ use crate::{Buffer, Element, ElementType, Error, Host, Result, with_element};
 /// It borrows its buffer, so no slice of that can exist beside it.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Strided<'a> {
+    /// The values' type.
     pub element: ElementType,
+    /// From one value to the next, in values.
     pub stride: usize,
     handle: Handle,
     offset: usize,
@@ -54,6 +56,7 @@ impl<'a> Strided<'a> {
         Self { element, stride, handle, offset, buffer_bytes, borrow: PhantomData }
     }
 
+    /// Whether both lie in one buffer.
     pub fn shares_buffer_with(&self, other: &Self) -> bool {
         self.handle == other.handle
     }
@@ -76,17 +79,19 @@ impl<'a> Strided<'a> {
         // SAFETY: the context is valid, and the results outlive the call.
         host.check(unsafe {
             match on_gpu {
-                true => host.table.buffer_device()(host.context, self.handle, access, &mut address),
-                false => host.table.buffer_host()(host.context, self.handle, access, &mut data),
+                true => (host.table.buffer_device)(host.context, self.handle, access, &mut address),
+                false => (host.table.buffer_host)(host.context, self.handle, access, &mut data),
             }
         })?;
         Ok(address + (data.expose_provenance() + self.offset * self.element.bytes()) as u64)
     }
 
+    /// The address on the GPU of the first of `count` values, to read.
     pub fn on_device(&self, host: &Host, count: usize) -> Result<u64> {
         self.address(host, count, true, false)
     }
 
+    /// The first `count` values on the CPU, to read.
     pub fn on_host(&self, host: &Host, count: usize) -> Result<HostValues<'a>> {
         let first = std::ptr::with_exposed_provenance(self.address(host, count, false, false)? as usize);
         Ok(HostValues { first, element: self.element, stride: self.stride, count, borrow: PhantomData })
@@ -103,6 +108,7 @@ impl HostValues<'_> {
         unsafe { self.first.cast::<T>().add(index * self.stride).read() }
     }
 
+    /// A value of any type, as an `f64`.
     #[inline(always)]
     pub fn number(&self, index: usize) -> f64 {
         with_element!(self.element, T => self.get::<T>(index).to_f64())

@@ -15,6 +15,7 @@ pub struct FixedScale {
     low: f64,
 }
 
+/// A running sum in the fixed point of a [`FixedScale`]. It starts as its default.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Pod, Zeroable)]
 pub struct FixedSum {
@@ -43,6 +44,7 @@ impl FixedScale {
         [1.0 / self.high, 1.0 / self.high / self.low]
     }
 
+    /// Adds a term to a sum.
     #[inline]
     pub fn add(self, sum: &mut FixedSum, term: f64) {
         let scaled = term * self.high;
@@ -51,6 +53,7 @@ impl FixedScale {
         sum.low += ((scaled - high as f64) * self.low) as i64;
     }
 
+    /// A sum as a number.
     pub fn value(self, sum: FixedSum) -> f64 {
         let total = i128::from(sum.high) * self.low as i128 + i128::from(sum.low);
         total as f64 / self.low / self.high
@@ -58,6 +61,7 @@ impl FixedScale {
 }
 
 impl FixedSum {
+    /// The sum of two that have the same scale.
     #[must_use]
     pub fn merge(self, other: Self) -> Self {
         Self { high: self.high + other.high, low: self.low + other.low }

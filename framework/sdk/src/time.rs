@@ -27,6 +27,7 @@ pub enum Stepping {
 }
 
 impl Time {
+    /// When an instance is made.
     pub const ZERO: Self = Self(0);
     /// Sums of a few times this long cannot overflow.
     const LONGEST_SECONDS: f64 = 1e19;

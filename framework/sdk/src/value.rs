@@ -10,14 +10,22 @@ use crate::{Element, ElementType, Error, Param, Result};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(from = "Json", into = "Json")]
 pub enum Value {
+    /// Nothing, or something left out.
     #[default]
     Null,
+    /// True or false.
     Bool(bool),
+    /// A whole number.
     Integer(i64),
+    /// A real number.
     Float(f64),
+    /// A string.
     Text(String),
+    /// Values of any kinds.
     List(Vec<Value>),
+    /// Values by name, in order.
     Map(Vec<(String, Value)>),
+    /// Numbers of one type.
     Array(Array),
 }
 
@@ -63,6 +71,7 @@ impl Array {
         })
     }
 
+    /// Zeros of any type and shape.
     pub fn zeros(element: ElementType, shape: &[usize]) -> Self {
         let words = vec![0; (shape.iter().product::<usize>() * element.bytes()).div_ceil(8)];
         Self { element, shape: shape.to_vec(), words, lent: None }
@@ -75,14 +84,17 @@ impl Array {
         Some(Self { element, shape: shape.to_vec(), words: Vec::new(), lent: Some((lender, start)) })
     }
 
+    /// Its values' type.
     pub fn element(&self) -> ElementType {
         self.element
     }
 
+    /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
         &self.shape
     }
 
+    /// Its values as they lie in memory.
     pub fn bytes(&self) -> &[u8] {
         let all = match &self.lent {
             Some((lender, start)) => &(**lender).as_ref()[*start..],
@@ -91,6 +103,7 @@ impl Array {
         &all[..self.shape.iter().product::<usize>() * self.element.bytes()]
     }
 
+    /// The same, to change.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         if self.lent.is_some() {
             *self = Self::from_bytes(self.element, &self.shape, self.bytes()).expect("they fill its shape");
@@ -111,6 +124,7 @@ impl Array {
 }
 
 impl Value {
+    /// A map from its entries.
     pub fn map<'a>(entries: impl IntoIterator<Item = (&'a str, Value)>) -> Self {
         Self::Map(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
     }
@@ -120,6 +134,7 @@ impl Value {
         Self::Array(Array::new(values, &[values.len()]))
     }
 
+    /// A map's entry.
     pub fn get(&self, key: &str) -> Option<&Value> {
         let Self::Map(entries) = self else { return None };
         entries.iter().find(|(name, _)| name == key).map(|(_, value)| value)
@@ -158,10 +173,12 @@ impl Value {
         Error::input(format!("expected {expected}, found {found}"))
     }
 
+    /// Any type that serde can write, as a tree. Use [`Array`] for bulk data.
     pub fn encode(value: &impl Serialize) -> Result<Self> {
         serde_json::to_value(value).map(Self::from).map_err(|error| Error::failed(error.to_string()))
     }
 
+    /// The reverse of [`Value::encode`].
     pub fn decode<T: DeserializeOwned>(self) -> Result<T> {
         serde_json::from_value(self.into()).map_err(|error| Error::input(error.to_string()))
     }

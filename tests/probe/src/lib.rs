@@ -53,6 +53,12 @@ struct Wait {
     duration: f64,
 }
 
+#[derive(Params)]
+struct Repeats {
+    /// How often
+    count: u32,
+}
+
 const KERNELS: &str = "
 KERNEL rise(double* heights, u64 count, double by) { if (thread_index() < count) heights[thread_index()] += by; }
 KERNEL strand() { if (threadIdx.x > 0) __syncwarp(); }
@@ -80,6 +86,24 @@ impl Probe {
             true => self.launch("rise", self.heights.len(), by),
             false => self.heights.update().map(|heights| heights.iter_mut().for_each(|height| *height += by)),
         }
+    }
+
+    /// The mean seconds of one call, or of one launch.
+    fn time(&mut self, count: u32, launches: bool) -> Result<f64> {
+        let source = Source::default().file("probe.cu", KERNELS);
+        let kernel = launches.then(|| self.host.compile("probe", &source)?.kernel("rise")).transpose()?;
+        let (len, start) = (self.heights.len(), std::time::Instant::now());
+        for _ in 0..count {
+            match &kernel {
+                Some(kernel) => kernel.launch(
+                    Launch::threads(len),
+                    &[Arg::update(&mut self.heights), Arg::value(&len), Arg::value(&1f64)],
+                )?,
+                None => _ = self.heights.read()?,
+            }
+        }
+        let seconds = start.elapsed().as_secs_f64() / f64::from(count);
+        self.host.synchronize().map(|()| seconds)
     }
 
     fn misbehave(&mut self, how: Misdeed) -> Result<()> {
@@ -136,6 +160,16 @@ impl Engine for Probe {
                     "For the heights in two rows A: the eigenvalues of AᵀA, its eigenvectors V, and VAᵀ",
                 )
                 .returns::<Vec<f64>>(""),
+            )
+            .command(
+                Command::new("time_calls", "What a call of the host takes")
+                    .takes::<Repeats>()
+                    .returns::<f64>("s"),
+            )
+            .command(
+                Command::new("time_launches", "What queuing a kernel takes")
+                    .takes::<Repeats>()
+                    .returns::<f64>("s"),
             )
             .command(Command::new("wait", "Takes its time, and shows progress").takes::<Wait>())
     }
@@ -200,6 +234,11 @@ impl Engine for Probe {
                 let mut overlaps = self.host.buffer("a product", 0)?;
                 algebra.multiply(Matrix::new(&square, size, size), rows.transpose(), &mut overlaps)?;
                 return Ok([&values, square.read()?, overlaps.read()?].concat().into_value());
+            }
+            "time_calls" | "time_launches" => {
+                return self
+                    .time(Repeats::from_value(arguments)?.count, name == "time_launches")
+                    .map(Value::Float);
             }
             "wait" => {
                 let pause = std::time::Duration::from_secs_f64(Wait::from_value(arguments)?.duration / 1e5);

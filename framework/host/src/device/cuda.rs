@@ -299,11 +299,7 @@ impl Device for Cuda {
         driver!(cuStreamSynchronize(self.stream))
     }
 
-    fn stream(&self) -> *mut c_void {
-        self.stream.cast()
-    }
-
     fn solvers(&self) -> Option<Result<Solvers>> {
-        Some(gpus().and_then(|((major, _), _)| Solvers::find(major)?.start(self.stream())))
+        Some(gpus().and_then(|((major, _), _)| Solvers::find(major)?.start(self.stream.cast())))
     }
 }

@@ -239,8 +239,4 @@ impl Device for Emulator {
     fn synchronize(&self) -> Result<()> {
         Ok(())
     }
-
-    fn stream(&self) -> *mut c_void {
-        std::ptr::null_mut()
-    }
 }

@@ -52,6 +52,11 @@ pub struct Arguments {
 }
 
 impl Arguments {
+    /// For so many, and a struct among them.
+    pub fn with_room(count: usize) -> Self {
+        Self { words: Vec::with_capacity(count + 16), sizes: Vec::with_capacity(count) }
+    }
+
     pub fn push(&mut self, bytes: &[u8]) {
         let start = self.words.len();
         self.words.resize(start + bytes.len().div_ceil(16), 0);
@@ -109,7 +114,6 @@ pub trait Device {
     fn queue_graph(&self, graph: Id) -> Result<()>;
     fn free_graph(&self, graph: Id);
     fn synchronize(&self) -> Result<()>;
-    fn stream(&self) -> *mut c_void;
     /// Starts the libraries for dense matrices, if this kind of device can have them.
     fn solvers(&self) -> Option<Result<Solvers>> {
         None

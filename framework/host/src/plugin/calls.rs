@@ -3,20 +3,21 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use consort_abi::{MemoryExtension, PluginRef, RawTime, RawView, Reply, Status};
+use consort_abi::{MemoryExtension, PluginTable, RawTime, RawView, Reply, Status};
 use consort_sdk::raw::{ask, lend, lend_str};
 use consort_sdk::{Error, Fault, Result, Time, Value};
 
 use super::services::{self, Session};
+use super::table::needed;
 use crate::{EngineType, Runtime};
 
 /// An engine on the far side of the boundary.
 ///
-/// Each `unsafe` call below rests on the same facts: the loader checked the table's layout, `raw`
+/// Each `unsafe` call below rests on the same facts: the loader checked the table's version, `raw`
 /// came from `create`, calls cannot overlap because this type stays on one thread, and every
 /// argument outlives its call.
 pub struct Remote {
-    table: PluginRef,
+    table: PluginTable,
     raw: consort_abi::Instance,
     name: String,
     runtime: Rc<Runtime>,
@@ -40,18 +41,11 @@ impl Remote {
     pub fn create(runtime: &Rc<Runtime>, engine: &EngineType, parameters: &Value) -> Result<Self> {
         let (table, name, session) =
             (engine.plugin.table, engine.manifest().name.clone(), Session::open(runtime));
-        let mut raw = std::ptr::null_mut();
+        let (create, mut raw) = (needed(table.create, "create")?, std::ptr::null_mut());
         let created = lend(parameters, |parameters| {
             // SAFETY: see the type.
             ask(|reply| unsafe {
-                table.create()(
-                    lend_str(&name),
-                    services::table(),
-                    session.context(),
-                    parameters,
-                    &mut raw,
-                    reply,
-                )
+                create(lend_str(&name), services::table(), session.context(), parameters, &mut raw, reply)
             })
         });
         runtime.store().abandon_graph();
@@ -66,6 +60,10 @@ impl Remote {
     /// Refuses all later calls.
     pub fn poison(&self, cause: &Error) {
         self.poison.replace(Some(cause.clone()));
+    }
+
+    fn function<F>(&self, function: Option<F>, name: &str) -> Result<F> {
+        needed(function, name).map_err(|error| error.within(&self.name))
     }
 
     fn call(&self, function: impl FnOnce(Reply) -> Status) -> Result<Value> {
@@ -84,52 +82,59 @@ impl Remote {
     }
 
     pub fn configure(&self, parameters: &Value) -> Result<()> {
+        let configure = self.function(self.table.configure, "configure")?;
         lend(parameters, |parameters| {
             // SAFETY: see the type.
-            self.call(|reply| unsafe { self.table.configure()(self.raw, parameters, reply) })
+            self.call(|reply| unsafe { configure(self.raw, parameters, reply) })
         })
         .map(drop)
     }
 
     pub fn contents(&self) -> Result<Value> {
+        let contents = self.function(self.table.contents, "contents")?;
         // SAFETY: see the type.
-        self.call(|reply| unsafe { self.table.contents()(self.raw, reply) })
+        self.call(|reply| unsafe { contents(self.raw, reply) })
     }
 
     pub fn field(&self, name: &str) -> Result<RawView> {
+        let field = self.function(self.table.field, "field")?;
         let mut view = RawView::default();
         // SAFETY: see the type.
-        self.call(|reply| unsafe { self.table.field()(self.raw, lend_str(name), &mut view, reply) })
-            .map(|_| view)
+        self.call(|reply| unsafe { field(self.raw, lend_str(name), &mut view, reply) }).map(|_| view)
     }
 
     pub fn absorb(&self, name: &str) -> Result<()> {
+        let Some(absorb) = self.table.absorb else { return Ok(()) };
         // SAFETY: see the type.
-        self.call(|reply| unsafe { self.table.absorb()(self.raw, lend_str(name), reply) }).map(drop)
+        self.call(|reply| unsafe { absorb(self.raw, lend_str(name), reply) }).map(drop)
     }
 
     pub fn advance(&self, until: Time) -> Result<Time> {
+        let advance = self.function(self.table.advance, "advance")?;
         let mut reached = RawTime::default();
         // SAFETY: see the type.
-        self.call(|reply| unsafe { self.table.advance()(self.raw, until.into(), &mut reached, reply) })
+        self.call(|reply| unsafe { advance(self.raw, until.into(), &mut reached, reply) })
             .map(|_| reached.into())
     }
 
     pub fn command(&self, name: &str, arguments: &Value) -> Result<Value> {
+        let command = self.function(self.table.command, "command")?;
         lend(arguments, |arguments| {
             // SAFETY: see the type.
-            self.call(|reply| unsafe { self.table.command()(self.raw, lend_str(name), arguments, reply) })
+            self.call(|reply| unsafe { command(self.raw, lend_str(name), arguments, reply) })
         })
     }
 
     pub fn save(&self) -> Result<Value> {
+        let save = self.function(self.table.save, "save")?;
         // SAFETY: see the type.
-        self.call(|reply| unsafe { self.table.save()(self.raw, reply) })
+        self.call(|reply| unsafe { save(self.raw, reply) })
     }
 
     pub fn load(&self, state: &Value) -> Result<()> {
+        let load = self.function(self.table.load, "load")?;
         // SAFETY: see the type.
-        lend(state, |state| self.call(|reply| unsafe { self.table.load()(self.raw, state, reply) })).map(drop)
+        lend(state, |state| self.call(|reply| unsafe { load(self.raw, state, reply) })).map(drop)
     }
 
     /// Zero if the plugin cannot tell.
@@ -137,8 +142,10 @@ impl Remote {
         let mut bytes = 0;
         // SAFETY: see the type. An extension's name and revision fix the type of its static table.
         unsafe {
-            let extension =
-                self.table.extension()(lend_str(MemoryExtension::NAME), MemoryExtension::REVISION);
+            let find = |extension: unsafe extern "C" fn(_, _) -> _| {
+                extension(lend_str(MemoryExtension::NAME), MemoryExtension::REVISION)
+            };
+            let extension = self.table.extension.map_or(std::ptr::null(), find);
             if let Some(extension) = extension.cast::<MemoryExtension>().as_ref() {
                 self.call(|reply| (extension.estimate)(self.raw, &mut bytes, reply))?;
             }
@@ -150,6 +157,6 @@ impl Remote {
 impl Drop for Remote {
     fn drop(&mut self) {
         // SAFETY: see the type. Nothing uses `raw` after this.
-        unsafe { self.table.destroy()(self.raw) }
+        self.table.destroy.into_iter().for_each(|destroy| unsafe { destroy(self.raw) })
     }
 }

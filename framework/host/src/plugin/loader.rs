@@ -1,20 +1,21 @@
 //! Loads one library, and says in a few words why not if it cannot.
 
+use std::cell::OnceCell;
 use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use abi_stable::StableAbi;
-use abi_stable::abi_stability::abi_checking::check_layout_compatibility;
-use abi_stable::library::{AbiHeaderRef, LibHeader};
-use consort_abi::{PLUGIN_SYMBOL, PluginRef};
-use consort_formats::file::unreadable;
+use consort_abi::{PLUGIN_SYMBOL, PluginTable};
+use consort_formats::file::{sha256, unreadable};
 use consort_sdk::manifest::Manifest;
-use consort_sdk::raw::ask;
-use consort_sdk::{Error, Result};
+use consort_sdk::raw::{ask, description};
+use consort_sdk::{Error, Fault, Result};
 use elf::endian::AnyEndian;
 use elf::{ElfBytes, abi};
 use libloading::os::unix::{Library, RTLD_LOCAL, RTLD_NOW};
+
+use super::{table, validate};
+use crate::cache::{self, Unpacked};
 
 /// Where a plugin came from.
 #[derive(Clone, Debug, PartialEq)]
@@ -38,25 +39,67 @@ pub struct Plugin {
     pub origin: Origin,
     /// The version of the boundary that it was built against.
     pub abi: String,
-    pub(crate) table: PluginRef,
+    pub(crate) table: PluginTable,
+    scripts: OnceCell<Unpacked>,
 }
-
-const REBUILD: &str = "build it again against this version of consort-sdk";
 
 impl Plugin {
     pub fn load(path: &Path, origin: Origin) -> Result<Self> {
         let file = File::open(path).map_err(|error| unreadable(path, &error))?;
         let load = || {
             inspect(&file)?;
-            let header = open(path)?;
-            let table = core_table(header)?;
-            // SAFETY: the table's layout has been checked, and the reply is used inside its call.
-            let manifest = ask(|reply| unsafe { table.describe()(reply) })?;
-            let manifest = super::validate::manifest(manifest)
-                .map_err(|error| error.within("its manifest is faulty"))?;
-            Ok(Self { manifest, origin, abi: header.version_strings().version.to_string(), table })
+            let table = open(path)?;
+            let describe = table::needed(table.describe, "describe")?;
+            // SAFETY: the table is of our version, and the reply is used inside its call.
+            let manifest =
+                ask(|reply| unsafe { describe(reply) }).and_then(description).and_then(validate::manifest);
+            let manifest = manifest.map_err(|error| {
+                let help = error
+                    .help
+                    .clone()
+                    .unwrap_or("mend it and build the plugin again, or tell its authors".into());
+                Error { fault: Fault::Input, ..error.within("its manifest is faulty").help(help) }
+            })?;
+            let abi = format!("{}.{}", table.abi_major, table.abi_minor);
+            Ok(Self { manifest, origin, abi, table, scripts: OnceCell::new() })
         };
         load().map_err(|error: Error| error.within(format!("cannot load the plugin {}", path.display())))
+    }
+
+    /// Where one of the files that it ships lies, once they are unpacked.
+    pub fn script(&self, path: &str) -> Result<PathBuf> {
+        let Manifest { name, scripts, .. } = &self.manifest;
+        if scripts.iter().all(|own| own.path != path) {
+            return Err(
+                Error::unknown("script", path, scripts.iter().map(|own| own.path.as_str())).within(name)
+            );
+        } else if let Some(unpacked) = self.scripts.get() {
+            return Ok(unpacked.path.join(path));
+        }
+        let files: Vec<_> = scripts.iter().map(|own| (own.path.as_str(), own.text.as_bytes())).collect();
+        let folder = format!("{name}-{:.16}", sha256(format!("{scripts:?}").as_bytes()));
+        let unpacked = cache::unpack(&folder, &files)?;
+        Ok(self.scripts.get_or_init(|| unpacked).path.join(path))
+    }
+
+    /// Refuses a version outside a range, which is written as for Cargo.
+    pub fn require(&self, range: &str) -> Result<()> {
+        let Manifest { name, version, .. } = &self.manifest;
+        let wanted = semver::VersionReq::parse(range).map_err(|error| {
+            Error::input(format!("`{range}` is no range of versions: {error}"))
+                .help("write it as \"1.2\", \">=1.2\" or \"=1.2.3\"")
+        })?;
+        if semver::Version::parse(version).is_ok_and(|own| wanted.matches(&own)) {
+            return Ok(());
+        }
+        Err(Error::input(format!(
+            "the script needs {name} {wanted}, and this is {version} ({})",
+            self.origin
+        ))
+        .help(match self.origin {
+            Origin::Bundled => "use a Consort that has such a version",
+            Origin::File(_) => "get such a version, and `consort plugin install --force` it",
+        }))
     }
 }
 
@@ -96,35 +139,28 @@ fn inspect(file: &File) -> Result<()> {
 
 fn foreign() -> Error {
     Error::input(format!("it is not a Consort plugin: it does not export `{PLUGIN_SYMBOL}`"))
-        .help("a plugin is a cdylib that calls consort_sdk::export_plugin!")
+        .help("a plugin is a cdylib that calls consort_sdk::export_plugin!, or in C defines that table")
 }
 
-fn open(path: &Path) -> Result<&'static LibHeader> {
+fn open(path: &Path) -> Result<PluginTable> {
     // A bare name would make `dlopen` search the system's folders.
     let path = std::path::absolute(path).map_err(|error| unreadable(path, &error))?;
     // SAFETY: plugins are native code that the user chose to trust.
     let library = unsafe { Library::open(Some(&path), RTLD_NOW | RTLD_LOCAL) }.map_err(|error| {
         let cause = std::error::Error::source(&error).map_or_else(|| error.to_string(), ToString::to_string);
-        Error::input(cause).help("install what it needs, or build it on this machine")
+        let cause = cause.trim_start_matches(&format!("{}: ", path.display()));
+        match cause.split_once(": cannot open shared object file") {
+            Some((needed, _)) => Error::input(format!("it needs the library {needed}, which is not found"))
+                .help("install that, or add its folder to LD_LIBRARY_PATH"),
+            None if cause.contains("undefined symbol") => Error::input(cause)
+                .help("link the plugin to the library that has it, in the version that it was written for"),
+            None => Error::input(cause).help("install what it needs, or build it on this machine"),
+        }
     })?;
-    // SAFETY: the symbol is a header, whose magic string `upgrade` checks, and it is never unloaded.
-    let header = *unsafe { library.get::<AbiHeaderRef>(PLUGIN_SYMBOL) }.map_err(|_| foreign())?;
-    library.into_raw();
-    header.upgrade().map_err(|_| Error::input("its header is of another kind or version").help(REBUILD))
-}
-
-fn core_table(header: &'static LibHeader) -> Result<PluginRef> {
-    let (own, ours) = (header.version_strings().version.as_str(), consort_abi::VERSION);
-    let unfit = || {
-        Error::input(format!("it is built for ABI {own}, which does not fit this host's {ours}"))
-            .help(REBUILD)
-    };
-    header.init_root_module().or_else(|_| {
-        // abi_stable refuses tables shorter than ours, yet an older plugin has just those. It fits
-        // if our layout extends its own.
-        check_layout_compatibility(header.layout().ok_or_else(unfit)?, PluginRef::LAYOUT)
-            .map_err(|_| unfit())?;
-        // SAFETY: the layouts agree as far as the plugin's goes, and later functions read as absent.
-        unsafe { header.init_root_module_with_unchecked_layout() }.map_err(|_| unfit())
-    })
+    // SAFETY: a symbol of that name is a table, and it is never unloaded.
+    unsafe {
+        let exported = *library.get::<*const PluginTable>(PLUGIN_SYMBOL).map_err(|_| foreign())?;
+        library.into_raw();
+        table::read(exported)
+    }
 }

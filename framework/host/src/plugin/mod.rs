@@ -6,6 +6,7 @@ mod partitions;
 mod registry;
 pub(crate) mod services;
 pub(crate) mod spread;
+mod table;
 mod validate;
 
 pub use loader::{Origin, Plugin};

@@ -64,6 +64,15 @@ impl Registry {
             return Ok(());
         }
         let plugin = Plugin::load(path, origin)?;
+        if let Ok(other) = self.plugin(&plugin.manifest.name) {
+            let name = &plugin.manifest.name;
+            return Err(Error::input(format!("two plugins are called `{name}`: {} and {}", other.origin, plugin.origin)).help(
+                match other.origin {
+                    Origin::Bundled => "rename yours".to_owned(),
+                    Origin::File(_) => format!("rename one, or leave one out; `consort plugin remove {name}` removes one that is installed"),
+                },
+            ));
+        }
         for name in plugin.manifest.engines.iter().map(|engine| &engine.name) {
             if let Ok(other) = self.engine(name) {
                 let message = format!(
@@ -80,6 +89,12 @@ impl Registry {
 
     pub fn plugins(&self) -> &[Rc<Plugin>] {
         &self.plugins
+    }
+
+    pub fn plugin(&self, name: &str) -> Result<&Rc<Plugin>> {
+        let unknown =
+            || Error::unknown("plugin", name, self.plugins.iter().map(|own| own.manifest.name.as_str()));
+        self.plugins.iter().find(|own| own.manifest.name == name).ok_or_else(unknown)
     }
 
     pub fn engines(&self) -> impl Iterator<Item = EngineType> {

@@ -10,10 +10,8 @@ use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::rc::Rc;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use abi_stable::prefix_type::PrefixTypeTrait;
 use consort_abi::{
     Context, Handle, HostRef, HostTable, LINEAR_ALGEBRA, LinearAlgebraTable, RawLaunch, RawMatrix, RawStr,
     Reply, Status, Task, level,
@@ -50,44 +48,40 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         if let Some(runtime) = RUNTIMES.with_borrow_mut(|runtimes| runtimes.remove(&self.0)) {
-            runtime.store().release_all(self.0);
+            let left = runtime.store().release_all(self.0);
+            runtime.leftovers.set(runtime.leftovers.get() + left);
             runtime.joined.borrow_mut().remove(&self.0);
         }
     }
 }
 
 pub fn table() -> HostRef {
-    static TABLE: LazyLock<HostRef> = LazyLock::new(|| {
-        HostTable {
-            environment,
-            last_error,
-            log,
-            progress,
-            cancelled,
-            should_yield,
-            parallel_for,
-            read_text,
-            read_bytes,
-            buffer_create,
-            buffer_host,
-            buffer_device,
-            buffer_peek,
-            buffer_clear,
-            buffer_mark,
-            release,
-            compile,
-            kernel,
-            launch,
-            graph_begin,
-            graph_end,
-            graph_launch,
-            synchronize,
-            stream,
-            extension,
-        }
-        .leak_into_prefix()
-    });
-    *TABLE
+    &HostTable {
+        environment,
+        last_error,
+        log,
+        progress,
+        cancelled,
+        should_yield,
+        parallel_for,
+        read_text,
+        read_bytes,
+        buffer_create,
+        buffer_host,
+        buffer_device,
+        buffer_peek,
+        buffer_clear,
+        buffer_mark,
+        release,
+        compile,
+        kernel,
+        launch,
+        graph_begin,
+        graph_end,
+        graph_launch,
+        synchronize,
+        extension,
+    }
 }
 
 fn attempt<T>(context: Context, work: impl FnOnce(&Runtime) -> Result<T>) -> Result<T> {
@@ -308,10 +302,6 @@ extern "C" fn graph_launch(context: Context, graph: Handle) -> Status {
 
 extern "C" fn synchronize(context: Context) -> Status {
     serve(context, |runtime| runtime.store().synchronize())
-}
-
-extern "C" fn stream(context: Context) -> *mut c_void {
-    attempt(context, |runtime| Ok(runtime.store().device()?.stream())).unwrap_or(std::ptr::null_mut())
 }
 
 unsafe extern "C" fn extension(name: RawStr, revision: u32) -> *const c_void {

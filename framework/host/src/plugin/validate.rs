@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use consort_sdk::manifest::{FORMAT, Field, Kind, Manifest, Parameter};
+use consort_sdk::manifest::{FORMAT, Field, Kind, Manifest, Parameter, Script};
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result, Value};
 
@@ -14,6 +14,18 @@ pub fn manifest(value: Value) -> Result<Manifest> {
             .help("update Consort"));
     }
     let manifest: Manifest = value.decode()?;
+    check_name(&manifest.name)?;
+    semver::Version::parse(&manifest.version).map_err(|_| {
+        Error::input(format!("its version `{}` is not three numbers, such as 1.0.0", manifest.version))
+    })?;
+    if manifest.engines.is_empty() {
+        return Err(Error::input("it has no engine"));
+    }
+    for Script { path, .. } in &manifest.scripts {
+        if path.split('/').any(|part| ["", ".", ".."].contains(&part)) {
+            return Err(Error::input(format!("the script `{path}` lies outside the plugin's own folder")));
+        }
+    }
     distinct(manifest.engines.iter().map(|engine| &engine.name))?;
     for engine in &manifest.engines {
         let check = || {

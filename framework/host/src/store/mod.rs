@@ -5,12 +5,12 @@ mod memory;
 mod storage;
 mod work;
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use consort_abi::{Handle, access};
 use consort_formats::memory::{UNCHECKED_BYTES, available, shortage};
 use consort_sdk::{Error, Result};
+use foldhash::HashMap;
 
 use crate::Usage;
 use crate::device::{Address, Device, Id, Wait};
@@ -324,13 +324,13 @@ impl Store {
         self.host_bytes -= buffer.host.map_or(0, |_| buffer.bytes as u64);
     }
 
-    /// Frees whatever an instance left behind.
-    pub fn release_all(&mut self, owner: Owner) {
+    /// Frees whatever an instance left behind, and says how many things that was.
+    pub fn release_all(&mut self, owner: Owner) -> usize {
         let buffers =
             self.buffers.iter().filter(|(_, buffer)| buffer.owner == owner).map(|(&handle, _)| handle);
-        for handle in buffers.chain(self.work.graphs_of(owner)).collect::<Vec<_>>() {
-            self.release(handle);
-        }
+        let left: Vec<_> = buffers.chain(self.work.graphs_of(owner)).collect();
+        left.iter().for_each(|&handle| self.release(handle));
+        left.len()
     }
 }
 

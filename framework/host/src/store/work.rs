@@ -1,10 +1,10 @@
 //! Kernels and graphs, queued with the copies that their buffers need.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
 use consort_abi::{Handle, access};
 use consort_sdk::{Error, Result};
+use foldhash::HashMap;
 
 use super::{Owner, Store};
 use crate::device::{Arguments, Id, Module, Operation};
@@ -64,14 +64,15 @@ impl Work {
 }
 
 impl Step {
-    fn uses(&self) -> Vec<(Handle, u32)> {
+    fn uses(&self) -> impl Iterator<Item = (Handle, u32)> {
         let buffer = |argument: &Argument| {
             if let Argument::Buffer(handle, access) = *argument { Some((handle, access)) } else { None }
         };
-        match self {
-            Self::Clear(handle) => vec![(*handle, access::OVERWRITE)],
-            Self::Launch { arguments, .. } => arguments.iter().filter_map(buffer).collect(),
-        }
+        let (cleared, arguments) = match self {
+            Self::Clear(handle) => (Some((*handle, access::OVERWRITE)), &[][..]),
+            Self::Launch { arguments, .. } => (None, &arguments[..]),
+        };
+        cleared.into_iter().chain(arguments.iter().filter_map(buffer))
     }
 }
 
@@ -115,15 +116,15 @@ impl Store {
             return Ok(());
         }
         if !self.loans.is_empty() {
-            step.uses().into_iter().try_for_each(|(handle, access)| self.holder(handle, access).map(drop))?;
+            step.uses().try_for_each(|(handle, access)| self.holder(handle, access).map(drop))?;
         }
         let operation = self.resolve(&step)?;
-        self.prepare(&step.uses())?;
+        self.prepare(step.uses())?;
         self.device()?.queue(&operation)
     }
 
-    fn prepare(&mut self, uses: &[(Handle, u32)]) -> Result<()> {
-        uses.iter().try_for_each(|&(handle, access)| self.on_device(handle, access).map(drop))
+    fn prepare(&mut self, mut uses: impl Iterator<Item = (Handle, u32)>) -> Result<()> {
+        uses.try_for_each(|(handle, access)| self.on_device(handle, access).map(drop))
     }
 
     fn resolve(&mut self, step: &Step) -> Result<Operation> {
@@ -135,7 +136,7 @@ impl Store {
                 (kernel, blocks, threads, shared_bytes, arguments)
             }
         };
-        let mut arguments = Arguments::default();
+        let mut arguments = Arguments::with_room(given.len());
         for argument in given {
             match argument {
                 Argument::Buffer(handle, _) => arguments.push(&self.address(*handle)?.to_ne_bytes()),
@@ -218,7 +219,7 @@ impl Store {
         }
         let graph = self.work.graphs.get(&handle).ok_or_else(|| stale("graph"))?;
         let (id, uses) = (graph.id, graph.uses.clone());
-        self.prepare(&uses)?;
+        self.prepare(uses.iter().copied())?;
         self.device()?.queue_graph(id)
     }
 

@@ -158,7 +158,8 @@ fn create(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
         has_run,
     });
     session.checkpoints.simulations.borrow_mut().push(Rc::downgrade(&simulation));
-    session.simulations.borrow_mut().extend((session.mode == Mode::Check).then(|| simulation.clone()));
+    let is_kept = session.mode == Mode::Check || session.runtime.is_examined.get();
+    session.simulations.borrow_mut().extend(is_kept.then(|| simulation.clone()));
     Ok(Dynamic::from(SimulationHandle { simulation: Rc::downgrade(&simulation), _owner: Some(simulation) }))
 }
 

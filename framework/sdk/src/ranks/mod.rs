@@ -30,7 +30,7 @@ struct Joined {
 impl Host {
     fn ranks_table(&self) -> Option<&'static RanksTable> {
         // SAFETY: the name outlives the call, which gives null or a static table of the type that goes with it.
-        unsafe { self.table.extension()(lend_str(RANKS.0), RANKS.1).cast::<RanksTable>().as_ref() }
+        unsafe { (self.table.extension)(lend_str(RANKS.0), RANKS.1).cast::<RanksTable>().as_ref() }
     }
 
     /// Keeps the instance that is being made on every rank. One that cannot be split takes [`Ranks::default`] instead.

@@ -13,6 +13,7 @@ use crate::{Array, Error, Param, Result, Value};
 pub struct Rows {
     /// Of the whole array.
     pub shape: Vec<usize>,
+    /// Which rows these are.
     pub place: Place,
     /// The first axis counts the rows.
     pub values: Array,
@@ -21,9 +22,11 @@ pub struct Rows {
 /// Which rows of the whole some are.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Place {
+    /// Every row, in order.
     All,
     /// The first row, how many lie together, and how far it is from the start of one such run to the next.
     Runs([usize; 3]),
+    /// Each row's number in the whole.
     Numbered(Vec<u32>),
 }
 
@@ -52,6 +55,7 @@ impl Place {
 }
 
 impl Rows {
+    /// A whole array.
     pub fn all(values: Array) -> Self {
         Self { shape: values.shape().to_vec(), place: Place::All, values }
     }
@@ -69,6 +73,7 @@ impl Rows {
         Ok(Self::new(team, counts.iter().sum(), || Place::range(first..first + counts[team.rank()]), values))
     }
 
+    /// How many rows are here.
     pub fn count(&self) -> usize {
         self.values.shape().first().copied().unwrap_or(0)
     }

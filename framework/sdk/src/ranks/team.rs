@@ -14,16 +14,21 @@ fn out_of_step() -> Error {
 
 /// But for `send` and the two that receive, every rank must call each method at the same point. With one rank, none sends anything.
 pub trait Team {
+    /// This rank's number, from 0.
     fn rank(&self) -> usize;
+    /// How many ranks there are.
     fn count(&self) -> usize;
     /// It does not wait.
     fn send(&self, to: usize, bytes: &[u8]) -> Result<()>;
+    /// Waits for a rank's next message.
     fn receive(&self, from: usize) -> Result<Vec<u8>>;
 
+    /// Whether there is only one rank.
     fn is_alone(&self) -> bool {
         self.count() == 1
     }
 
+    /// The other ranks' numbers.
     fn others(&self) -> impl Iterator<Item = usize> {
         let own = self.rank();
         (0..self.count()).filter(move |&rank| rank != own)
@@ -34,6 +39,7 @@ pub trait Team {
         total * self.rank() / self.count()..total * (self.rank() + 1) / self.count()
     }
 
+    /// Waits for a rank's next message, as values.
     fn receive_values<T: Pod>(&self, from: usize) -> Result<Vec<T>> {
         let bytes = self.receive(from)?;
         bytes.len().is_multiple_of(size_of::<T>()).then(|| pod_collect_to_vec(&bytes)).ok_or_else(out_of_step)
@@ -82,10 +88,12 @@ pub trait Team {
         self.combine(&mut all, merge).map(|()| all[0])
     }
 
+    /// Replaces each value by its sum over the ranks.
     fn sum<T: Pod + std::ops::Add<Output = T>>(&self, values: &mut [T]) -> Result<()> {
         self.combine(values, |a, b| a + b)
     }
 
+    /// The sum of all ranks' counts.
     fn total(&self, count: usize) -> Result<usize> {
         self.merged(count, usize::saturating_add)
     }
@@ -95,6 +103,7 @@ pub trait Team {
         self.combine(&mut values, |a, b| if a.is_nan() || a > b { a } else { b }).map(|()| values)
     }
 
+    /// Whether it holds on any rank.
     fn any(&self, holds: bool) -> Result<bool> {
         self.merged(u8::from(holds), u8::max).map(|found| found != 0)
     }

@@ -99,6 +99,7 @@ impl Boxes {
         ((group.min(self.groups - 1) as usize * nz + self.wrap(2, z)) * ny + self.wrap(1, y)) * nx
     }
 
+    /// The number of the box that holds a point.
     #[inline(always)]
     pub fn key(&self, at: [f64; 3], group: u32) -> u32 {
         let (x, y, z) = (self.along(0, at[0]), self.along(1, at[1]), self.along(2, at[2]));
@@ -137,11 +138,13 @@ impl Boxes {
         }
     }
 
+    /// Whether any axis repeats.
     #[inline(always)]
     pub fn is_periodic(&self) -> bool {
         self.slack.wide > 0.0
     }
 
+    /// Each axis's period, or zero.
     #[inline(always)]
     pub fn periods(&self) -> [f64; 3] {
         [self.periods[0].wide, self.periods[1].wide, self.periods[2].wide]

@@ -13,13 +13,18 @@ pub struct Coarse([Vec<f32>; 4]);
 /// Which points a search wants: those within `own + slope × size`, within `radius`, and no larger than `largest`.
 #[derive(Clone, Copy)]
 pub struct Wanted {
+    /// The part of the reach that does not depend on the other point.
     pub own: f64,
+    /// How the reach grows with the other point's size.
     pub slope: f64,
+    /// The most that the reach can be.
     pub radius: f64,
+    /// The largest size that is wanted.
     pub largest: f64,
 }
 
 impl Coarse {
+    /// Takes the sorted points: x, y, z and size.
     pub fn fill<T: Element>(&mut self, host: &Host, boxes: &Boxes, sorted: &[[T; 4]]) {
         self.0.iter_mut().for_each(|row| row.resize(sorted.len() + MAX_LANES, 0.0));
         let ([x, y, z, size], [x0, y0, z0]) =

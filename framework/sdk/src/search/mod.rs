@@ -21,6 +21,7 @@ const CHUNK: usize = 8192;
 /// What is sorted.
 #[derive(Clone, Copy)]
 pub struct Points<'a> {
+    /// How many there are.
     pub count: usize,
     /// x, y and z, all `f32` or all `f64`.
     pub axes: [Strided<'a>; 3],
@@ -40,7 +41,9 @@ struct RawPoints {
     count: u64,
 }
 
+/// Points sorted into boxes. It keeps its buffers from one sort to the next.
 pub struct Search {
+    /// The grid of the last sort.
     pub boxes: Boxes,
     /// Where each box starts among the sorted points, and then their number.
     pub starts: Buffer<u32>,
@@ -64,6 +67,7 @@ pub fn source(real: ElementType) -> Source {
 }
 
 impl Search {
+    /// One with no points yet. With `on_gpu` it sorts by kernels.
     pub fn new(host: &Host, on_gpu: bool) -> Result<Self> {
         Ok(Self {
             boxes: Boxes::zeroed(),
@@ -78,6 +82,7 @@ impl Search {
         })
     }
 
+    /// The memory of its buffers.
     pub fn bytes(&self) -> usize {
         4 * (self.starts.len() + self.order.len() + self.keys.len())
     }

@@ -313,6 +313,7 @@ impl Bands {
         let (is_shared, Self { own: all, planes, now, next, scratch }) =
             (self.count() >= FEWEST_FOR_THREADS, self);
         let (bands, plane) = (now.len(), ground.tables.shape.site([0, 0, 1]));
+        let scratch = &*scratch;
         let pool = || scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let task = |outputs: &mut dyn Iterator<Item = (usize, &mut Output)>| {
             let mut own = pool().pop().unwrap_or_default();

@@ -1,0 +1,79 @@
+//! The user's folder of plugins, in which each is `NAME.so`.
+
+use std::path::{Path, PathBuf};
+
+use consort_formats::file::{unreadable, unwritable};
+use consort_host::{Origin, Plugin, Registry, check_name, user_plugin_folder};
+use consort_sdk::{Error, Result};
+
+use crate::bundle;
+use crate::console::{self, say};
+
+fn folder() -> Result<PathBuf> {
+    user_plugin_folder()
+        .ok_or_else(|| Error::input("there is no folder for plugins").help("set HOME or XDG_DATA_HOME"))
+}
+
+/// The file of an installed plugin. It is not loaded, so it may be broken.
+pub fn installed(name: &str) -> Option<PathBuf> {
+    let files = [name.to_owned(), format!("{name}.so"), format!("lib{name}.so")];
+    let folder = folder().ok().filter(|_| !name.contains('/'))?;
+    files.into_iter().map(|file| folder.join(file)).find(|path| path.is_file())
+}
+
+pub fn install(file: &Path, force: bool) -> Result<()> {
+    let (folder, plugin) = (folder()?, Plugin::load(file, Origin::File(file.to_owned()))?);
+    let name = &plugin.manifest.name;
+    let (target, earlier) = (folder.join(format!("{name}.so")), installed(name));
+    if let Some(earlier) = earlier.as_ref().filter(|_| !force) {
+        return Err(Error::input(format!("`{name}` is installed already, as {}", earlier.display()))
+            .help("give --force to replace it"));
+    }
+    let mut registry = bundle::bundled()?;
+    for other in Registry::installed().iter().filter(|&other| Some(other) != earlier.as_ref()) {
+        // One that is broken has no names to clash with.
+        _ = bundle::add(&mut registry, other);
+    }
+    bundle::add(&mut registry, file)?;
+    let copy = std::fs::create_dir_all(&folder).and_then(|()| tempfile::NamedTempFile::new_in(&folder));
+    let copy = copy.map_err(|error| unwritable(&folder, &error))?;
+    std::fs::copy(file, copy.path()).map_err(|error| unreadable(file, &error))?;
+    copy.persist(&target).map_err(|error| unwritable(&target, &error.error))?;
+    if let Some(earlier) = earlier.filter(|earlier| *earlier != target) {
+        std::fs::remove_file(&earlier).map_err(|error| unwritable(&earlier, &error))?;
+    }
+    say!("installed {name} {} as {}", plugin.manifest.version, target.display());
+    Ok(())
+}
+
+pub fn remove(name: &str) -> Result<()> {
+    let found = installed(name).map_or_else(|| loaded_from_folder(name), Ok)?;
+    std::fs::remove_file(&found).map_err(|error| unwritable(&found, &error))?;
+    say!("removed {}", found.display());
+    Ok(())
+}
+
+/// One that was copied there under another name.
+fn loaded_from_folder(name: &str) -> Result<PathBuf> {
+    check_name(name).map_err(|error| error.help("give a name that `consort plugin list` shows"))?;
+    match &bundle::load_plugins(&[])?.0.plugin(name)?.origin {
+        Origin::File(path) if path.starts_with(folder()?) => Ok(path.clone()),
+        Origin::File(path) => {
+            Err(Error::input(format!("`{name}` is not installed: it is {}", path.display()))
+                .help("take that out of CONSORT_PLUGIN_PATH"))
+        }
+        Origin::Bundled => Err(Error::input(format!("`{name}` is part of Consort, and cannot be removed"))),
+    }
+}
+
+pub fn list(extra: &[PathBuf]) -> Result<()> {
+    let (registry, failures) = bundle::load_plugins(extra)?;
+    let rows = registry.plugins().iter().map(|plugin| {
+        let engines: Vec<_> = plugin.manifest.engines.iter().map(|own| own.name.as_str()).collect();
+        let (name, version) = (plugin.manifest.name.clone(), plugin.manifest.version.clone());
+        vec![name, version, plugin.abi.clone(), engines.join(", "), plugin.origin.to_string()]
+    });
+    let header = ["plugin", "version", "ABI", "engines", "origin"].map(str::to_owned).into();
+    console::table(0, &std::iter::once(header).chain(rows).collect::<Vec<_>>());
+    failures.into_iter().next().map_or(Ok(()), Err)
+}

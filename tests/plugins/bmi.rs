@@ -1,0 +1,71 @@
+//! The adapter for the Basic Model Interface.
+
+use libtest_mimic::Trial;
+
+use crate::harness::{ROOT, Ran, Sandbox, named_trials};
+
+pub fn trials() -> Vec<Trial> {
+    named_trials![
+        a_model_couples_both_ways[Cpp],
+        a_model_couples_to_cuda[Cpp, Gpu],
+        what_a_model_cannot_do_is_refused[Cpp],
+        long_a_lake_loads_sedfluxs_crust[Time, Python, Sedflux],
+    ]
+}
+
+fn with_tanks(sandbox: Sandbox) -> Sandbox {
+    super::compile(&sandbox, ROOT.join("tests/plugins/tank.c"), "");
+    sandbox.write("models/libbmi_tank.so", std::fs::read(sandbox.path("p.so")).unwrap());
+    sandbox.write("tank.txt", "0.5");
+    let folder = sandbox.path("models");
+    sandbox.with("CONSORT_BMI_PATH", folder)
+}
+
+fn a_model_couples_both_ways(sandbox: Sandbox) {
+    let sandbox = with_tanks(sandbox);
+    sandbox.script(include_str!("tank.rhai"), "--device cpu").succeeds(&[]);
+    sandbox
+        .run("plugin check bmi --case s.rhai")
+        .succeeds(&["skipped: bmi: the Basic Model Interface has no way"]);
+}
+
+fn a_model_couples_to_cuda(sandbox: Sandbox) {
+    with_tanks(sandbox).script(include_str!("tank.rhai"), "--device cuda").succeeds(&[]);
+}
+
+fn what_a_model_cannot_do_is_refused(sandbox: Sandbox) {
+    let sandbox = with_tanks(sandbox);
+    let run = |parameters: &str, then: &str, options: &str| {
+        let script = format!("let sim = simulation();\nsim.add(\"bmi\", #{{ {parameters} }});\n{then}");
+        sandbox.script(&script, &format!("--device cpu {options}"))
+    };
+    let tank = "model: \"tank\"";
+    run(tank, "sim.run(2.h); sim.snapshot();", "").fails(2, &["no way to save", "s.rhai:3"]);
+    run(tank, "sim.run(2.h);", "--checkpoint-every 1h").fails(2, &["no way to save"]);
+    run(tank, "sim.run(25.h);", "").fails(2, &["the model ends at 86400 s"]);
+    sandbox.write("words.txt", "deep");
+    for (parameters, cause) in [
+        ("model: \"pond\"", "no folder of CONSORT_BMI_PATH has libbmi_pond.so"),
+        ("model: \"../p\"", "no model's name"),
+        ("model: \"tank\", register: \"register_bmi\"", "no function `register_bmi`"),
+        ("model: \"tank\", register: \"abort\"", "starts with `register_bmi`"),
+        ("model: \"tank\", config: \"none.txt\"", "none.txt"),
+        ("model: \"tank\", config: \"words.txt\"", "`initialize` failed"),
+        ("model: \"tank\", time_unit: \"m\"", "no known unit of time"),
+        ("model: \"tank\", units: #{ water_depth: \"m\" }", "did you mean `water__depth`"),
+        ("model: \"tank\", spacing: [1].m", "give `spacing` as 2 lengths"),
+    ] {
+        run(parameters, "", "").fails(2, &[cause, "s.rhai:2"]);
+    }
+}
+
+/// The same load goes to the model through ctypes, with nothing of ours between.
+fn long_a_lake_loads_sedfluxs_crust(sandbox: Sandbox) {
+    let folder = std::env::var("CONSORT_TEST_SEDFLUX").unwrap();
+    let sandbox = sandbox.with("CONSORT_BMI_PATH", &folder);
+    sandbox.write("crust.txt", "12, 8\n10000, 10000\n5000\n7e10\n");
+    sandbox.script(include_str!("subsidence.rhai"), "--device cpu --out o").succeeds(&[]);
+    let mut python = sandbox.command(std::env::var("CONSORT_TEST_PYTHON").unwrap().as_ref());
+    Ran::from(python.arg(ROOT.join("tests/plugins/subsidence.py")).arg(folder).output().unwrap())
+        .succeeds(&[]);
+}
