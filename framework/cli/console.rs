@@ -14,6 +14,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
+use crate::client;
 use crate::profile::Profile;
 
 /// Quick tasks show nothing.
@@ -43,16 +44,18 @@ macro_rules! say {
 pub(crate) use say;
 
 pub fn print(line: &str) {
-    write_line(stdout(), line);
+    write_line(stdout(), "print", line);
 }
 
 pub fn complain(line: &str) {
-    write_line(stderr(), line);
+    write_line(stderr(), "log", line);
 }
 
-fn write_line(mut out: impl Write, line: &str) {
+fn write_line(mut out: impl Write, kind: &str, line: &str) {
     if monitor::is_silent() {
         return;
+    } else if client::is_connected() {
+        return client::tell(kind, line);
     }
     let bar = lock(&TASK).as_ref().and_then(|task| task.bar.clone());
     let mut write = || drop(writeln!(out, "{line}"));
@@ -92,7 +95,7 @@ pub fn start(quiet: bool, profiled: bool) -> Result<Option<Profile>> {
         tracing_subscriber::registry().with(most).with(trace).with(Messages(level)),
     );
     if !quiet {
-        let on_terminal = stderr().is_terminal();
+        let on_terminal = stderr().is_terminal() && !client::is_connected();
         monitor::listen(move |name, fraction| progress(name, fraction, on_terminal));
     }
     Ok(profile)
@@ -116,7 +119,11 @@ impl<S: Subscriber> Layer<S> for Messages {
         }
         // A loop may give one warning thousands of times.
         if !lock(&WARNINGS).contains(&message) {
-            complain(&format!("warning: {message}"));
+            if client::is_connected() {
+                client::tell("warning", &message);
+            } else {
+                complain(&format!("warning: {message}"));
+            }
             lock(&WARNINGS).push(message);
         }
     }
@@ -161,7 +168,8 @@ fn progress(name: &str, fraction: f64, on_terminal: bool) {
         bar.set_message(status);
     } else {
         task.next_line = elapsed + elapsed.min(LONGEST_BETWEEN_LINES);
-        let _ = writeln!(stderr(), "{name}: {status}");
+        drop(current);
+        complain(&format!("{name}: {status}"));
     }
 }
 

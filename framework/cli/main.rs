@@ -3,6 +3,7 @@
 mod bench;
 mod bundle;
 mod check;
+mod client;
 mod console;
 mod converge;
 mod describe;
@@ -22,7 +23,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 use consort_script::Diagnostic;
-use consort_sdk::Fault;
+use consort_sdk::{Error, Fault};
 
 /// GPU multi-physics simulation, scripted in Rhai.
 #[derive(Parser)]
@@ -37,6 +38,13 @@ struct Arguments {
     /// Load a plugin as well as the bundled and installed ones
     #[arg(long, global = true, value_name = "FILE")]
     plugin: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Audience {
+    /// Talk to a program, in lines of JSON
+    #[arg(long)]
+    json: bool,
 }
 
 #[derive(Subcommand)]
@@ -81,9 +89,26 @@ type Failure = Box<Diagnostic>;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
-    signals::listen(matches!(arguments.command, Command::Run(_) | Command::Sweep(_)));
-    let work = move || conclude(dispatch(arguments));
+    let arguments = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(wrong) if wrong.use_stderr() && std::env::args_os().any(|own| own == "--json") => {
+            let text = wrong.to_string();
+            let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+            return conclude(client::connect().and(Err(Error::input(cause))).map_err(Into::into)).into();
+        }
+        Err(other) => other.exit(),
+    };
+    let has_client = match &arguments.command {
+        Command::Run(options) => options.audience.json,
+        Command::Sweep(options) => options.audience.json,
+        Command::Repl(options) => options.audience.json,
+        _ => false,
+    };
+    signals::listen(matches!(arguments.command, Command::Run(_) | Command::Sweep(_)), !has_client);
+    let work = move || {
+        let connected = if has_client { client::connect() } else { Ok(()) };
+        conclude(connected.map_err(Into::into).and_then(|()| dispatch(arguments)))
+    };
     let status = std::thread::Builder::new()
         .stack_size(STACK_BYTES)
         .spawn(work)
@@ -95,7 +120,11 @@ fn main() -> ExitCode {
 /// Says what went wrong, if anything, and gives the exit status.
 fn conclude(result: Result<u8, Failure>) -> u8 {
     result.unwrap_or_else(|failure| {
-        console::complain(&failure.to_string());
+        if client::is_connected() && !consort_host::monitor::is_silent() {
+            client::report(&failure);
+        } else {
+            console::complain(&failure.to_string());
+        }
         if failure.error.fault == Fault::Input { 2 } else { 1 }
     })
 }

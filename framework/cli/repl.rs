@@ -14,10 +14,10 @@ use rustyline::error::ReadlineError;
 use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Context, Editor};
 
-use crate::Failure;
 use crate::console::{self, say};
 use crate::run::{self, Destination, Hardware};
 use crate::workflows::Script;
+use crate::{Audience, Failure, client};
 
 #[derive(Args)]
 pub struct Options {
@@ -28,6 +28,8 @@ pub struct Options {
     /// The seed of all random numbers
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
+    #[command(flatten)]
+    pub audience: Audience,
 }
 
 struct Helper(Rc<RefCell<Repl>>);
@@ -63,14 +65,27 @@ pub fn repl(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> {
     let runtime = Runtime::new(selection.device.clone(), options.seed);
     let folder = options.destination.open(&runtime, &script)?;
     tracing::info!(
-        "Consort {} on {selection}. Results go to {}. Tab completes, and Ctrl-D ends.",
+        "Consort {} on {selection}. Results go to {}.{}",
         env!("CARGO_PKG_VERSION"),
-        folder.path().display()
+        folder.path().display(),
+        if options.audience.json { "" } else { " Tab completes, and Ctrl-D ends." }
     );
     let repl = Rc::new(RefCell::new(Repl::start(Job {
         folder: Some(folder),
         ..run::job(&script, runtime.clone(), registry)
     })));
+    let ended = if options.audience.json { client::serve(&mut repl.borrow_mut()) } else { converse(&repl) };
+    let mut finished = repl.borrow().finish();
+    let mut folder = finished.folder.take().and_then(|folder| folder.unless_untouched());
+    if let Some(folder) = &mut folder {
+        folder.finish(run::manifest(&script, &finished, &runtime, &selection, start))?;
+        tracing::info!("see {}", folder.path().join("report.html").display());
+    }
+    client::name_folder(folder.as_ref().map(|own| own.path()));
+    Ok(ended?)
+}
+
+fn converse(repl: &Rc<RefCell<Repl>>) -> Result<(), Error> {
     let broken = |error: ReadlineError| Error::failed(format!("cannot read the terminal: {error}"));
     let mut editor = Editor::<Helper, DefaultHistory>::with_config(
         Config::builder().completion_type(CompletionType::List).build(),
@@ -80,7 +95,7 @@ pub fn repl(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> {
     let (history, mut text) = (history_file(), String::new());
     // A history that cannot be read or kept is no reason to refuse work.
     history.iter().for_each(|file| drop(editor.load_history(file)));
-    let ended = loop {
+    loop {
         match editor.readline(if text.is_empty() { "> " } else { ". " }) {
             Ok(line) => text = format!("{text}{line}\n"),
             Err(ReadlineError::Interrupted) => text.clear(),
@@ -106,11 +121,5 @@ pub fn repl(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> {
                 Err(failure) => console::complain(&failure.to_string()),
             }
         }
-    };
-    let mut finished = repl.borrow().finish();
-    if let Some(mut folder) = finished.folder.take().and_then(|folder| folder.unless_untouched()) {
-        folder.finish(run::manifest(&script, &finished, &runtime, &selection, start))?;
-        tracing::info!("see {}", folder.path().join("report.html").display());
     }
-    Ok(ended?)
 }

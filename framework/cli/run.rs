@@ -21,7 +21,7 @@ use crate::console::{self, say};
 use crate::profile::{self, Profile};
 use crate::ranks::Seat;
 use crate::workflows::Script;
-use crate::{Arguments, Failure};
+use crate::{Arguments, Audience, Failure, client};
 
 pub const RUNS: &str = "runs";
 /// EX_TEMPFAIL: run it again.
@@ -70,6 +70,8 @@ pub struct Options {
     /// Show only warnings, errors and what the script prints
     #[arg(long)]
     pub quiet: bool,
+    #[command(flatten)]
+    pub audience: Audience,
 }
 
 #[derive(Args)]
@@ -251,6 +253,7 @@ pub fn job(script: &Script, runtime: Rc<Runtime>, registry: &Rc<Registry>) -> Jo
         folder: None,
         restart: None,
         print: console::print,
+        bundled: crate::bundle::SCRIPTS.files,
     }
 }
 
@@ -340,6 +343,9 @@ pub fn run(
         manifest.timings.insert(0, ("starting".to_owned(), startup));
         folder.finish(manifest).and(flushed).and(traced)
     });
+    if ranks.is_first() {
+        client::name_folder(folder.as_ref().map(RunFolder::path));
+    }
     if finished.is_paused {
         console::complain(&format!(
             "stopped with a checkpoint: to go on, run the same command with --resume --out {}",
@@ -351,7 +357,7 @@ pub fn run(
     finished.result?;
     closed?;
     let Some(folder) = folder else { return Ok(0) };
-    if !options.quiet {
+    if !options.quiet && !client::is_connected() {
         console::table(
             0,
             &folder

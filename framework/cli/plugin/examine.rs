@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::observation::Observation;
 use super::{declarations, extremes};
+use crate::bundle::PLUGINS;
 use crate::run::job;
 use crate::workflows::Script;
 
@@ -87,6 +88,9 @@ fn answer(options: &Options) -> Result<Answer> {
             registry.engines().map(|own| (own.manifest().name.clone(), own.manifest().gpu)).collect(),
         ));
     };
+    // A case may couple to bundled engines. Those with this plugin's names fail to load, which is as it should be.
+    let unpacked = PLUGINS.unpack()?;
+    PLUGINS.files.iter().for_each(|own| _ = registry.load(&unpacked.path.join(own.0), Origin::Bundled));
     let (engine, runtime) = (registry.engine(name)?, Runtime::new(device::select(options.device)?.device, 1));
     runtime.is_examined.set(true);
     let (registry, folder) = (Rc::new(registry), Some(RunFolder::at(&options.folder.join("run"), false)?));

@@ -24,10 +24,10 @@ use self::design::Kind;
 use self::design::MOST_MEMBERS;
 use self::plan::{Plan, Status};
 use self::work::Worker;
-use crate::Failure;
 use crate::console::{self, say};
 use crate::run::{RUNS, STOPPED, job, setting, wall_time};
 use crate::workflows::Script;
+use crate::{Audience, Failure, client};
 
 /// The rank and the size, as launchers give them.
 const RANKS: [[&str; 2]; 3] = [
@@ -95,6 +95,8 @@ pub struct Options {
     /// An option for sbatch, as in --sbatch=--time=60
     #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
     sbatch: Vec<String>,
+    #[command(flatten)]
+    pub audience: Audience,
 }
 
 fn how_many(text: &str) -> Result<usize, String> {
@@ -268,6 +270,7 @@ pub fn sweep(options: &Options, plugins: &[PathBuf], registry: &Rc<Registry>) ->
         }
     };
     let (whole_path, mut common) = (absolute(&folder)?, options.common(plugins)?);
+    client::name_folder(Some(&folder));
     if options.slurm {
         let counts = [("jobs", options.jobs), ("threads", options.threads)];
         common.extend(

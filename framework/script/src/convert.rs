@@ -67,6 +67,16 @@ fn nested(value: &Dynamic, depth: usize) -> Result<Datum> {
     })
 }
 
+/// Whether [`to_datum`] takes it, if it is not nested too deeply.
+pub fn is_data(value: &Dynamic, depth: usize) -> bool {
+    let is_whole = |item: &Dynamic| depth > DEEPEST || is_data(item, depth + 1);
+    match (value.as_array_ref(), value.as_map_ref()) {
+        (Ok(items), _) => items.iter().all(is_whole),
+        (_, Ok(entries)) => entries.values().all(is_whole),
+        _ => value.is::<FieldHandle>() || to_datum(value).is_ok(),
+    }
+}
+
 pub fn to_dynamic(datum: Datum) -> Dynamic {
     match datum {
         Datum::Null => Dynamic::UNIT,

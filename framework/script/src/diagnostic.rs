@@ -12,14 +12,14 @@ use crate::sources::Sources;
 pub struct Diagnostic {
     pub error: Error,
     /// Where it happened, then the calls that led there.
-    places: Vec<Place>,
+    pub places: Vec<Place>,
 }
 
-struct Place {
-    file: String,
-    line: usize,
-    column: usize,
-    text: String,
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    pub text: String,
 }
 
 /// An error, and where inside closures it arose.

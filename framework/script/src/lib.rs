@@ -38,6 +38,6 @@ mod utilities;
 
 pub use diagnostic::Diagnostic;
 pub use parameters::ScriptParameter;
-pub use repl::Repl;
+pub use repl::{Repl, Value};
 pub use restart::Restart;
 pub use session::{Finished, Job, Mode, run};

@@ -1,8 +1,9 @@
 //! Checkpoints: when they are written, what they hold, and the way back to one.
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
-use std::rc::Weak;
+use std::rc::{Rc, Weak};
 use std::time::{Duration, Instant};
 
 use consort_formats::file::{sha256, unwritable};
@@ -51,6 +52,8 @@ pub struct Checkpoints {
     /// Set while a `run` is under way, and from a checkpoint made inside one until it goes on.
     pub is_in_run: Cell<bool>,
     inputs_checked: Cell<usize>,
+    /// The kinds of engine that have been seen to save.
+    savers: RefCell<HashSet<String>>,
     pub resumes: Cell<u32>,
     /// Whether the run has stopped on request, with a checkpoint.
     pub has_stopped: Cell<bool>,
@@ -321,6 +324,16 @@ impl Session {
         checkpoints.resumes.set(saved.extract::<u32>("resumes")? + 1);
         checkpoints.last.set(Some(Instant::now()));
         Ok(())
+    }
+
+    /// So that a run which is to have checkpoints does not learn only at the first that it can have none.
+    pub fn check_saving(&self, members: &[Rc<Member>]) -> Result<()> {
+        let is_new = |member: &&Rc<Member>| {
+            let kind = member.engine.as_ref().map(|own| own.name().to_owned());
+            kind.is_some_and(|kind| self.checkpoints.savers.borrow_mut().insert(kind))
+        };
+        let mut unseen = members.iter().filter(|_| self.checkpoints.are_wanted.get()).filter(is_new);
+        unseen.try_for_each(|member| self.runtime.timed("checkpoints", || member.save()).map(drop))
     }
 
     fn versions(&self) -> String {

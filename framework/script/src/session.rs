@@ -43,7 +43,12 @@ pub struct Job {
     /// None for a run that writes no checkpoints, even when it is stopped.
     pub restart: Option<Restart>,
     pub print: fn(&str),
+    /// The scripts inside the binary.
+    pub bundled: Files,
 }
+
+/// Each one's path and contents.
+pub type Files = &'static [(&'static str, &'static [u8])];
 
 pub struct Finished {
     pub result: Result<(), Box<Diagnostic>>,
@@ -86,6 +91,9 @@ pub struct Session {
     /// Whether a simulation records at the root of the Zarr store.
     pub has_root_group: Cell<bool>,
     pub streams: Streams,
+    /// How many trials are under way.
+    pub trials: Cell<usize>,
+    pub bundled: Files,
     /// Warnings for the end, each with whether it has been made needless.
     pub if_idle: RefCell<Vec<(Rc<Cell<bool>>, String)>>,
     /// The interpreter, and the names of the functions that we gave it.
@@ -120,6 +128,8 @@ impl Session {
             trail,
             is_fatal,
             if_idle: RefCell::default(),
+            trials: Cell::new(0),
+            bundled: job.bundled,
         });
         if session.is_restartable {
             session.journal.start();

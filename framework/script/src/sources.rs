@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use consort_formats::file::{Input, folder_of};
+use consort_host::Origin;
 use consort_sdk::Error;
 use rhai::{
     AST, Engine, EvalAltResult, FnPtr, GlobalRuntimeState, Module, ModuleResolver, Position, Scope, Shared,
@@ -40,7 +41,10 @@ impl Sources {
     }
 
     pub fn compile(&self, engine: &Engine, path: &Path) -> Outcome<AST> {
-        let input = Input::open(path).map_err(raise)?;
+        self.compile_input(engine, path, &Input::open(path).map_err(raise)?)
+    }
+
+    fn compile_input(&self, engine: &Engine, path: &Path, input: &Input) -> Outcome<AST> {
         let text = input.text().map_err(raise)?;
         // The line that makes a script executable is not Rhai.
         let code = text.strip_prefix("#!").map_or_else(|| text.to_string(), |rest| format!("//{rest}"));
@@ -64,6 +68,10 @@ impl Sources {
         self.functions.borrow_mut().extend(ast.iter_functions().map(|function| function.name.to_owned()));
         self.syntax.borrow_mut().entry(path.to_owned()).or_default().add(&ast);
         Ok(ast)
+    }
+
+    pub fn forget_after(&self, file: &Path, line: usize) {
+        self.syntax.borrow_mut().get_mut(file).into_iter().for_each(|own| own.forget_after(line));
     }
 
     fn with_syntax<T: Default>(&self, file: &Path, borrower: impl FnOnce(&Syntax) -> T) -> T {
@@ -175,7 +183,8 @@ impl Sources {
     }
 }
 
-/// Finds `import "name"` beside the file that imports it, and `import "plugin:NAME/path"` among a plugin's scripts.
+/// Finds `import "name"` beside the file that imports it, `"plugin:NAME/path"` among a plugin's scripts, and
+/// `"consort:name"` among the bundled modules.
 pub struct Importer {
     session: Rc<Session>,
     /// None while a module is still running, when importing it again would never end.
@@ -185,6 +194,32 @@ pub struct Importer {
 impl Importer {
     pub fn new(session: &Rc<Session>) -> Self {
         Self { session: session.clone(), modules: RefCell::default() }
+    }
+
+    /// Where a module is, and its contents if it is in the binary.
+    fn find(&self, importer: &Path, name: &str) -> consort_sdk::Result<(PathBuf, Option<&'static [u8]>)> {
+        let stem = name.strip_suffix(".rhai").unwrap_or(name);
+        let bundled = |folder: &str, wanted: &str| {
+            let all = self.session.bundled.iter().filter_map(|(path, bytes)| {
+                Some((path.strip_prefix(folder)?.strip_prefix('/')?.strip_suffix(".rhai")?, *bytes))
+            });
+            let found = all.clone().find(|own| own.0 == wanted).map(|own| (stem.into(), Some(own.1)));
+            found.ok_or_else(|| Error::unknown("module", wanted, all.map(|own| own.0)))
+        };
+        match stem.split_once(':') {
+            Some(("consort", module)) => bundled("modules", module),
+            Some(("plugin", rest)) => {
+                let (plugin, path) = rest.split_once('/').unwrap_or((rest, ""));
+                match self.session.registry.plugin(plugin)? {
+                    own if own.origin == Origin::Bundled => bundled(plugin, path),
+                    own => Ok((own.script(&format!("{path}.rhai"))?, None)),
+                }
+            }
+            _ => match importer.parent().and_then(Path::to_str).filter(|own| own.starts_with("plugin:")) {
+                Some(folder) => self.find(Path::new(""), &format!("{folder}/{stem}")),
+                None => Ok((folder_of(importer).join(format!("{stem}.rhai")), None)),
+            },
+        }
     }
 }
 
@@ -197,17 +232,10 @@ impl ModuleResolver for Importer {
         position: Position,
     ) -> Outcome<Shared<Module>> {
         let sources = &self.session.sources;
-        let file = if name.ends_with(".rhai") { name.to_owned() } else { format!("{name}.rhai") };
         let importer = importer.map_or(sources.script.as_path(), Path::new);
-        let path = match file.strip_prefix("plugin:").map(|own| own.split_once('/').unwrap_or((own, ""))) {
-            Some((plugin, path)) => {
-                let found = self.session.registry.plugin(plugin).and_then(|plugin| plugin.script(path));
-                found.map_err(|error| {
-                    Box::new(EvalAltResult::ErrorInModule(name.to_owned(), raise(error), position))
-                })?
-            }
-            None => folder_of(importer).join(file),
-        };
+        let (path, contents) = self
+            .find(importer, name)
+            .map_err(|error| Box::new(EvalAltResult::ErrorInModule(name.to_owned(), raise(error), position)))?;
         let noted = |found: &Imported| {
             sources.imported.borrow_mut().insert((importer.to_owned(), name.to_owned()), found.clone());
             Ok(found.1.clone())
@@ -226,8 +254,10 @@ impl ModuleResolver for Importer {
             None => {}
         }
         self.modules.borrow_mut().insert(identity.clone(), None);
-        let module = sources
-            .compile(engine, &path)
+        let input = contents.map_or_else(|| Input::open(&path), |own| Ok(Input::from_bytes(&path.to_string_lossy(), own)));
+        let module = input
+            .map_err(raise)
+            .and_then(|input| sources.compile_input(engine, &path, &input))
             .and_then(|ast| Module::eval_ast_as_new(Scope::new(), &ast, engine));
         self.modules.borrow_mut().remove(&identity);
         let module: Shared<Module> = module.map_err(inside)?.into();

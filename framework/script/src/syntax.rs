@@ -65,8 +65,10 @@ pub struct Syntax {
 
 impl Syntax {
     pub fn add(&mut self, ast: &AST) {
-        self.library.combine(ast.clone_functions_only());
-        self.functions.take();
+        if ast.has_functions() {
+            self.library.combine(ast.clone_functions_only());
+            self.functions.take();
+        }
         ast.walk(&mut |path| {
             if let Some(
                 ASTNode::Stmt(Stmt::FnCall(call, position))
@@ -82,6 +84,7 @@ impl Syntax {
                 }
                 Some(ASTNode::Stmt(Stmt::Import(parts, _))) => {
                     if let Expr::StringConstant(name, _) = &parts.0 {
+                        self.imports.retain(|own| own.0 != parts.1.name || own.1 != *name);
                         self.imports.push((parts.1.name.to_string(), name.to_string()));
                     }
                 }
@@ -101,6 +104,12 @@ impl Syntax {
             }
             true
         });
+    }
+
+    /// For the lines after `line`, which other text is to take.
+    pub fn forget_after(&mut self, line: usize) {
+        self.calls.retain(|position, _| position.line() <= Some(line));
+        self.statements.retain(|position| position.line() <= Some(line));
     }
 
     pub fn library(&self) -> &Shared<Module> {

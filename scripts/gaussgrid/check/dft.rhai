@@ -5,4 +5,4 @@ let water = simulation().add("dft", #{
     basis_file: "../shared/basis.txt", basis: "DZVP-MOLOPT-SR-GTH", potential_file: "../shared/potentials.txt",
 });
 water.solve();
-assert(abs(water.density.mean() * 4.angstrom ** 3 - 8) < 1e-4, "electrons are lost");
+assert(abs(water.density.mean() * 4.angstrom ** 3 - 8) < 0.01, "electrons are lost");

@@ -5,4 +5,4 @@ let msm = simulation().add("msm", #{
     atoms: table(places).with_column("charge", (zeros(200) + 0.01).e), spacing: 2.angstrom, padding: 4.angstrom,
     points: [#{ x: 100.nm, y: 0.nm, z: 0.nm }], method: "multilevel",
 });
-assert(abs(msm.point_potential.max().value("e/nm") - 0.02) < 2e-4, "the potential is not Coulomb's");
+assert(abs(msm.point_potential.max().value("e/A") - 0.002) < 2e-5, "the potential is not Coulomb's");

@@ -1,7 +1,7 @@
 //! A CUDA GPU, through the driver's interface.
 
 use std::cell::OnceCell;
-use std::ffi::{CStr, CString, c_void};
+use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 

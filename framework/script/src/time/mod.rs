@@ -6,6 +6,8 @@ mod recorders;
 mod series;
 mod simulation;
 mod snapshots;
+mod trial_frames;
+mod trials;
 
 use consort_formats::{Datum, Quantity};
 use consort_host::time::Timing;
@@ -22,7 +24,7 @@ pub use series::Series;
 pub use simulation::{Sim, SimulationHandle};
 
 /// What may follow `sim.`.
-pub const SIMULATION_WORDS: [&str; 24] = [
+pub const SIMULATION_WORDS: [&str; 26] = [
     "add",
     "grid",
     "points",
@@ -43,6 +45,8 @@ pub const SIMULATION_WORDS: [&str; 24] = [
     "snapshot",
     "restore",
     "start_from",
+    "trial",
+    "time_of",
     "time",
     "date",
     "state",
@@ -57,6 +61,7 @@ pub fn register(bindings: &mut Bindings) {
         recorders::register,
         series::register,
         snapshots::register,
+        trials::register,
     ] {
         register(bindings);
     }

@@ -2,6 +2,7 @@
 
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use consort_formats::{Array, Data, Datum, Table};
@@ -19,6 +20,7 @@ use rhai::Dynamic;
 use super::actions::Callback;
 use super::couplings::field;
 use super::simulation::method;
+use super::trial_frames::{MOST_VALUES, TrialFrames};
 use super::{Series, Sim, period, second, spell_date};
 use crate::arrays::{Rows, rows};
 use crate::bindings::{Bindings, Call, any, data, known};
@@ -52,6 +54,29 @@ struct Recorder {
     frames: Frames,
     opened: RefCell<Option<Opened>>,
     has_frames: Rc<Cell<bool>>,
+    in_trial: RefCell<TrialFrames>,
+}
+
+/// Where a recording's frames are read from.
+enum Shelf<'a> {
+    Folder(&'a mut RunFolder, Recording),
+    Trial(&'a TrialFrames),
+}
+
+impl Shelf<'_> {
+    fn frame(&mut self, index: usize) -> Result<Datum> {
+        match self {
+            Self::Folder(folder, recording) => folder.frame(*recording, index),
+            Self::Trial(kept) => Ok(kept.frame(index)),
+        }
+    }
+
+    fn frames(&mut self, range: Range<usize>) -> Result<Datum> {
+        match self {
+            Self::Folder(folder, recording) => folder.frames(*recording, range),
+            Self::Trial(kept) => kept.frames(range),
+        }
+    }
 }
 
 /// The recording that frames go to, which its first frame declares.
@@ -94,6 +119,32 @@ fn triples(positions: &Array) -> Result<Vec<[f64; 3]>> {
 }
 
 impl Recorder {
+    fn is_in_trial(&self) -> bool {
+        self.simulation.upgrade().is_some_and(|own| !own.writes_frames()) || !self.in_trial.borrow().seconds.is_empty()
+    }
+
+    /// Keeps a frame in memory, if it is small and its elements stay the same.
+    fn keep_frame(&self, now: Time) -> Result<()> {
+        self.has_frames.set(true);
+        let frame = match (&self.subject, &*self.prepared.borrow()) {
+            (Subject::Value(callback), _) => to_datum(&callback.call(now)?)?,
+            (subject, prepared) => {
+                let expression = &prepared.as_ref().expect("a task is prepared before it is done").0;
+                let is_kept = expression.over().with_support(|support| {
+                    let is_ragged = matches!(support, Support::Points(Points { ids: Some(_), .. })) || expression.is_filtered();
+                    let size = support.shape().iter().product::<usize>() * expression.values.len();
+                    size <= MOST_VALUES && (!is_ragged || matches!(subject, Subject::Probes(..)))
+                })?;
+                if !is_kept {
+                    return Ok(());
+                }
+                Datum::Array(expression.array_of(None, 1.0, expression.unit.clone())?)
+            }
+        };
+        self.in_trial.borrow_mut().push(now.seconds(), frame);
+        Ok(())
+    }
+
     fn in_folder<T>(&self, work: impl FnOnce(&mut RunFolder) -> Result<T>) -> Result<T> {
         work(
             self.session
@@ -291,6 +342,9 @@ impl Activity for Recorder {
 
     fn perform(&self, now: Time) -> Result<()> {
         self.session.runtime.timed("recording", || {
+            if self.is_in_trial() {
+                return self.keep_frame(now);
+            }
             let (recording, values, size, points) = match &self.subject {
                 Subject::Field(field) | Subject::Probes(field, ..) => self.field_frame(field)?,
                 Subject::Value(callback) => self.value_frame(&to_datum(&callback.call(now)?)?)?,
@@ -313,16 +367,19 @@ impl Activity for Recorder {
                 ("shape", shape.into_value()),
             ])
         };
-        Ok(self.opened.borrow().clone().map(saved).unwrap_or_default())
+        let opened = self.opened.borrow().clone().map(saved).unwrap_or_default();
+        Ok(Value::map([("opened", opened), ("in_trial", self.in_trial.borrow().save())]))
     }
 
-    fn load(&self, saved: Value) -> Result<()> {
+    fn load(&self, mut saved: Value) -> Result<()> {
         let opened = |mut saved: Value| -> Result<Opened> {
             let (recording, unit) =
                 (Recording(saved.extract("recording")?), Unit::parse(&saved.extract::<String>("unit")?)?);
             Ok(Opened { branch: saved.extract("branch")?, recording, unit, shape: saved.extract("shape")? })
         };
-        Option::from_value(saved)?.map(opened).transpose().map(|opened| drop(self.opened.replace(opened)))
+        let kept = Option::from_value(saved.take("in_trial"))?.map(TrialFrames::load).transpose()?;
+        self.in_trial.replace(kept.unwrap_or_default());
+        Option::from_value(saved.take("opened"))?.map(opened).transpose().map(|opened| drop(self.opened.replace(opened)))
     }
 
     fn memory(&self) -> u64 {
@@ -343,28 +400,37 @@ impl RecordingHandle {
         &self.0.name
     }
 
-    fn read(&self, work: impl FnOnce(&mut RunFolder, Recording, Vec<f64>) -> Result<Datum>) -> Result<Datum> {
+    fn read(&self, work: impl FnOnce(Shelf, Vec<f64>) -> Result<Datum>) -> Result<Datum> {
         let Recorder { session, opened, name, .. } = &*self.0;
         session.may_compute(|| format!("the recording `{name}`"))?;
         session.once_on_first("a recording", || {
+            if self.0.is_in_trial() {
+                let kept = self.0.in_trial.borrow();
+                if kept.seconds.is_empty() {
+                    return Err(Error::input(format!("`{name}` has no frames in this trial")).help(format!(
+                        "a trial keeps only frames of up to {MOST_VALUES} values, and none of selections or cells"
+                    )));
+                }
+                return work(Shelf::Trial(&kept), kept.seconds.clone());
+            }
             let recording = opened.borrow().as_ref().map(|opened| opened.recording);
             let recording = recording.ok_or_else(|| {
                 Error::input(format!("`{name}` has no frames yet")).help("run the simulation first")
             })?;
             session.runtime.timed("reading", || {
                 self.0.in_folder(|folder| {
-                    folder.frame_times(recording).and_then(|times| work(folder, recording, times))
+                    folder.frame_times(recording).and_then(|times| work(Shelf::Folder(folder, recording), times))
                 })
             })
         })
     }
 
     fn times(&self) -> Result<Datum> {
-        self.read(|_, _, times| Ok(Datum::Array(Array::column(Data::F64(times)).with_unit(second()))))
+        self.read(|_, times| Ok(Datum::Array(Array::column(Data::F64(times)).with_unit(second()))))
     }
 
     fn values(&self) -> Result<Datum> {
-        self.read(|folder, recording, times| folder.frames(recording, 0..times.len()))
+        self.read(|mut shelf, times| shelf.frames(0..times.len()))
     }
 
     /// Its times and its values.
@@ -402,20 +468,20 @@ impl RecordingHandle {
             .simulation
             .upgrade()
             .map_or_else(|| super::duration(time), |simulation| simulation.instant(time))?;
-        self.read(|folder, recording, times| {
+        self.read(|mut shelf, times| {
             let after = times.partition_point(|&own| own < time.seconds());
             if times.get(after) == Some(&time.seconds()) {
-                return folder.frame(recording, after);
+                return shelf.frame(after);
             } else if after == 0 || after == times.len() {
                 return Err(Error::input(format!("`{}` has no frames on both sides of {time}", self.0.name)));
             }
             let (ends, grid) = (
                 Array::column(Data::F64(times[after - 1..=after].to_vec())).with_unit(second()),
-                folder.frame(recording, after)?.array()?.grid,
+                shelf.frame(after)?.array()?.grid,
             );
             let value = Series::new(
                 &ends,
-                folder.frames(recording, after - 1..after + 1)?.array()?,
+                shelf.frames(after - 1..after + 1)?.array()?,
                 [&Datum::Null; 3],
             )?
             .at(time)?;
@@ -496,6 +562,7 @@ impl Sim {
             frames,
             opened,
             has_frames: Rc::default(),
+            in_trial: RefCell::default(),
         });
         self.schedule([Task::new(label.clone(), Stage::Record, timing, recorder.clone())])?;
         call.session
@@ -504,6 +571,7 @@ impl Sim {
             .push((recorder.has_frames.clone(), format!("{label} took no frame")));
         self.recorded.borrow_mut().push(name);
         self.group.get_or_init(|| match &self.name {
+            _ if !self.writes_frames() => String::new(),
             Some(name) => name.clone(),
             None if !call.session.has_root_group.replace(true) => String::new(),
             None => format!("simulation_{}", self.number + 1),
@@ -580,10 +648,10 @@ pub fn register(bindings: &mut Bindings) {
         let result = match arguments[1].as_immutable_string_ref().as_deref().map(|name| name.as_str()) {
             Ok("time") => own.times(),
             Ok("values") => own.values(),
-            Ok("len") => own.read(|_, _, times| Ok(Datum::Integer(times.len() as i64))),
+            Ok("len") => own.read(|_, times| Ok(Datum::Integer(times.len() as i64))),
             Ok(other) => Err(Error::unknown("property", other, ["time", "values", "len"])),
-            Err(_) => own.read(|folder, recording, times| match rows(arguments[1], times.len())? {
-                Rows::One(frame) => folder.frame(recording, frame),
+            Err(_) => own.read(|mut shelf, times| match rows(arguments[1], times.len())? {
+                Rows::One(frame) => shelf.frame(frame),
                 Rows::Many(_) => Err(Error::input("a recording is indexed by one number")
                     .help("for several, index its .values")),
             }),

@@ -6,9 +6,9 @@ use std::rc::{Rc, Weak};
 
 use consort_formats::Datum;
 use consort_host::Member;
-use consort_host::time::{Simulation, Task};
+use consort_host::time::{Simulation, Stage, Task};
 use consort_sdk::random::derive_key;
-use consort_sdk::{Error, Fault, Result, Time};
+use consort_sdk::{Error, Fault, Result, Time, Value};
 use rhai::Dynamic;
 
 use super::{date, no_calendar, seconds, spell_date};
@@ -43,6 +43,11 @@ pub struct Sim {
     /// Whether the checkpoint that is now due is to be kept beside the later ones.
     pub(super) keeps_next: Cell<bool>,
     has_run: Rc<Cell<bool>>,
+    pub(super) is_on_trial: Cell<bool>,
+    /// Whether it was made within another's trial.
+    is_part_of_trial: bool,
+    /// The snapshot that a trial goes back to.
+    pub(super) before_trial: RefCell<Value>,
 }
 
 /// Engines live as long as their simulation, or as any handle of their own.
@@ -120,6 +125,16 @@ pub fn register(bindings: &mut Bindings) {
     method(bindings, "run", 1..=1, |_, simulation, arguments| {
         simulation.run(simulation.instant(&to_datum(arguments[1])?)?).map(Dynamic::from)
     });
+    method(bindings, "time_of", 1..=1, |_, simulation, arguments| {
+        let convert = |own: &Datum| simulation.instant(own).map(seconds);
+        match to_datum(arguments[1])? {
+            several @ (Datum::List(_) | Datum::Array(_)) => {
+                let times = items(&several).iter().map(convert).collect::<Result<_>>()?;
+                to_datum(&Dynamic::from_array(times))?.array().map(Dynamic::from)
+            }
+            one => convert(&one),
+        }
+    });
     method(bindings, "stop", 0..=0, |_, simulation, _| simulation.core.stop().map(Dynamic::from));
     for name in ["to_string", "to_debug", "print", "debug"] {
         method(bindings, name, 0..=0, |_, simulation, _| {
@@ -156,6 +171,9 @@ fn create(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
         drives,
         keeps_next,
         has_run,
+        is_on_trial: Cell::new(false),
+        is_part_of_trial: session.trials.get() > 0,
+        before_trial: RefCell::default(),
     });
     session.checkpoints.simulations.borrow_mut().push(Rc::downgrade(&simulation));
     let is_kept = session.mode == Mode::Check || session.runtime.is_examined.get();
@@ -164,6 +182,10 @@ fn create(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
 }
 
 impl Sim {
+    pub(super) fn writes_frames(&self) -> bool {
+        !self.is_on_trial.get() && !self.is_part_of_trial
+    }
+
     /// The part of its state that some keys and indices lead to.
     pub fn state_at(&self, path: &[Datum]) -> Result<Datum> {
         let state = self.state.borrow();
@@ -189,6 +211,11 @@ impl Sim {
 
     pub(super) fn schedule(&self, tasks: impl IntoIterator<Item = Task>) -> Result<Vec<Rc<Task>>> {
         self.session.may_arrange("change the schedule")?;
+        let tasks: Vec<_> = tasks.into_iter().collect();
+        // Going back ends a series, but any other task would stay.
+        if self.is_on_trial.get() && tasks.iter().any(|task| task.stage != Stage::Series) {
+            return Err(Error::input("a trial cannot change the schedule").help("do that once, before the trials"));
+        }
         let tasks = self.session.arrange(|checked| self.core.schedule(tasks, checked))?;
         let mut if_idle = self.session.if_idle.borrow_mut();
         if if_idle.iter().all(|(own, _)| !Rc::ptr_eq(own, &self.has_run)) {
@@ -262,6 +289,7 @@ impl Sim {
                 .resumable()
                 .any(|value| self.instant(value).is_ok_and(|time| time == end));
             self.core.check_run(end)?;
+            session.check_saving(&self.core.members())?;
             session.running.borrow_mut().push(self.clone());
             checkpoints.is_in_run.set(true);
             let result =

@@ -55,22 +55,15 @@ pub fn register(bindings: &mut Bindings) {
             .map(|_| Dynamic::UNIT)
     });
     method(bindings, "snapshot", 0..=0, |call, simulation, _| {
-        call.session.may_arrange("take a snapshot")?;
-        let take = || {
-            let members =
-                simulation.core.members().iter().map(|member| member.save()).collect::<Result<_>>()?;
-            Ok(Kept::Tree(Rc::new(Value::map([
-                ("own", simulation.save(&[])?),
-                ("members", Value::List(members)),
-            ]))))
-        };
-        match call.session.once_kept("snapshot", || call.session.runtime.timed("checkpoints", take))? {
+        simulation.may_leave_course("take a snapshot")?;
+        let take = || simulation.snapshot().map(|tree| Kept::Tree(Rc::new(tree)));
+        match call.session.once_kept("snapshot", take)? {
             Kept::Tree(tree) => Ok(Dynamic::from(Snapshot { simulation: simulation.number, tree })),
             Kept::Datum(_) => Err(Error::failed("the journal is damaged")),
         }
     });
     method(bindings, "restore", 1..=1, |call, simulation, arguments| {
-        call.session.may_arrange("restore a snapshot")?;
+        simulation.may_leave_course("restore a snapshot")?;
         let snapshot =
             arguments[1].read_lock::<Snapshot>().filter(|snapshot| snapshot.simulation == simulation.number);
         let wrong = || {
@@ -88,13 +81,27 @@ pub fn register(bindings: &mut Bindings) {
             .map(to_dynamic)
     });
     method(bindings, "start_from", 1..=1, |call, simulation, arguments| {
-        call.session.may_arrange("start from a checkpoint")?;
+        simulation.may_leave_course("start from a checkpoint")?;
         let path = call.resolve(text(&to_datum(arguments[1])?)?);
         simulation.moving("start_from", || simulation.start_from(&path).map(|()| Datum::Null)).map(to_dynamic)
     });
 }
 
 impl Sim {
+    fn may_leave_course(&self, what: &str) -> Result<()> {
+        if self.is_on_trial.get() {
+            return Err(Error::input(format!("a trial cannot {what}")).help("it goes back by itself"));
+        }
+        self.session.may_arrange(what)
+    }
+
+    pub(super) fn snapshot(&self) -> Result<Value> {
+        self.session.runtime.timed("checkpoints", || {
+            let members = self.core.members().iter().map(|member| member.save()).collect::<Result<_>>()?;
+            Ok(Value::map([("own", self.save(&[])?), ("members", Value::List(members))]))
+        })
+    }
+
     /// All but its members, which it names by their places among `all`.
     pub fn save(&self, all: &[Weak<Member>]) -> Result<Value> {
         let places = self
@@ -112,6 +119,7 @@ impl Sim {
             ("streams", self.streams.save()),
             ("branch", self.branch.get().into_value()),
             ("has_frames", Value::Bool(self.has_frames.get())),
+            ("before_trial", self.before_trial.borrow().clone()),
         ]))
     }
 
@@ -119,12 +127,13 @@ impl Sim {
     pub fn load(&self, mut saved: Value) -> Result<()> {
         self.branch.set(saved.extract("branch")?);
         self.has_frames.set(saved.extract("has_frames")?);
+        self.before_trial.replace(saved.take("before_trial"));
         self.state.replace(tree::decode(saved.take("state"))?);
         self.streams.load(saved.take("streams"))?;
         self.core.load(saved.take("schedule"))
     }
 
-    fn restore(&self, mut saved: Value) -> Result<()> {
+    pub(super) fn restore(&self, mut saved: Value) -> Result<()> {
         let (members, states) = (self.core.members(), saved.extract::<Vec<Value>>("members")?);
         if let Some(newer) = members.get(states.len()) {
             return Err(
