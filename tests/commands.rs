@@ -39,7 +39,7 @@ fn the_engine_and_workflow_are_listed_and_described(sandbox: Sandbox) {
             .iter()
             .any(|item| item["name"] == "spacing" && item["unit"] == "Å")
     );
-    sandbox.run("doctor").succeeds(&["CPU", "NVRTC", "ABI 1.0.0, bundled"]);
+    sandbox.run("doctor").succeeds(&["CPU", "NVRTC", "ABI 1.0, bundled"]);
     sandbox.run("run --help").succeeds(&["--device"]);
 }
 

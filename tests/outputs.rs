@@ -14,13 +14,17 @@ pub fn trials() -> Vec<Trial> {
         "cells",
         "geotiff",
         "flood_maps",
+        "flood_calibration",
         "lattice_microbes",
+        "client",
+        "client_faults",
+        "wheel_installs",
         "pyscf_agrees",
         "pyscf_embeds",
     ]
     .map(|name| {
-        // PySCF is large, so only the long tests install it.
-        let (prefix, needs) = if name.starts_with("pyscf") {
+        // PySCF is large, so only the long tests install it. The wheel is a whole build.
+        let (prefix, needs) = if name.starts_with("pyscf") || name.starts_with("wheel") {
             ("long_", &[Need::Python, Need::Time][..])
         } else {
             ("", &[Need::Python][..])

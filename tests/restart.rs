@@ -12,7 +12,7 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::scripts::files;
 
 /// Settings that make a workflow's example quick.
-const SMALL: [(&str, &str); 25] = [
+const SMALL: [(&str, &str); 26] = [
     ("studies/capture", "--set spacing=0.5 --set captures=100 --set step=50 --set end=3"),
     ("studies/eggs", "--set count=50 --set end=10 --set dispersion=100"),
     ("studies/embedding", "--set spacing=0.75"),
@@ -29,6 +29,7 @@ const SMALL: [(&str, &str); 25] = [
     ("rdme/lm", "--set end=0.01 --set every=0.005"),
     ("rdme/min", "--set end=0.04 --set every=0.02 --set spacing=64"),
     ("rdme/sbml", "--set end=1 --set every=0.5 --set replicates=20"),
+    ("flood/calibrate", "--set end=120 --set max_trials=4 --set sizes=2 --set scheme=hll"),
     ("flood/dam_break", "--set end=40 --set every=20 --set mesh_size=900 --set tolerance=100"),
     ("flood/inundation", "--set end=300 --set every=150 --set cell_size=600"),
     ("flood/peka2d", "--set end=1"),
@@ -89,7 +90,7 @@ pub fn trials() -> Vec<Trial> {
             format!("{}/{}", engine.file_name().display(), path.file_stem().unwrap().display())
         })
     });
-    let workflows = workflows.map(|name| {
+    let workflows = workflows.filter(|name| !name.starts_with("modules/")).map(|name| {
         (
             name.clone(),
             format!(

@@ -23,9 +23,9 @@ fn files(registry: &Registry) -> impl Iterator<Item = (String, &[u8])> {
 /// Each workflow's name, and the first line of its script.
 pub fn all(registry: &Registry) -> Vec<(String, &str)> {
     let workflows = files(registry).filter_map(|(path, bytes)| {
-        let name = path
-            .strip_suffix(".rhai")
-            .filter(|name| name.matches('/').count() == 1 && !name.starts_with("bench/") && !name.starts_with("modules/"))?;
+        let name = path.strip_suffix(".rhai").filter(|name| {
+            name.matches('/').count() == 1 && !name.starts_with("bench/") && !name.starts_with("modules/")
+        })?;
         let help = str::from_utf8(bytes).ok()?.lines().next()?.strip_prefix("//").unwrap_or_default();
         Some((name.to_owned(), help.trim()))
     });

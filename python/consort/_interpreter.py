@@ -60,7 +60,9 @@ class Interpreter:
 
     def get(self, expression: str, unit: str | None = None) -> Any:
         """A variable, a field or any other value. With a `unit` it comes as bare numbers in that."""
-        value = self.eval(expression if unit is None else f"({expression}\n).value({json.dumps(unit, ensure_ascii=False)})")
+        value = self.eval(
+            expression if unit is None else f"({expression}\n).value({json.dumps(unit, ensure_ascii=False)})"
+        )
         if isinstance(value, Opaque):
             raise InputError(f"`{expression}` is no data: it is {value.text}")
         return value.value if unit is not None and isinstance(value, Quantity) else value

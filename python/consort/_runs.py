@@ -105,7 +105,9 @@ def _spelt(value: Any) -> str:
         return repr(value)
     if isinstance(value, list | tuple) and not any(isinstance(item, list | tuple) for item in value):
         return ",".join(map(_spelt, value))
-    raise TypeError(f"a parameter cannot be this {type(value).__name__}; give a number, text, a flat list or a Quantity")
+    raise TypeError(
+        f"a parameter cannot be this {type(value).__name__}; give a number, text, a flat list or a Quantity"
+    )
 
 
 def _listed(name: str, values: Any) -> str:

@@ -87,7 +87,9 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
         return _encode_array(value.magnitude, f"{value.units:~C}".replace("**", "^"), None, arrays)
     if hasattr(value, "__array__") and not hasattr(value, "unit"):
         return _encode_array(value, getattr(value, "attrs", {}).get("units", ""), None, arrays)
-    raise TypeError(f"a script cannot take this {type(value).__name__}; give numbers, text, arrays, a Quantity or a Table")
+    raise TypeError(
+        f"a script cannot take this {type(value).__name__}; give numbers, text, arrays, a Quantity or a Table"
+    )
 
 
 def _as_column(values: Any) -> Any:

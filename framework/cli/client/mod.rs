@@ -55,14 +55,17 @@ static GONE: Once = Once::new();
 
 fn abandoned() {
     monitor::request_stop();
-    GONE.call_once(|| _ = writeln!(stderr(), "consort: the program that started this one has gone, so it stops"));
+    GONE.call_once(|| {
+        _ = writeln!(stderr(), "consort: the program that started this one has gone, so it stops")
+    });
 }
 
 /// Sends a message and the arrays that it names, if there is a client.
 fn send(message: &Json, arrays: &[Array]) {
     let Some(channel) = CHANNEL.get() else { return };
     let mut out = channel.lock().unwrap_or_else(PoisonError::into_inner);
-    let sent = writeln!(out, "{message}").and_then(|()| arrays.iter().try_for_each(|own| npy::encode(&mut *out, own)));
+    let sent = writeln!(out, "{message}")
+        .and_then(|()| arrays.iter().try_for_each(|own| npy::encode(&mut *out, own)));
     if sent.and_then(|()| out.flush()).is_err() {
         abandoned();
     }
@@ -87,8 +90,9 @@ pub fn report(failure: &Diagnostic) {
         _ => "failed",
     };
     let places = failure.places.iter();
-    let places: Vec<_> =
-        places.map(|own| json!({ "file": own.file, "line": own.line, "column": own.column, "text": own.text })).collect();
+    let places: Vec<_> = places
+        .map(|own| json!({ "file": own.file, "line": own.line, "column": own.column, "text": own.text }))
+        .collect();
     let error = json!({ "kind": kind, "message": message, "help": help, "places": places, "text": failure.to_string() });
     send(&json!({ "error": error }), &[]);
 }

@@ -16,19 +16,22 @@ pub fn encode(datum: &Datum, arrays: &mut Vec<Array>) -> Json {
         Datum::Integer(value) => (*value).into(),
         Datum::Number(Quantity { value, unit }) if unit.is_none() && value.is_finite() => (*value).into(),
         Datum::Number(Quantity { value, unit }) => {
-            let value = if value.is_finite() { json!(value) } else { json!(value.to_string().to_lowercase()) };
+            let value =
+                if value.is_finite() { json!(value) } else { json!(value.to_string().to_lowercase()) };
             json!({ "type": "number", "value": value, "unit": unit.to_string() })
         }
         Datum::Text(text) => text.as_str().into(),
         Datum::List(items) => items.iter().map(|item| encode(item, arrays)).collect(),
         Datum::Map(entries) => {
-            let entries: Map<_, _> = entries.iter().map(|(key, item)| (key.clone(), encode(item, arrays))).collect();
+            let entries: Map<_, _> =
+                entries.iter().map(|(key, item)| (key.clone(), encode(item, arrays))).collect();
             json!({ "type": "map", "entries": entries })
         }
         Datum::Table(table) => {
             let columns = table.columns().iter();
-            let columns: Map<_, _> =
-                columns.map(|(name, own)| (name.clone(), encode(&Datum::Array(own.clone()), arrays))).collect();
+            let columns: Map<_, _> = columns
+                .map(|(name, own)| (name.clone(), encode(&Datum::Array(own.clone()), arrays)))
+                .collect();
             json!({ "type": "table", "columns": columns })
         }
         Datum::Array(array) => match array.data() {
@@ -87,10 +90,18 @@ fn decode(json: Json, arrays: &[Array]) -> Result<Datum> {
         Json::Null => return Ok(Datum::Null),
         Json::Bool(flag) => return Ok(Datum::Bool(flag)),
         Json::Number(own) => {
-            return Ok(own.as_i64().map_or(Datum::Number(Quantity::plain(own.as_f64().unwrap_or(f64::NAN))), Datum::Integer));
+            return Ok(own
+                .as_i64()
+                .map_or(Datum::Number(Quantity::plain(own.as_f64().unwrap_or(f64::NAN))), Datum::Integer));
         }
         Json::String(text) => return Ok(Datum::Text(text)),
-        Json::Array(items) => return items.into_iter().map(|item| decode(item, arrays)).collect::<Result<_>>().map(Datum::List),
+        Json::Array(items) => {
+            return items
+                .into_iter()
+                .map(|item| decode(item, arrays))
+                .collect::<Result<_>>()
+                .map(Datum::List);
+        }
         object => Typed::deserialize(object).map_err(|error| Error::input(error.to_string()))?,
     };
     Ok(match typed {
@@ -100,23 +111,30 @@ fn decode(json: Json, arrays: &[Array]) -> Result<Datum> {
             Datum::Number(Quantity { value, unit: Unit::parse(&unit)? })
         }
         Typed::Array { index, unit, grid } => {
-            let array = arrays.get(index).ok_or_else(|| Error::input(format!("no array {index} follows the request")))?;
+            let array = arrays
+                .get(index)
+                .ok_or_else(|| Error::input(format!("no array {index} follows the request")))?;
             let mut array = array.clone().with_unit(Unit::parse(&unit)?);
             if let Some(grid) = &grid {
                 Unit::parse(&grid.unit)?;
                 if !array.shape().starts_with(&grid.counts) {
-                    return Err(Error::input(format!("an array of shape {:?} does not fit a grid of {:?}", array.shape(), grid.counts)));
+                    return Err(Error::input(format!(
+                        "an array of shape {:?} does not fit a grid of {:?}",
+                        array.shape(),
+                        grid.counts
+                    )));
                 }
             }
             array.grid = grid.map(Arc::new);
             Datum::Array(array)
         }
-        Typed::Texts { shape, values } => {
-            Datum::Array(Array::column(Data::Text(values.into_iter().map(Into::into).collect())).reshape(&shape)?)
-        }
+        Typed::Texts { shape, values } => Datum::Array(
+            Array::column(Data::Text(values.into_iter().map(Into::into).collect())).reshape(&shape)?,
+        ),
         Typed::Map { entries } => Datum::Map(decode_all(entries, arrays)?),
         Typed::Table { columns } => {
-            let columns = decode_all(columns, arrays)?.into_iter().map(|(name, own)| Ok((name, own.array()?)));
+            let columns =
+                decode_all(columns, arrays)?.into_iter().map(|(name, own)| Ok((name, own.array()?)));
             Datum::Table(Table::new(columns.collect::<Result<Vec<_>>>()?)?)
         }
     })

@@ -35,7 +35,8 @@ pub fn decode(mut source: impl Read, length: u64) -> Result<Datum> {
     if promised + header_bytes as f64 > length as f64 {
         return Err(Error::input(format!("cut short: it is too small for its shape {shape:?}")));
     }
-    let (count, first_fastest) = (memory::room_for("the array", &shape, 8)?, header.order() == Order::Fortran);
+    let (count, first_fastest) =
+        (memory::room_for("the array", &shape, 8)?, header.order() == Order::Fortran);
     let is_native = element.endianness() == Endianness::of_machine();
     let data = match (element.type_char(), element.size_field()) {
         (TypeChar::Float, 4) if is_native => as_they_are(source, count).map(Data::F32),
@@ -109,7 +110,11 @@ fn parts(array: &Array) -> (Vec<u8>, &[u8]) {
     let shape: String = array.shape().iter().map(|count| format!("{count}, ")).collect();
     let text = format!("{{'descr': '{kind}', 'fortran_order': False, 'shape': ({shape}), }}");
     let width = (text.len() + 11).next_multiple_of(64) - 11;
-    ([&b"\x93NUMPY\x01\x00"[..], &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()].concat(), values)
+    (
+        [&b"\x93NUMPY\x01\x00"[..], &(width as u16 + 1).to_le_bytes(), format!("{text:width$}\n").as_bytes()]
+            .concat(),
+        values,
+    )
 }
 
 pub fn encode(mut out: impl Write, array: &Array) -> io::Result<()> {

@@ -19,6 +19,7 @@ pub mod ranks;
 mod runtime;
 mod store;
 pub mod time;
+mod timings;
 
 pub use field::FieldData;
 pub use instance::Instance;

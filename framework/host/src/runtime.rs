@@ -4,17 +4,18 @@ use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::time::Instant;
 
 use consort_abi::Handle;
 use consort_formats::file::Input;
 use consort_sdk::{Error, Result, Time};
+use tracing::span::EnteredSpan;
 
 use crate::device::{Device, Solvers};
 use crate::pass::Watch;
 use crate::ranks::Ranks;
 use crate::ranks::exchange::Outgoing;
 use crate::store::{Owner, Store};
+use crate::timings::Timings;
 
 pub struct Runtime {
     store: RefCell<Store>,
@@ -24,10 +25,8 @@ pub struct Runtime {
     pub(crate) joined: RefCell<BTreeSet<Owner>>,
     pub(crate) outgoing: RefCell<Outgoing>,
     inputs: RefCell<BTreeMap<PathBuf, String>>,
-    timings: RefCell<Vec<(String, f64)>>,
-    /// Seconds booked inside the task now being timed.
-    nested_seconds: Cell<f64>,
-    /// Whether each timed task waits for the GPU, so that its time is booked to it.
+    timings: Timings,
+    /// Whether each timed task is traced, and waits for the GPU, so that its time is booked to it.
     pub waits_for_tasks: Cell<bool>,
     /// Whether a conformance check goes on from where the script ends, and so needs its engines and what they were given.
     pub is_examined: Cell<bool>,
@@ -61,8 +60,7 @@ impl Runtime {
 
     /// That of one of several ranks.
     pub fn among(ranks: Rc<Ranks>, device: Option<Rc<dyn Device>>, seed: u64) -> Rc<Self> {
-        let (inputs, timings, nested_seconds, waits_for_tasks, watch, totals, joined, outgoing) =
-            Default::default();
+        let (inputs, timings, waits_for_tasks, watch, totals, joined, outgoing) = Default::default();
         Rc::new(Self {
             store: RefCell::new(Store::new(device)),
             seed,
@@ -71,7 +69,6 @@ impl Runtime {
             outgoing,
             inputs,
             timings,
-            nested_seconds,
             waits_for_tasks,
             watch,
             totals,
@@ -142,27 +139,31 @@ impl Runtime {
     }
 
     /// Books the time that `work` takes to `task`, less what it books to others.
+    #[inline]
     pub fn timed<T>(&self, task: &str, work: impl FnOnce() -> T) -> T {
-        let (outer, start) = (self.nested_seconds.take(), Instant::now());
-        let span = tracing::trace_span!("task", name = task).entered();
+        let (begun, span) = (self.timings.begin(), self.waits_for_tasks.get().then(|| Self::trace(task)));
         let result = work();
-        if self.waits_for_tasks.get() {
-            // A fault shows again at the next call.
-            let _ = self.store.try_borrow_mut().map(|mut store| store.synchronize());
+        if let Some(span) = span {
+            self.end_trace(span);
         }
-        drop(span);
-        let seconds = start.elapsed().as_secs_f64();
-        let own = seconds - self.nested_seconds.replace(outer + seconds);
-        let mut timings = self.timings.borrow_mut();
-        match timings.iter_mut().find(|(name, _)| name == task) {
-            Some((_, total)) => *total += own,
-            None => timings.push((task.to_owned(), own)),
-        }
+        self.timings.end(task, begun);
         result
+    }
+
+    #[cold]
+    fn trace(task: &str) -> Box<EnteredSpan> {
+        Box::new(tracing::trace_span!("task", name = task).entered())
+    }
+
+    #[cold]
+    #[expect(clippy::boxed_local, reason = "a run without a profile then moves only a null pointer")]
+    fn end_trace(&self, _span: Box<EnteredSpan>) {
+        // A fault shows again at the next call.
+        let _ = self.store.try_borrow_mut().map(|mut store| store.synchronize());
     }
 
     /// Seconds by task, in order of first use.
     pub fn timings(&self) -> Vec<(String, f64)> {
-        self.timings.borrow().clone()
+        self.timings.seconds()
     }
 }

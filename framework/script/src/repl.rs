@@ -43,7 +43,8 @@ pub enum Value {
 
 impl Repl {
     pub fn start(job: Job) -> Self {
-        let ((session, engine), (scope, imports, history, ends, compiled)) = (Session::start(job), Default::default());
+        let ((session, engine), (scope, imports, history, ends, compiled)) =
+            (Session::start(job), Default::default());
         Self { scope, imports, history, ends, compiled, session, engine }
     }
 
@@ -87,9 +88,11 @@ impl Repl {
         lent.into_iter().for_each(|(name, value)| _ = self.scope.push_dynamic(name, to_dynamic(value)));
         let result = self.attempt(|own| {
             let ast = own.compile_once(text)?;
-            own.engine.eval_ast_with_scope(&mut own.scope, &ast).and_then(|value| match value_of(value, text) {
-                value if is_data(&value, 0) => to_datum(&value).map(Value::Data).map_err(raise),
-                other => own.show(other).map(Value::Other),
+            own.engine.eval_ast_with_scope(&mut own.scope, &ast).and_then(|value| {
+                match value_of(value, text) {
+                    value if is_data(&value, 0) => to_datum(&value).map(Value::Data).map_err(raise),
+                    other => own.show(other).map(Value::Other),
+                }
             })
         });
         if count > 0 {
@@ -113,7 +116,8 @@ impl Repl {
         check_name(name)?;
         if self.scope.is_constant(name) == Some(true) {
             return Err(Error::input(format!("`{name}` is a constant")));
-        } else if let Some(mut shared) = self.scope.get_mut(name).and_then(|own| own.write_lock::<Dynamic>()) {
+        } else if let Some(mut shared) = self.scope.get_mut(name).and_then(|own| own.write_lock::<Dynamic>())
+        {
             *shared = to_dynamic(value);
             return Ok(());
         }
@@ -147,12 +151,18 @@ impl Repl {
     fn compile(&self, text: &str) -> Outcome<AST> {
         let (sources, lines) = (&self.session.sources, self.lines());
         if lines + text.lines().count() > MOST_LINES {
-            return Err(raise(Error::input(format!("the interpreter holds over {MOST_LINES} lines of functions and closures"))
-                .help("pass values as variables, so that the text stays the same")));
+            return Err(raise(
+                Error::input(format!(
+                    "the interpreter holds over {MOST_LINES} lines of functions and closures"
+                ))
+                .help("pass values as variables, so that the text stays the same"),
+            ));
         }
-        let (whole, padded) = (self.history.clone() + text, format!("{}{}{text}", self.imports, "\n".repeat(lines)));
+        let (whole, padded) =
+            (self.history.clone() + text, format!("{}{}{text}", self.imports, "\n".repeat(lines)));
         sources.forget_after(&sources.script, lines);
-        let mut ast = sources.add(&self.engine, &self.scope, &sources.script, &whole, String::new(), &padded)?;
+        let mut ast =
+            sources.add(&self.engine, &self.scope, &sources.script, &whole, String::new(), &padded)?;
         let names = sources.scanner.parameter_names();
         self.session.parameters.borrow_mut().expect(names, self.session.mode).map_err(raise)?;
         ast.set_source(&*sources.script.to_string_lossy());

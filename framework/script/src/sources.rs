@@ -233,9 +233,9 @@ impl ModuleResolver for Importer {
     ) -> Outcome<Shared<Module>> {
         let sources = &self.session.sources;
         let importer = importer.map_or(sources.script.as_path(), Path::new);
-        let (path, contents) = self
-            .find(importer, name)
-            .map_err(|error| Box::new(EvalAltResult::ErrorInModule(name.to_owned(), raise(error), position)))?;
+        let (path, contents) = self.find(importer, name).map_err(|error| {
+            Box::new(EvalAltResult::ErrorInModule(name.to_owned(), raise(error), position))
+        })?;
         let noted = |found: &Imported| {
             sources.imported.borrow_mut().insert((importer.to_owned(), name.to_owned()), found.clone());
             Ok(found.1.clone())
@@ -254,7 +254,8 @@ impl ModuleResolver for Importer {
             None => {}
         }
         self.modules.borrow_mut().insert(identity.clone(), None);
-        let input = contents.map_or_else(|| Input::open(&path), |own| Ok(Input::from_bytes(&path.to_string_lossy(), own)));
+        let input = contents
+            .map_or_else(|| Input::open(&path), |own| Ok(Input::from_bytes(&path.to_string_lossy(), own)));
         let module = input
             .map_err(raise)
             .and_then(|input| sources.compile_input(engine, &path, &input))

@@ -141,8 +141,9 @@ impl View {
     /// The start of a buffer as an array with the last axis fastest. `shape` is the support's,
     /// followed by the number of components if the field has any.
     pub fn dense<T: Element>(buffer: &Buffer<T>, shape: &[usize]) -> Self {
-        let strides: Vec<usize> = (1..=shape.len()).map(|next| shape[next..].iter().product()).collect();
-        Self::strided(buffer, T::TYPE, 0, shape, &strides)
+        let mut strides = [1; MAX_RANK];
+        (1..shape.len().min(MAX_RANK)).rev().for_each(|axis| strides[axis - 1] = strides[axis] * shape[axis]);
+        Self::strided(buffer, T::TYPE, 0, shape, &strides[..shape.len().min(MAX_RANK)])
     }
 
     /// The same layout, `offset` elements into the buffer.

@@ -145,15 +145,19 @@ fn watch_for_panics() {
 /// # Safety
 /// `reply` belongs to the running call.
 unsafe fn guard(reply: Reply, body: impl FnOnce() -> Result<Value>) -> Status {
-    let result = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|payload| {
+    let answered = || match body() {
+        Ok(Value::Null) => Status::OK,
+        // SAFETY: the caller's promise.
+        other => unsafe { answer(reply, other) },
+    };
+    catch_unwind(AssertUnwindSafe(answered)).unwrap_or_else(|payload| {
         let mut error = Error::from_panic(&*payload);
         if let Some(place) = PANIC_PLACE.lock().unwrap_or_else(PoisonError::into_inner).take() {
             error.message = format!("{} (at {place})", error.message);
         }
-        Err(error)
-    });
-    // SAFETY: the caller's promise.
-    unsafe { answer(reply, result) }
+        // SAFETY: the caller's promise.
+        unsafe { answer(reply, Err(error)) }
+    })
 }
 
 /// # Safety

@@ -24,9 +24,16 @@ pub unsafe fn slice<'a, T>(data: *const T, len: usize) -> &'a [T] {
 
 /// # Safety
 /// `text` is valid for `'a`.
+#[inline]
 pub unsafe fn read_str<'a>(text: RawStr) -> Cow<'a, str> {
     // SAFETY: the caller's promise.
-    String::from_utf8_lossy(unsafe { slice(text.data, text.len) })
+    let bytes = unsafe { slice(text.data, text.len) };
+    // SAFETY: ASCII is UTF-8, and far quicker to recognise in a short name.
+    if bytes.is_ascii() {
+        unsafe { str::from_utf8_unchecked(bytes) }.into()
+    } else {
+        String::from_utf8_lossy(bytes)
+    }
 }
 
 /// Calls `borrower` with the borrowed form of `value`.
@@ -151,12 +158,36 @@ pub unsafe fn answer(reply: Reply, result: Result<Value>) -> Status {
 
 /// Makes a call that takes a reply, and gives what it sent.
 pub fn ask(call: impl FnOnce(Reply) -> Status) -> Result<Value> {
-    unsafe extern "C" fn receive(receiver: *mut c_void, value: *const RawValue) {
-        // SAFETY: the receiver is `sent` below, and the sender lends a valid tree.
-        unsafe { *receiver.cast::<Result<Value>>() = read(value) };
+    let mut answer = Answer::default();
+    let status = call(answer.reply());
+    answer.finish(status)
+}
+
+/// Where a call's reply goes. Most calls send none.
+#[derive(Default)]
+pub struct Answer(Option<Box<Result<Value>>>);
+
+impl Answer {
+    /// It is valid until this is moved.
+    #[inline]
+    pub fn reply(&mut self) -> Reply {
+        unsafe extern "C" fn receive(receiver: *mut c_void, value: *const RawValue) {
+            // SAFETY: the receiver is an answer, and the sender lends a valid tree.
+            unsafe { (*receiver.cast::<Answer>()).0 = Some(Box::new(read(value))) };
+        }
+        Reply { receiver: std::ptr::from_mut(self).cast(), send: receive }
     }
-    let mut sent: Result<Value> = Ok(Value::Null);
-    let status = call(Reply { receiver: (&raw mut sent).cast(), send: receive });
+
+    #[inline]
+    pub fn finish(self, status: Status) -> Result<Value> {
+        match self.0 {
+            None if status == Status::OK => Ok(Value::Null),
+            sent => conclude(status, sent.map_or(Ok(Value::Null), |own| *own)),
+        }
+    }
+}
+
+fn conclude(status: Status, sent: Result<Value>) -> Result<Value> {
     if status == Status::OK {
         return sent;
     }

@@ -68,7 +68,7 @@ impl Queues {
             return self.kernels.get().into_iter().flatten().try_for_each(|&kernel| {
                 let arguments = vec![
                     Argument::Buffer(list, access::UPDATE),
-                    Argument::Bytes(bytes_of(&(count as u64)).to_vec()),
+                    Argument::Bytes(bytes_of(&(count as u64)).into()),
                     Argument::Buffer(words, access::UPDATE),
                 ];
                 let blocks = [count.div_ceil(256) as u32, 1, 1];

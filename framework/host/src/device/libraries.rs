@@ -26,7 +26,9 @@ pub fn folders() -> Vec<PathBuf> {
     // The wheel puts the program in an environment's `bin`, and that need not be active.
     let own = std::env::current_exe().ok().and_then(|path| Some(path.parent()?.parent()?.to_owned()));
     let own = own.filter(|root| root.join("bin/consort").is_file());
-    for environment in own.into_iter().chain(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_setting)) {
+    for environment in
+        own.into_iter().chain(["VIRTUAL_ENV", "CONDA_PREFIX"].into_iter().filter_map(folder_setting))
+    {
         let libraries = environment.join("lib");
         let pythons = libraries.read_dir().into_iter().flatten().flatten();
         for python in pythons.filter(|entry| entry.file_name().to_string_lossy().starts_with("python3")) {

@@ -15,6 +15,7 @@ use std::str::FromStr;
 use std::sync::atomic::AtomicU32;
 
 use consort_sdk::{Error, Result};
+use smallvec::SmallVec;
 
 pub use cuda::{GpuInfo, gpus};
 pub use nvrtc::Nvrtc;
@@ -48,13 +49,13 @@ pub enum Operation {
 #[derive(Clone, Default)]
 pub struct Arguments {
     words: Vec<u128>,
-    sizes: Vec<usize>,
+    sizes: SmallVec<[usize; 8]>,
 }
 
 impl Arguments {
     /// For so many, and a struct among them.
     pub fn with_room(count: usize) -> Self {
-        Self { words: Vec::with_capacity(count + 16), sizes: Vec::with_capacity(count) }
+        Self { words: Vec::with_capacity(count + 16), sizes: SmallVec::with_capacity(count) }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -69,7 +70,7 @@ impl Arguments {
     }
 
     /// A pointer to each, for reading only.
-    fn pointers(&self) -> Vec<*mut c_void> {
+    fn pointers(&self) -> SmallVec<[*mut c_void; 16]> {
         let starts =
             self.sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size.div_ceil(16))));
         starts.map(|start| self.words[start..].as_ptr().cast_mut().cast()).collect()

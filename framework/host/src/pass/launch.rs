@@ -180,7 +180,7 @@ impl Pass {
             let watch = self
                 .runtime()
                 .watch_launch(&self.suspect, self.program.stores.iter().any(|store| store.checked))?;
-            bound.launch("store", blocks, vec![Argument::Bytes(bytemuck::bytes_of(&watch).to_vec())])?;
+            bound.launch("store", blocks, vec![Argument::Bytes(bytemuck::bytes_of(&watch).into())])?;
         } else if let Some(misfit) = bound.on_cpu(|pass| pass.store())? {
             refused = Err(self.suspect.explain(misfit, self.suspect.moment()));
         }
@@ -370,7 +370,9 @@ impl Bound<'_> {
             }
         };
         let slots = self.addresses()?;
-        let own = Argument::Bytes(cuda::arguments(&self.domain, self.key, slots.into_iter(), &self.uniforms));
+        let own = Argument::Bytes(
+            cuda::arguments(&self.domain, self.key, slots.into_iter(), &self.uniforms).into(),
+        );
         let (blocks, arguments) =
             ([u32::try_from(blocks).unwrap_or(u32::MAX), 1, 1], std::iter::once(own).chain(extra).collect());
         runtime.store().submit(Step::Launch {

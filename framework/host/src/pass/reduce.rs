@@ -27,7 +27,7 @@ pub struct Reduction<'a> {
 type Found = [f64; 4];
 
 fn value<T: Pod>(value: T) -> Argument {
-    Argument::Bytes(bytes_of(&value).to_vec())
+    Argument::Bytes(bytes_of(&value).into())
 }
 
 fn counted<'a>(block: &'a Block) -> impl Iterator<Item = f64> + 'a {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use consort_abi::{MemoryExtension, PluginTable, RawTime, RawView, Reply, Status};
-use consort_sdk::raw::{ask, lend, lend_str};
+use consort_sdk::raw::{Answer, ask, lend, lend_str};
 use consort_sdk::{Error, Fault, Result, Time, Value};
 
 use super::services::{self, Session};
@@ -62,23 +62,30 @@ impl Remote {
         self.poison.replace(Some(cause.clone()));
     }
 
+    #[inline]
     fn function<F>(&self, function: Option<F>, name: &str) -> Result<F> {
         needed(function, name).map_err(|error| error.within(&self.name))
     }
 
+    #[inline]
     fn call(&self, function: impl FnOnce(Reply) -> Status) -> Result<Value> {
         if let Some(error) = &*self.poison.borrow() {
             return Err(error.clone().within("it cannot be used after an earlier failure"));
         }
-        self.runtime.timed(&self.name, || ask(function)).map_err(|error| {
-            self.runtime.store().abandon_graph();
-            self.runtime.abandon_parcels();
-            let error = blame(&self.name, error);
-            if matches!(error.fault, Fault::Panic | Fault::Device) {
-                self.poison(&error);
-            }
-            error
-        })
+        let mut answer = Answer::default();
+        let status = self.runtime.timed(&self.name, || function(answer.reply()));
+        answer.finish(status).map_err(|error| self.recover(error))
+    }
+
+    #[cold]
+    fn recover(&self, error: Error) -> Error {
+        self.runtime.store().abandon_graph();
+        self.runtime.abandon_parcels();
+        let error = blame(&self.name, error);
+        if matches!(error.fault, Fault::Panic | Fault::Device) {
+            self.poison(&error);
+        }
+        error
     }
 
     pub fn configure(&self, parameters: &Value) -> Result<()> {
@@ -96,6 +103,7 @@ impl Remote {
         self.call(|reply| unsafe { contents(self.raw, reply) })
     }
 
+    #[inline]
     pub fn field(&self, name: &str) -> Result<RawView> {
         let field = self.function(self.table.field, "field")?;
         let mut view = RawView::default();

@@ -279,7 +279,7 @@ unsafe extern "C" fn launch(context: Context, launch: *const RawLaunch) -> Statu
     let step = unsafe {
         let RawLaunch { kernel, blocks, threads, shared_bytes, arguments, argument_count } = *launch;
         let arguments = slice(arguments, argument_count).iter().map(|argument| match argument.buffer {
-            Handle(0) => Argument::Bytes(slice(argument.data, argument.data_len).to_vec()),
+            Handle(0) => Argument::Bytes(slice(argument.data, argument.data_len).into()),
             buffer => Argument::Buffer(buffer, argument.access),
         });
         Step::Launch { kernel, blocks, threads, shared_bytes, arguments: arguments.collect() }

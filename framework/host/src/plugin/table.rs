@@ -35,6 +35,7 @@ pub unsafe fn read(exported: *const PluginTable) -> Result<PluginTable> {
 }
 
 /// One of a table's functions, which is about to be called.
+#[inline]
 pub fn needed<F>(function: Option<F>, name: &str) -> Result<F> {
     function.ok_or_else(|| {
         Error::input(format!("its table has no function `{name}`"))

@@ -12,7 +12,7 @@ use crate::device::{Arguments, Id, Module, Operation};
 #[derive(PartialEq)]
 pub enum Argument {
     Buffer(Handle, u32),
-    Bytes(Vec<u8>),
+    Bytes(smallvec::SmallVec<[u8; 16]>),
 }
 
 /// Work on buffers, before they have addresses.

@@ -120,7 +120,8 @@ fn triples(positions: &Array) -> Result<Vec<[f64; 3]>> {
 
 impl Recorder {
     fn is_in_trial(&self) -> bool {
-        self.simulation.upgrade().is_some_and(|own| !own.writes_frames()) || !self.in_trial.borrow().seconds.is_empty()
+        self.simulation.upgrade().is_some_and(|own| !own.writes_frames())
+            || !self.in_trial.borrow().seconds.is_empty()
     }
 
     /// Keeps a frame in memory, if it is small and its elements stay the same.
@@ -131,7 +132,8 @@ impl Recorder {
             (subject, prepared) => {
                 let expression = &prepared.as_ref().expect("a task is prepared before it is done").0;
                 let is_kept = expression.over().with_support(|support| {
-                    let is_ragged = matches!(support, Support::Points(Points { ids: Some(_), .. })) || expression.is_filtered();
+                    let is_ragged = matches!(support, Support::Points(Points { ids: Some(_), .. }))
+                        || expression.is_filtered();
                     let size = support.shape().iter().product::<usize>() * expression.values.len();
                     size <= MOST_VALUES && (!is_ragged || matches!(subject, Subject::Probes(..)))
                 })?;
@@ -379,7 +381,10 @@ impl Activity for Recorder {
         };
         let kept = Option::from_value(saved.take("in_trial"))?.map(TrialFrames::load).transpose()?;
         self.in_trial.replace(kept.unwrap_or_default());
-        Option::from_value(saved.take("opened"))?.map(opened).transpose().map(|opened| drop(self.opened.replace(opened)))
+        Option::from_value(saved.take("opened"))?
+            .map(opened)
+            .transpose()
+            .map(|opened| drop(self.opened.replace(opened)))
     }
 
     fn memory(&self) -> u64 {
@@ -479,12 +484,8 @@ impl RecordingHandle {
                 Array::column(Data::F64(times[after - 1..=after].to_vec())).with_unit(second()),
                 shelf.frame(after)?.array()?.grid,
             );
-            let value = Series::new(
-                &ends,
-                shelf.frames(after - 1..after + 1)?.array()?,
-                [&Datum::Null; 3],
-            )?
-            .at(time)?;
+            let value = Series::new(&ends, shelf.frames(after - 1..after + 1)?.array()?, [&Datum::Null; 3])?
+                .at(time)?;
             Ok(if let Datum::Array(mut array) = value {
                 (array.grid = grid, Datum::Array(array)).1
             } else {

@@ -214,7 +214,9 @@ impl Sim {
         let tasks: Vec<_> = tasks.into_iter().collect();
         // Going back ends a series, but any other task would stay.
         if self.is_on_trial.get() && tasks.iter().any(|task| task.stage != Stage::Series) {
-            return Err(Error::input("a trial cannot change the schedule").help("do that once, before the trials"));
+            return Err(
+                Error::input("a trial cannot change the schedule").help("do that once, before the trials")
+            );
         }
         let tasks = self.session.arrange(|checked| self.core.schedule(tasks, checked))?;
         let mut if_idle = self.session.if_idle.borrow_mut();

@@ -38,7 +38,8 @@ fn trial(call: &Call, simulation: &Rc<Sim>, arguments: &[&mut Dynamic]) -> Resul
         return result;
     }
     let returned = simulation.moving("the end of a trial", || {
-        let (branch, has_frames, _whole) = (simulation.branch.get(), simulation.has_frames.get(), Shield::raise());
+        let (branch, has_frames, _whole) =
+            (simulation.branch.get(), simulation.has_frames.get(), Shield::raise());
         simulation.restore(simulation.before_trial.take())?;
         simulation.branch.set(branch);
         simulation.has_frames.set(has_frames);
