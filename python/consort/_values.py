@@ -56,7 +56,7 @@ def decode(value: Any, arrays: list[NDArray[Any]]) -> Any:
             return {key: decode(item, arrays) for key, item in value["entries"].items()}
         case "table":
             return Table({name: decode(column, arrays) for name, column in value["columns"].items()})
-    return Opaque(value.get("text", value["type"]))
+    return Opaque(str(value.get("text", value["type"])))
 
 
 def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
@@ -97,7 +97,7 @@ def _as_column(values: Any) -> Any:
 
 
 def _encode_array(values: Any, unit: str, grid: dict[str, Any] | None, arrays: list[NDArray[Any]]) -> Any:
-    array = values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    array = np.ma.filled(values.astype(float), np.nan) if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
     if array.dtype.kind == "M":
         array = np.datetime_as_string(array)
     elif array.dtype.kind == "m":

@@ -115,4 +115,5 @@ with consort.Interpreter(device="cpu") as rhai:
     assert not any(f" {own[8:-1]} " in ports for own in held if own.startswith("socket"))
 
 page = (EXAMPLES.parents[1] / "docs/python.md").read_text()
-exec("".join(block.split("```")[0] for block in page.split("```python\n")[1:]))
+Path("manual.py").write_text("".join(block.split("```")[0] for block in page.split("```python\n")[1:]))
+assert 290 < runpy.run_path("manual.py")["warmest"] < 300

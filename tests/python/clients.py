@@ -9,7 +9,7 @@ EXAMPLES = SOURCE / "examples"
 sys.path.insert(0, str(SOURCE))
 os.environ.update(CONSORT_BINARY=sys.argv[1], PYTHONPATH=str(SOURCE))
 
-import consort  # noqa: E402
+import consort
 
 __all__ = ["EXAMPLES", "consort", "raises"]
 
