@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
     let mut trials = named_trials![
         the_header_is_in_step[Cpp],
         a_faulty_plugin_fails_each_check[Cpp],
+        each_kind_of_parameter_crosses_in_one_form[Cpp],
         a_plugin_that_cannot_load_is_refused[Cpp],
         a_plugin_from_before_a_function_loads[Cpp],
         plugins_are_installed_required_and_removed[Cpp],
@@ -89,6 +90,12 @@ fn a_faulty_plugin_fails_each_check(sandbox: Sandbox) {
         ("How many there are", "", "manifest", "`count` has no help"),
         ("\"default\": 4", "\"default\": 0", "manifest", "a default would be refused"),
         ("\"unit\": \"K\"", "\"unit\": \"Kelvins\"", "manifest", "Kelvins"),
+        (
+            "\"engines\"",
+            "\"scripts\": [{\"path\": \"a.rhai\", \"text\": \"import `b`;\"}], \"engines\"",
+            "workflows",
+            "must ship",
+        ),
         ("\"lag\", \"help\"", "\"lags\", \"help\"", "its case", "`lag`"),
     ] {
         fails(check(&[("FROM", from), ("TO", to)], "cpu"), name, cause);
@@ -99,16 +106,35 @@ fn a_faulty_plugin_fails_each_check(sandbox: Sandbox) {
         ("hang", "cpu --timeout 1s", "its case", "did not end in 1 s"),
         ("converts one way", "cpu", "units", "`reading` was set to"),
         ("crash on a parameter", "cpu", "bad parameters", "with `spacing` as 1e30 m: it crashed"),
+        ("crash in a step", "cpu", "bad parameters", "with `count` as 1: it crashed"),
+        ("reads", "cpu", "its case", "none.txt"),
         ("silent refusal", "cpu", "bad parameters", "no message"),
         ("chance", "cpu", "determinism", "in two runs, `reading` at 7"),
         ("forgets", "cpu", "save and load", "goes on from the state"),
         ("takes anything", "cpu", "save and load", "an empty state"),
         ("heap", "cpu", "leaks", "5.0 kB"),
         ("buffer", "cpu", "leaks", "unreleased"),
+        ("stale", "cuda", "CPU against GPU", "on the CPU"),
         ("kernel", "cuda", "CPU against GPU", "`reading` at 7"),
     ] {
         fails(check(&[("FAULT", fault)], device), name, cause);
     }
+    fails(
+        run_with(&sandbox, &[("FAULT", "never steps")], "plugin check p.so --device cpu"),
+        "its case",
+        "rather not",
+    );
+}
+
+fn each_kind_of_parameter_crosses_in_one_form(sandbox: Sandbox) {
+    build_faulty(&sandbox, "");
+    let extra = r#""parameters": [{"name": "extra", "help": "", "default": 1, "kind": {"type": "per_axis", "item": {"type": "number"}}},"#;
+    sandbox.write(
+        "s.rhai",
+        "for extra in [(), 2, [1, 2, 3], arange(3)] { simulation().add(\"starter\", #{ extra: extra }); }",
+    );
+    let settings = [("FAULT", "shows"), ("FROM", "\"parameters\": ["), ("TO", extra)];
+    run_with(&sandbox, &settings, "run s.rhai --plugin p.so --device cpu").succeeds(&[&"kind 7\n".repeat(4)]);
 }
 
 fn a_plugin_that_cannot_load_is_refused(sandbox: Sandbox) {
@@ -136,6 +162,8 @@ fn a_plugin_that_cannot_load_is_refused(sandbox: Sandbox) {
         ("\"format\": 1", "\"format\": 2", "format 2"),
         ("\"format\": 1,", "\"format\": 1", "line 1"),
         ("\"gpu\"", "\"GPU\"", "unknown field `GPU`"),
+        ("\"integer\"", "\"choice\", \"options\": [], \"lenght\": 2", "unknown field `lenght`"),
+        ("\"gpu\"", "\"commands\": [{\"name\": \"go\"}], \"gpu\"", "no function `command`"),
         ("0.1.0", "first", "not three numbers"),
         ("\"ambient\"", "\"reading\"", "`reading` is declared twice"),
         ("\"starter\"", "\"../up\"", "not a name"),
@@ -148,6 +176,9 @@ fn a_plugin_that_cannot_load_is_refused(sandbox: Sandbox) {
         refused(&[("FROM", from), ("TO", to)], cause, "help:");
     }
     assert!(!sandbox.path("data").exists());
+    build_faulty(&sandbox, "-DNEEDED=absent -- -L. -labsent -Wl,-rpath,$ORIGIN");
+    sandbox.run("plugin install p.so").fails(2, &["plugins/starter.so", "needs the library libabsent.so"]);
+    sandbox.run("list").succeeds(&[]);
 }
 
 fn a_plugin_from_before_a_function_loads(sandbox: Sandbox) {

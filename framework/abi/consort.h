@@ -10,6 +10,9 @@
  *            threads at the same time, so guard any global state. Call the host only inside such a call and on its thread.
  * Failure    A call that does not return CONSORT_OK sends its reply a map with `message` and, if it has them, `help` and
  *            `parameter`. The host's functions keep theirs for `last_error`. Nothing may unwind or longjmp across a call.
+ * Values     A parameter or an argument comes by its kind: `bool`, `integer` and `text` as such, `number` as a float, `path` and
+ *            `choice` as text. A `list` or a `per_axis` is an array of doubles if it has numbers, and else a list; `array` is
+ *            an array of doubles; `record`, `named` and `table` are maps. One that is optional and left out is null.
  * Growth     Tables only gain functions at their end. A plugin loads if its major version is the host's, and its minor
  *            no later.
  */
@@ -105,12 +108,13 @@ typedef struct {
     void (*progress)(void *context, ConsortStr task, double fraction);
     /* Whether the user has asked to stop. Any thread. */
     bool (*cancelled)(void *context);
-    /* Whether `advance` should return after the whole step that it has just finished. */
+    /* Whether `advance` should return after the whole step that it has just finished. For an instance that has
+     * joined the ranks it waits for them all, so each must ask as often. */
     bool (*should_yield)(void *context);
     /* Runs the task for each index below `count` on the host's threads, and waits for them all. A task may call only
      * the functions that say "any thread". */
     void (*parallel_for)(void *context, size_t count, ConsortTask task);
-    /* Replies with a file's decoded text, and records its hash in the run's manifest. */
+    /* Replies with a file's decoded text, and records its hash in the run's manifest. If it fails, it sends nothing. */
     ConsortStatus (*read_text)(void *context, ConsortStr path, ConsortReply reply);
     /* The same for its bytes, as an array. */
     ConsortStatus (*read_bytes)(void *context, ConsortStr path, ConsortReply reply);
@@ -152,7 +156,8 @@ typedef struct {
     const void *(*extension)(ConsortStr name, uint32_t revision);
 } ConsortHost;
 
-/* What a plugin offers. `describe`, `create`, `contents`, `field` and `destroy` are needed; the others may be null. */
+/* What a plugin offers. `describe`, `create`, `contents`, `field` and `destroy` are needed, and `configure` and `command`
+ * if the manifest has a use for them. The others may be null. */
 typedef struct {
     uint32_t abi_major, abi_minor;
     /* Of this table as the plugin knows it. Functions beyond that count as null. */
@@ -163,7 +168,8 @@ typedef struct {
      * stores in `instance`, and may keep `host` and `context` until `destroy` returns. If it fails, `destroy` is not called. */
     ConsortStatus (*create)(ConsortStr engine, const ConsortHost *host, void *context, const ConsortValue *parameters,
                             void **instance, ConsortReply reply);
-    /* Gives all the parameters again, after a changeable one has changed. Copy what is to be kept. */
+    /* Gives the parameters again, after a changeable one has changed. Copy what is to be kept. Those of the kinds `any` and
+     * `any_table` may be large, and are null here if they are optional and not changeable. */
     ConsortStatus (*configure)(void *instance, const ConsortValue *parameters, ConsortReply reply);
     /* Replies with the instance's supports, and the fields that it adds to the manifest's: a tree, or the text of JSON. */
     ConsortStatus (*contents)(void *instance, ConsortReply reply);

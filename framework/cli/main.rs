@@ -131,7 +131,9 @@ fn conclude(result: Result<u8, Failure>) -> u8 {
 
 /// The same after a panic, on whichever rank.
 fn confess() -> u8 {
-    _ = writeln!(std::io::stderr(), "error: Consort itself failed; please report it, with the script");
+    const MESSAGE: &str = "Consort itself failed; please report it, with the script";
+    client::report(&Failure::from(Error::failed(MESSAGE)));
+    _ = writeln!(std::io::stderr(), "error: {MESSAGE}");
     1
 }
 

@@ -23,6 +23,7 @@ from numpy.typing import NDArray
 from ._errors import ConsortWarning, Died, exception_for
 
 PROTOCOL = 1
+STOPPED = 75
 # An interrupt that is given this often kills the process.
 PATIENCE = 3
 
@@ -60,6 +61,21 @@ def _end(process: "subprocess.Popen[bytes]", owner: int, seconds: float) -> None
         process.stdout.close()
 
 
+_living: "weakref.WeakSet[Connection]" = weakref.WeakSet()
+
+
+def _disown() -> None:
+    """A forked child must not hold the pipes open, or neither side would see the other end."""
+    with open(os.devnull, "r+b") as nothing:
+        for connection in _living:
+            for pipe in (connection.process.stdin, connection.process.stdout):
+                if pipe and not pipe.closed:
+                    os.dup2(nothing.fileno(), pipe.fileno(), inheritable=False)
+
+
+os.register_at_fork(after_in_child=_disown)
+
+
 class Connection:
     def __init__(self, arguments: Sequence[str]) -> None:
         try:
@@ -73,6 +89,7 @@ class Connection:
         self._requests: IO[bytes] = self.process.stdin
         self._answers: Any = self.process.stdout
         self._owner = os.getpid()
+        _living.add(self)
         self._finalizer = weakref.finalize(self, _end, self.process, self._owner, 60)
         self._warnings: list[str] = []
         self.folder: Path | None = None
@@ -176,8 +193,8 @@ class Connection:
                 self.folder = Path(message["folder"])
         return None
 
-    def finish(self) -> int:
-        """Waits for the end, and gives the exit status unless there is an error to raise."""
+    def finish(self, may_fail: bool = False) -> int:
+        """Waits for the end, and gives the exit status unless there is an error to raise. A sweep's members `may_fail`."""
         errors = []
         with self.exchange():
             with contextlib.suppress(BrokenPipeError):
@@ -189,7 +206,7 @@ class Connection:
         if errors:
             errors[0].folder = self.folder
             raise errors[0]
-        if status < 0:
+        if status not in (0, STOPPED) and not (status == 1 and may_fail):
             raise self.death()
         return status
 

@@ -50,4 +50,7 @@ class ConsortWarning(UserWarning):
 def exception_for(error: dict[str, Any]) -> ConsortError:
     kind = InputError if error["kind"] == "input" else RunError
     places = [Place(own["file"], own["line"], own["column"], own["text"]) for own in error["places"]]
-    return kind(error["text"].removeprefix("error: "), error["message"], error["help"], places)
+    text = error["text"].removeprefix("error: ")
+    if "--force" in text:
+        text += " (in Python, out= and force=True)"
+    return kind(text, error["message"], error["help"], places)

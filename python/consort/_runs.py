@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._connection import Connection
+from ._connection import STOPPED, Connection
 from ._errors import RunError
 from ._values import Quantity
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     import xarray
 
 PathLike = str | os.PathLike[str]
-STOPPED = 75
 
 
 @dataclass
@@ -29,6 +28,8 @@ class _Results:
 
     def __post_init__(self) -> None:
         self.folder = Path(self.folder).absolute()
+        if not (self.folder / "report.html").is_file():
+            raise FileNotFoundError(f"{self.folder} holds no finished run")
 
     def open(self, group: str | None = None) -> "xarray.Dataset":
         """A group of results.zarr, such as "simulation_2". Values are read when they are used."""
@@ -121,7 +122,8 @@ def _listed(name: str, values: Any) -> str:
 
 
 def _each(values: Any) -> Iterable[Any]:
-    return list(values.value if isinstance(values, Quantity) else values)
+    bare = values.value if isinstance(values, Quantity) else values
+    return list(bare) if isinstance(bare, Iterable) else [bare]
 
 
 def flags(**options: Any) -> list[str]:
@@ -137,7 +139,7 @@ def flags(**options: Any) -> list[str]:
 def _complete(command: str, script: PathLike, parameters: Mapping[str, Any] | None, options: list[str]) -> Path:
     settings = [f"--set={name}={_spelt(value)}" for name, value in (parameters or {}).items() if value is not None]
     connection = Connection([command, "--json", *settings, *options, "--", os.fspath(script)])
-    if connection.finish() == STOPPED or connection.folder is None:
+    if connection.finish(may_fail=command == "sweep") == STOPPED or connection.folder is None:
         error = RunError(f"the {command} was stopped, and can go on in {connection.folder}")
         error.folder = connection.folder
         raise error

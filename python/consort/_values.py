@@ -1,13 +1,18 @@
 """Values as Python has them, and as they cross."""
 
+import datetime
 import math
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,9 +29,22 @@ class Quantity:
     def __str__(self) -> str:
         return f"{self.value} {self.unit}".rstrip()
 
+    def __format__(self, style: str) -> str:
+        return f"{self.value:{style}} {self.unit}".rstrip()
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(self.value, dtype=dtype, copy=copy) if copy else np.asarray(self.value, dtype=dtype)
+
 
 class Table(dict[str, Any]):
     """Columns by name, each an array or a `Quantity`."""
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """With units in the headings, as in "time [s]"."""
+        import pandas
+
+        headings = [f"{name} [{own.unit}]" if isinstance(own, Quantity) else name for name, own in self.items()]
+        return pandas.DataFrame(dict(zip(headings, map(np.asarray, self.values()), strict=True)))
 
 
 @dataclass(frozen=True)
@@ -63,6 +81,10 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     """It adds to `arrays` those that are to follow the request."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         value = value.item()
+    if isinstance(value, datetime.date):
+        value = value.isoformat()
+    elif isinstance(value, datetime.timedelta):
+        value = Quantity(value.total_seconds(), "s")
     if value is None or isinstance(value, bool | str):
         return value
     if isinstance(value, int):
@@ -78,8 +100,7 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     if isinstance(value, Quantity):
         return _encode_array(value.value, value.unit, value.grid, arrays)
     if isinstance(value, Table) or hasattr(value, "columns"):
-        columns = {str(name): _as_column(value[name]) for name in value}
-        return {"type": "table", "columns": {name: encode(column, arrays) for name, column in columns.items()}}
+        return {"type": "table", "columns": dict(_encode_column(str(name), value[name], arrays) for name in value)}
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
         return {"type": "map", "entries": {key: encode(item, arrays) for key, item in value.items()}}
     # xarray keeps a unit among its attributes, and Pint beside the magnitude.
@@ -92,8 +113,14 @@ def encode(value: Any, arrays: list[NDArray[Any]]) -> Any:
     )
 
 
-def _as_column(values: Any) -> Any:
-    return np.asarray(values) if isinstance(values, list | tuple) else values
+def _encode_column(heading: str, values: Any, arrays: list[NDArray[Any]]) -> tuple[str, Any]:
+    """A heading may have a unit, as in a CSV file."""
+    try:
+        if not isinstance(values, Quantity) and (found := re.fullmatch(r"(.*?)\s*\[(.*)\]", heading)):
+            return found[1], _encode_array(values, found[2], None, arrays)
+        return heading, encode(np.asarray(values) if isinstance(values, list | tuple) else values, arrays)
+    except TypeError as error:
+        raise TypeError(f"the column {heading!r}: {error}") from None
 
 
 def _encode_array(values: Any, unit: str, grid: dict[str, Any] | None, arrays: list[NDArray[Any]]) -> Any:
@@ -102,11 +129,13 @@ def _encode_array(values: Any, unit: str, grid: dict[str, Any] | None, arrays: l
         array = np.datetime_as_string(array)
     elif array.dtype.kind == "m":
         array, unit = array / np.timedelta64(1, "s"), "s"
+    elif array.dtype.kind == "O" and array.size and all(isinstance(own, datetime.date) for own in array.flat):
+        array = np.array([own.isoformat() for own in array.flat]).reshape(array.shape)
     if array.dtype.kind in "UOT" and not unit and all(isinstance(text, str) for text in array.flat):
         texts = array.ravel().tolist()
         return {"type": "texts", "shape": array.shape, "values": texts} if array.ndim else texts[0]
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"a script cannot take values of type {array.dtype}; convert them, as with .astype(float)")
+        raise TypeError(f"a script cannot take values of type {array.dtype}; give numbers, dates or text, with NaN or '' for a gap")
     if array.ndim == 0:
         return {"type": "number", "value": repr(float(array)), "unit": unit} if unit else encode(array.item(), arrays)
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):

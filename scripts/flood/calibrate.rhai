@@ -7,9 +7,10 @@ import "shared/calibrating" as parts;
 let terrain = param("terrain", (), "A raster (.tif, .asc) or a mesh (.msh, .2dm)");
 let land_cover = param("land_cover", (), "A raster of classes, as whole numbers");
 let classes = param("classes", (), "A CSV file with each `class`, its `low` and `high` n, and perhaps a `name`; equal ends fix it. By default each lies between 0.01 and 0.2");
+let unclassified = param("unclassified", 0.04, "The n of ground where the land cover has no data");
 let gauges = param("gauges", (), "A CSV file of name, x and y");
 let observed = param("observed", (), "A CSV file of time (s, or dates), and a column of levels (m) under each gauge's name; blanks are gaps");
-let start = param("start", (), "The date at which the run starts, if files have dates; by default the first observed");
+let start = param("start", (), "The date at which the run starts, if files have dates; by default the first of the inflow, or else of the rain or the levels");
 let inflow = param("inflow", (), "A discharge in m³/s, or a CSV file of time (s) and discharge");
 let inflow_at = param("inflow_at", (), "The place where it enters: x,y in metres, or a GeoJSON file");
 let rain = param("rain", (), "A rate in mm/h, or a CSV file of time (s) and rate");
@@ -26,23 +27,27 @@ if terrain != () && inflow == () && rain == () { throw "give `inflow` or `rain`"
 if array(sizes).min() <= 0 { throw "`sizes` must be above zero"; }
 
 let site = if terrain == () { parts::example() } else { #{
-    terrain: read(terrain), land_cover: read(land_cover), gauges: study::gauges(gauges), observed: parts::levels(observed), outlets: outlets,
+    terrain: read(terrain), land_cover: read(land_cover), gauges: study::gauges(gauges), observed: parts::levels(observed, study::gauges(gauges)), outlets: outlets,
     inflow: study::number_or_file(inflow, "m^3/s"), inflow_at: if inflow != () { study::place(inflow_at, false) }, classes: (),
 } };
 if classes != () { site.classes = read(classes); }
 site += #{ rain: study::number_or_file(rain, "mm/h"), level: study::number_or_file(level, "m"), scheme: scheme, cell_size: cell_size };
 let clock = site.observed.columns()[0];
-let calendar = #{ start: start ?? if type_of(site.observed[clock][0]) == "string" { site.observed[clock][0] } };
+let calendar = #{ start: start ?? parts::first_date(site) };
 let sim = simulation(calendar);
 site.observed[clock] = sim.time_of(site.observed[clock]);
 let end = end ?? site.observed[clock].max();
-let instants = site.observed[clock][(site.observed[clock] >= 0.s) & (site.observed[clock] <= end)];
+site.observed = site.observed.filter((site.observed[clock] >= 0.s) & (site.observed[clock] <= end));
+if site.observed.len == 0 || end <= 0.s { throw "no level was observed during the run; check the dates, `start` and `end`"; }
+parts::check_forcing(sim, site, end);
 
 // A cell's n is its classes' mean, by their shares of it. So a trial sets one field, on the mesh that is there.
 let covers = parts::covers(site);
-let roughness = |values| covers.reduce(|sum, own| sum + own.share * (values.get(own.name) ?? own.low), 0.0);
 let river = parts::add_river(sim, site, 1);
-let levels = sim.record(river.gauge_level, #{ at: instants });
+let rest = parts::uncovered(river, covers);
+if rest.max() > 0 { warn(`the land cover has no data for ${select(rest > 0, 1, 0).sum()} cells, which take n = ${unclassified}`); }
+let roughness = |values| max(1e-4, covers.reduce(|sum, own| sum + own.share * (values.get(own.name) ?? own.low), rest * unclassified));
+let levels = sim.record(river.gauge_level, #{ at: site.observed[clock] });
 let names = river.gauges().name;
 let simulate = |values| {
     river.manning = roughness.call(values);
@@ -62,7 +67,7 @@ for name in observed.columns().extract(1) {
     plot(`The level at ${name}`, fitted.time, fitted[name], #{ label: "fitted", x_label: "time" });
     plot(`The level at ${name}`, observed[observed.columns()[0]], observed[name], #{ label: "observed", style: "points" });
 }
-write("gauges.csv", fitted);
+write("fitted.csv", fitted);
 write("manning.tif", river.raster("manning"));
 write("manning.csv", table(covers.map(|own| #{ "class": own["class"], name: own.name, manning: fit.best.get(own.name) ?? own.low })).select(["class", "name", "manning"]));
 for name in ranges.keys() { report(`manning_${name}`, fit.best[name]); }

@@ -8,11 +8,9 @@
 private fn columns_of(data) {
     let kind = type_of(data);
     if kind == "recording" {
-        // Probes have names, and other recordings have only an order.
-        let rows = ();
-        try { rows = data.table(); } catch { }
-        let values = data.values;
-        return #{ time: data.time, values: split_columns(values), names: if rows != () { rows.columns().extract(1) } else { [] }, is_named: false };
+        // Probes may have names, and other recordings have only an order.
+        let names = data.labels;
+        return #{ time: data.time, values: split_columns(data.values), names: names, is_named: names.len > 0 && names[0] != "probe_0" };
     }
     if kind == "series" { return #{ time: data.time, values: split_columns(data.values), names: [], is_named: false }; }
     if kind != "table" { return #{ time: (), values: split_columns(array(data)), names: [], is_named: false }; }
@@ -83,13 +81,18 @@ fn align(model, observed) {
     for (partner, n) in pairing(model, observed) {
         let own = model.values[partner];
         let seen = observed.values[n];
+        // A column of nothing but gaps has no unit.
+        if seen.len > 0 && type_of(seen[0]) == "string" && seen.to_list().all(|text| text in ["", "NA"]) || !seen.is_finite().any() { continue; }
         let between = (own[places.rows] + places.shares * (own[next] - own[places.rows])).to(seen.unit);
         let rows = table().with_column("column", arange(count) * 0 + n);
         if is_timed { rows.time = observed.time; }
-        rows = rows.with_column("model", between).with_column("observed", seen).filter((places.shares >= 0) & between.is_finite() & seen.is_finite());
+        rows = rows.with_column("model", between).with_column("observed", seen).filter((places.shares >= 0) & seen.is_finite());
+        if !rows.model.is_finite().all() { throw "the model is not finite where there is an observation"; }
         pairs = if pairs == () { rows } else { concat(pairs, rows) };
     }
-    if pairs.len == 0 { throw "no observation that is a number falls within the model's times"; }
+    if pairs == () || pairs.len == 0 { throw "no observation that is a number falls within the model's times"; }
+    let outside = select(places.shares < 0, 1, 0).sum();
+    if outside > 0 { warn(`${outside} of ${count} observed times lie outside the model's, and are skipped`); }
     pairs
 }
 
@@ -109,7 +112,7 @@ private fn mean_score(model, observed, score) {
     for column in pairs.group("column", #{ rows: "count" }).column.to_list() {
         let own = pairs.filter(pairs.column == column);
         let unit = own.observed.unit;
-        if own.observed.max() == own.observed.min() { throw `the observations in column ${column + 1} never change, so they have no such score`; }
+        if own.observed.max() == own.observed.min() { throw "a column of observations never changes, so it has no such score"; }
         scores.push(score.call(own.model.value(unit), own.observed.value(unit)));
     }
     array(scores).mean()
@@ -138,10 +141,6 @@ private fn only_keys(given, known, what) {
     }
 }
 
-private fn unit_of(value) {
-    array([value]).unit
-}
-
 private fn bare(value) {
     array(value).value(array(value).unit).flatten()
 }
@@ -153,6 +152,7 @@ private fn range_of(name, given) {
     };
     only_keys(range, ["low", "high", "start", "log"], `the parameter "${name}"`);
     if "low" !in range || "high" !in range || !(range.low < range.high) { throw `"${name}" needs a low, and a high above that`; }
+    range.high = array(range.high).to(array(range.low).unit)[0];
     range.log = range.get("log") ?? false;
     if range.log && range.low <= 0 * range.low { throw `"${name}" is on a log scale, so its low must be above zero`; }
     let start = range.get("start");
@@ -179,7 +179,8 @@ private fn new_search(sim, parameters, objective, options, own_options) {
     let ranges = [];
     for name in names { ranges.push(range_of(name, parameters[name])); }
     settings += options;
-    if settings.tolerance <= 0 || settings.max_trials < names.len + 2 { throw `the tolerance must be above zero, and max_trials at least ${names.len + 2}`; }
+    if settings.tolerance <= 0 { throw "the tolerance must be above zero"; }
+    if settings.max_trials < names.len + 2 { throw `max_trials must be at least ${names.len + 2}`; }
     settings + #{
         sim: sim ?? simulation(), objective: objective, names: names, ranges: ranges, start: array(ranges.map(|own| own.share * 1.0)),
         tried: [], costs: [],
@@ -198,9 +199,9 @@ private fn attempt(shares) {
     let sim = this.sim;
     progress(this.name, min(this.costs.len / this.max_trials, 0.99));
     this.tried.push(shares);
-    // A field would be read only after the trial has gone back.
-    let found = sim.trial(|| { let found = objective.call(values); if found == () { () } else { array(found) } });
+    let found = sim.trial(|| objective.call(values));
     if found == () { throw "the objective gives nothing; end it with its value, and no semicolon"; }
+    found = array(found);
     if !found.is_finite().all() { throw `the objective is not finite at ${values}`; }
     found.flatten()
 }
@@ -222,7 +223,7 @@ private fn conclude(converged, label) {
     for (name, n) in this.names { plot(`${this.name}: ${name}`, trials.trial, trials[name], #{ x_label: "trial", style: "points", log_y: this.ranges[n].log }); }
     write(`${this.name}.csv`, trials);
     if costs.max() == costs.min() { throw "every trial gave the same: the objective must set the parameters in the model, and then run it"; }
-    if !converged { warn(`${this.name} has not converged in ${costs.len} trials: give more with max_trials, or narrower bounds`); }
+    if !converged { warn(`${this.name} has not converged within max_trials, ${this.max_trials}: raise that, or narrow the bounds`); }
     #{ best: this.values_at(best), cost: costs.min(), converged: converged, trials: trials }
 }
 

@@ -54,7 +54,10 @@ refuses(|| calibration::rmse(model, [1, 2, 3].m), "only one of the two has times
 refuses(|| calibration::rmse(model, series([1, 2].h, [1, 2].m)), "no observation");
 refuses(|| calibration::rmse(model, series([1, 2].s, [1, 2].s)), "cannot convert");
 refuses(|| calibration::rmse(model, series(["2026-01-01", "2026-01-02"], [1, 2].m)), "sim.time_of");
-refuses(|| calibration::nash_sutcliffe([1, 2], [3, 3]), "never change");
+refuses(|| calibration::rmse([1, gap, 3], [1, 20, 3]), "the model is not finite");
+let count = 0;
+refuses(|| calibration::minimise((), #{ x: [0, 1] }, |p| { count += 1; p.x }), "it changed the captured");
+refuses(|| calibration::nash_sutcliffe([1, 2], [3, 3]), "never changes");
 refuses(|| calibration::minimise((), #{ x: [2, 1] }, |p| p.x), "a high above");
 refuses(|| calibration::minimise((), #{ x: [0, 1] }, |p| 3, #{ name: "flat" }), "every trial gave the same");
 refuses(|| calibration::minimise((), #{ x: [0, 1] }, |p| gap), "not finite");

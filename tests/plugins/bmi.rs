@@ -57,15 +57,23 @@ fn what_a_model_cannot_do_is_refused(sandbox: Sandbox) {
     ] {
         run(parameters, "", "").fails(2, &[cause, "s.rhai:2"]);
     }
+    let claiming = |step: &str, more: &str| {
+        let script = format!(
+            "let sim = simulation(); let own = sim.add(\"bmi\", #{{ {tank}, config: \"tank.txt\", {more} }});"
+        );
+        sandbox.write("s.rhai", script + "sim.run(5.h); print(own.water__depth.min());");
+        super::run_with(&sandbox, &[("STEP", step)], "run s.rhai --device cpu")
+    };
+    claiming("0", "").fails(2, &["does not tell its time step"]);
+    claiming("0", "step: 5.h").succeeds(&["0.25 m"]);
+    claiming("0.1", "").fails(1, &["time is 101, and not 100.1"]);
 }
 
-/// The same load goes to the model through ctypes, with nothing of ours between.
 fn long_a_lake_loads_sedfluxs_crust(sandbox: Sandbox) {
     let folder = std::env::var("CONSORT_TEST_SEDFLUX").unwrap();
-    let sandbox = sandbox.with("CONSORT_BMI_PATH", &folder);
-    sandbox.write("crust.txt", "12, 8\n10000, 10000\n5000\n7e10\n");
+    let sandbox = sandbox.with("CONSORT_BMI_PATH", folder);
+    sandbox.write("crust.txt", "8, 12\n10000, 10000\n5000\n7e10\n");
     sandbox.script(include_str!("subsidence.rhai"), "--device cpu --out o").succeeds(&[]);
     let mut python = sandbox.command(std::env::var("CONSORT_TEST_PYTHON").unwrap().as_ref());
-    Ran::from(python.arg(ROOT.join("tests/plugins/subsidence.py")).arg(folder).output().unwrap())
-        .succeeds(&[]);
+    Ran::from(python.arg(ROOT.join("tests/plugins/subsidence.py")).output().unwrap()).succeeds(&[]);
 }

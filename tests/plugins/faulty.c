@@ -42,6 +42,8 @@ static ConsortStatus faulty_create(ConsortStr engine, const ConsortHost *host, v
     if (has("crash on a parameter") && consort_number(consort_get(parameters, "spacing")) > 1e20) abort();
     if (has("silent refusal") && consort_number(consort_get(parameters, "spacing")) > 1e20) return CONSORT_REFUSED;
     if (has("heap")) *(char *volatile *)instance = calloc(5000, 1);
+    if (has("reads")) return consort_pass_on(host, context, host->read_text(context, consort_str("none.txt"), reply), reply);
+    if (has("shows")) printf("kind %u\n", consort_get(parameters, "extra").kind);
     ConsortHandle lost;
     if (has("buffer")) host->buffer_create(context, consort_str("lost"), 8, &lost);
     return create(engine, host, context, parameters, instance, reply);
@@ -62,8 +64,10 @@ static ConsortStatus faulty_absorb(void *instance, ConsortStr name, ConsortReply
 static ConsortStatus faulty_advance(void *instance, ConsortTime until, ConsortTime *reached, ConsortReply reply) {
     Starter *self = instance;
     while (has("hang")) sleep(1);
-    if (has("crash")) abort();
+    if (has("crash") || (has("crash in a step") && self->count == 1)) abort();
+    if (has("never steps")) return consort_refuse(reply, "it would rather not");
     if (has("chance")) values(self, READING)[7] += 1e-6 * getpid();
+    if (has("stale") && self->kernel && self->now > 0) return *reached = until, CONSORT_OK;
     if (has("kernel") && self->kernel) values(self, READING)[7] += 1e-3;
     return advance(instance, until, reached, reply);
 }

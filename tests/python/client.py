@@ -2,11 +2,14 @@
 
 import contextlib
 import io
+import json
+import multiprocessing
 import os
 import runpy
 import subprocess
 import sys
 import warnings
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -62,10 +65,22 @@ with consort.Interpreter(device="cpu") as rhai:
         warnings.simplefilter("error")
         raises(consort.ConsortWarning, "careful", rhai.eval, 'print("said"); warn("careful"); report("y", y.nm)')
     assert printed.getvalue() == "said\n"
+    for text in ["bad \udc80", json.loads("[" * 200 + "]" * 200)]:
+        raises(consort.InputError, "not a request", rhai.eval, "1", v=text, a=block)
+    for version in [1, 2, 1, 2]:
+        Path(f"m{version}.rhai").write_text(f"fn v() {{ {version} }}")
+        rhai.eval(f'import "m{version}" as m;')
+        assert rhai.eval("m::v()") == version
+    logger = pd.DataFrame({"at": pd.to_datetime(["2026-03-01T02:00+01:00"]), "wait [min]": [2.0]})
+    assert rhai.eval("t", t=logger).to_pandas().columns.tolist() == ["at", "wait [min]"]
+    assert rhai.eval('simulation(#{ start: day }).time_of(t.at[0]) + t.wait[0]', t=logger, day=date(2026, 3, 1)).value == 3720
+    # A forked worker outlives the interpreter, and must not hold it open.
+    workers = multiprocessing.get_context("fork").Pool(1)
     # More calls than Rhai can count lines.
     for n in range(700):
         assert rhai.eval("\n" * 100 + f"{n}") == n
 assert rhai.close().summary == {"y": consort.Quantity(1.0, "nm")}
+workers.terminate()
 raises(consort.Died, "has ended", rhai.eval, "1")
 
 Path("-a decay.rhai").write_text("""let rate = param("rate", 0.1 / 1.s);

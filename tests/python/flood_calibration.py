@@ -16,15 +16,17 @@ in_channel = abs(rows - 4) < 2
 
 def save(name, values, pixel=10):
     place = rasterio.Affine(pixel, 0, 382000, 0, -pixel, 6354090)
-    layout = {"height": len(values), "width": len(values[0]), "count": 1, "dtype": values.dtype}
+    layout = {"height": len(values), "width": len(values[0]), "count": 1, "nodata": 0, "dtype": values.dtype}
     with rasterio.open(name, "w", crs="EPSG:32756", transform=place, **layout) as file:
         file.write(values, 1)
 
 
 save("dem.tif", 20 - 0.03 * columns + np.where(in_channel, 0, 0.5))
 save("truth.tif", np.where(in_channel, 0.025, 0.09))
-save("cover.tif", np.where(in_channel, 11, 42).astype("uint8").repeat(2, 0).repeat(2, 1), 5)
-Path("gauges.csv").write_text("name,x,y\nweir,382065,6354045\nold mill,382175,6354045\n")
+cover = np.where(in_channel, 11, 42).astype("uint8").repeat(2, 0).repeat(2, 1)
+cover[:2, -2:] = 0
+save("cover.tif", cover, 5)
+Path("gauges.csv").write_text("name,x,y\nweir,382065,6354045\nold mill,382175,6354045\ndead,382205,6354045\n")
 Path("flow.csv").write_text("time,discharge\n0,5\n120,10\n480,80\n")
 site = {
     "terrain": "dem.tif",
@@ -38,9 +40,14 @@ event = consort.run("flood/inundation", site | {"manning": "truth.tif", "end": 4
 levels = pd.read_csv(event.folder / "gauges.csv").pivot(index="time [s]", columns="gauge", values="level [m]").round(3)
 levels.iloc[3:6, 0] = np.nan
 levels.index = pd.Timestamp("2026-03-01T06:00") + pd.to_timedelta(levels.index, "s")
-levels.to_csv("observed.csv", index_label="date", date_format="%Y-%m-%dT%H:%M:%S")
+levels["battery"], levels["dead"] = 12.1, np.nan
 site |= {"land_cover": "cover.tif", "observed": "observed.csv"}
-run = consort.run("flood/calibrate", site, device="cpu")
+# The logger starts late, and the inflow's own dates say when the run does.
+levels[2:].to_csv("observed.csv", index_label="date", date_format="%Y-%m-%dT%H:%M:%S")
+Path("flow.csv").write_text("date,discharge\n2026-03-01T06:00,5\n2026-03-01T06:02,10\n2026-03-01T06:08,80\n")
+with warnings.catch_warnings(record=True) as warned:
+    run = consort.run("flood/calibrate", site, device="cpu")
+assert [word in str(own.message) for word, own in zip(["dead", "battery", "no data"], warned, strict=True)] == [True] * 3
 found = [run.summary[f"manning_class_{own}"] for own in (11, 42)]
 np.testing.assert_allclose(found, [0.025, 0.09], rtol=0.02)
 
@@ -52,6 +59,9 @@ for size in ["0.5", "1", "2"]:
 with rasterio.open(event.folder / "max_depth.tif") as file:
     np.testing.assert_allclose(peaks[1], file.read(1), atol=0.01)
 assert peaks[0].sum() < peaks[1].sum() < peaks[2].sum()
+Path("faulty.csv").write_text("time,weir\n60,20.1\n120,ERR\n")
+raises(consort.InputError, "faulty.csv:3", consort.run, "flood/calibrate", site | {"observed": "faulty.csv"})
+raises(consort.InputError, "check", consort.run, "flood/calibrate", site | {"start": "2026-01-03", "end": 60})
 Path("classes.csv").write_text("class,low,high\n11,0.01,0.1\n")
 raises(consort.InputError, "42", consort.run, "flood/calibrate", site | {"classes": "classes.csv"})
 
@@ -66,7 +76,7 @@ Path("trials.rhai").write_text("""import "consort:calibration" as calibration;
         river.manning = |cell| if cell.x < 20.m { p.a } else { p.b };
         sim.run(2.s);
         print(read("/proc/self/status", #{ format: "txt" }).split("VmHWM:")[1].split("kB")[0]);
-        gauges.values.max() + (p.c - p.d * p.d) ** 2 * 1.m
+        gauges.values.max() + 0 * river.depth.array().max() + (p.c - p.d * p.d) ** 2 * 1.m
     }, #{ max_trials: 205, tolerance: 1e-300 });""")
 with warnings.catch_warnings(action="ignore"), contextlib.redirect_stdout(io.StringIO()) as printed:
     run = consort.run("trials.rhai", device="cpu")

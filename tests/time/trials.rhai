@@ -11,7 +11,7 @@ sim.run(2.s);
 let seen = sim.trial(|| {
     plate.cooling = 0.5 / 1.s;
     sim.run(6.s);
-    for work in [|| film.len, || sim.every(1.s, || 0), || sim.trial(|| 0), || sim.snapshot()] {
+    for work in [|| film.len, || sim.every(1.s, || 0), || sim.trial(|| 0), || sim.snapshot(), || sim.points([[0, 0].m])] {
         let is_refused = false;
         try { work.call(); } catch { is_refused = true; }
         assert(is_refused);
@@ -20,6 +20,11 @@ let seen = sim.trial(|| {
 });
 assert((seen[0] == [325, 306.25].K).all() && seen[1] == 315.625.K && seen[2].far[0] == 350.K, `${seen}`);
 try { sim.trial(|| { sim.run(3.s); throw "given up"; }); } catch { }
+let other = simulation();
+let is_refused = false;
+try { sim.trial(|| other.run(1.s)); } catch { is_refused = true; }
+let draws = [0, 1].map(|n| sim.trial(|| random([1])[0]));
+assert(is_refused && draws[0] == draws[1] && random([1])[0] == draws[0]);
 assert(sim.time == 2.s && plate.cooling == 0 / 1.s && plate.temperature.min() == 400.K);
 
 let observed = table().with_column("time", [3, 4].s).with_column("far", [380, 364].K);

@@ -43,7 +43,7 @@ pub struct HostTable {
     pub buffer_create:
         unsafe extern "C" fn(context: Context, label: RawStr, bytes: u64, buffer: *mut Handle) -> Status,
     /// Stores the address of the host copy, aligned to 64 bytes and current for one of [`access`].
-    /// The address lasts as long as the buffer; after a launch, ask again before using it.
+    /// Ask again in each call on the instance, and after a launch.
     pub buffer_host:
         unsafe extern "C" fn(context: Context, buffer: Handle, access: u32, data: *mut *mut u8) -> Status,
     /// Likewise for the device copy, for a kernel that finds it in a struct.

@@ -7,6 +7,7 @@ use consort_host::monitor;
 use consort_script::{Repl, Value};
 use consort_sdk::{Error, Result};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value as Json, json};
 
 use super::{GONE, report, send, widen, wire};
@@ -24,6 +25,14 @@ struct Request {
     with: Map<String, Json>,
     #[serde(default)]
     eval: String,
+    #[serde(default, rename = "arrays")]
+    _arrays: IgnoredAny,
+}
+
+#[derive(Default, Deserialize)]
+struct Frame {
+    #[serde(default)]
+    arrays: Vec<u64>,
 }
 
 /// It ends with its input, or fails once it cannot tell where the next request starts.
@@ -43,17 +52,13 @@ pub fn serve(repl: &mut Repl) -> Result<()> {
         } else if line.trim_ascii().is_empty() {
             continue;
         }
-        let request = serde_json::from_slice::<Map<_, _>>(&line).map_err(malformed);
-        let request = request.map(|mut own| (own.remove("arrays"), own));
-        let answered = match request {
-            Ok((lengths, request)) => {
-                let lengths = Vec::<u64>::deserialize(lengths.unwrap_or(json!([]))).map_err(malformed)?;
-                let arrays = lengths.into_iter().map(|length| array(&mut input, length));
-                answer(repl, request, arrays.collect::<Result<_>>()?)
-            }
-            Err(error) => Err(error.into()),
+        // The arrays are read whatever else is wrong, or they would be taken for requests.
+        let lengths = match serde_json::from_slice::<Frame>(&line) {
+            Err(error) if line.windows(8).any(|own| own == b"\"arrays\"") => return Err(malformed(error)),
+            frame => frame.unwrap_or_default().arrays,
         };
-        answered.unwrap_or_else(|failure| report(&failure));
+        let arrays = lengths.into_iter().map(|length| array(&mut input, length)).collect::<Result<_>>()?;
+        answer(repl, &line, arrays).unwrap_or_else(|failure| report(&failure));
     }
 }
 
@@ -73,8 +78,8 @@ fn array(input: &mut impl Read, length: u64) -> Result<Result<Array>> {
     if own.limit() == 0 { Ok(array) } else { Err(Error::input("standard input ends within an array")) }
 }
 
-fn answer(repl: &mut Repl, request: Map<String, Json>, arrays: Vec<Result<Array>>) -> Result<(), Failure> {
-    let Request { set, with, eval } = Request::deserialize(Json::Object(request)).map_err(malformed)?;
+fn answer(repl: &mut Repl, line: &[u8], arrays: Vec<Result<Array>>) -> Result<(), Failure> {
+    let Request { set, with, eval, .. } = serde_json::from_slice(line).map_err(malformed)?;
     let arrays = arrays.into_iter().collect::<Result<Vec<_>>>()?;
     let (set, with) = (wire::decode_all(set, &arrays)?, wire::decode_all(with, &arrays)?);
     // The script then has the only copy, and can change it in place.

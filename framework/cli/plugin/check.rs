@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -76,12 +76,38 @@ pub fn check(options: &Options) -> Result<u8> {
                 .ok_or_else(|| Error::unknown("engine", wanted, engines.iter().map(|own| own.0.as_str())))?,
         ];
     }
-    let failures = engines
+    let mut failures = match suite.child(Task::Workflows, None, "cpu")? {
+        Answer::Skipped(_) => 0,
+        answer => {
+            say!("its scripts");
+            usize::from(show("workflows", &answer))
+        }
+    };
+    failures += engines
         .iter()
         .map(|(name, has_gpu_path)| suite.engine(name, *has_gpu_path))
         .sum::<Result<usize>>()?;
     say!("{}", if failures == 0 { "no check failed".to_owned() } else { format!("{failures} failed") });
     Ok(u8::from(failures > 0))
+}
+
+/// Whether a library loads in a process of its own.
+pub fn loads(file: &Path) -> Result<()> {
+    let options = Options {
+        file: file.into(),
+        engine: None,
+        case: None,
+        device: Request::Cpu,
+        timeout: Duration::from_secs(120),
+    };
+    match (Suite { options: &options, file: file.into(), gpu: Err(String::new()) }).child(
+        Task::Load,
+        None,
+        "cpu",
+    )? {
+        Answer::Failed(cause) => Err(Error::input(cause)),
+        _ => Ok(()),
+    }
 }
 
 /// Gives whether it is a failure.
@@ -96,14 +122,21 @@ fn show(check: &str, answer: &Answer) -> bool {
 }
 
 fn compare(first: &Answer, second: Answer, is_exact: bool) -> Answer {
-    let (Answer::Seen(first, own), Answer::Seen(seen, _)) = (first, &second) else { return second };
-    let tolerance = (!is_exact).then(|| own.unwrap_or(TOLERANCE));
-    match first.difference(seen, tolerance) {
+    let (Answer::Seen { values: first, tolerance, .. }, Answer::Seen { values: seen, .. }) = (first, &second)
+    else {
+        return second;
+    };
+    let tolerance = (!is_exact).then(|| tolerance.unwrap_or(TOLERANCE));
+    match first.difference(
+        seen,
+        tolerance,
+        if is_exact { ["", " and"] } else { [" on the CPU", " and on the GPU"] },
+    ) {
         None if first.is_empty() => Answer::Skipped("it has no outputs to compare".into()),
         None => Answer::Passed,
         Some(difference) if is_exact => Answer::Failed(format!("in two runs, {difference}")),
         Some(difference) => Answer::Failed(format!(
-            "{difference}\nhelp: if that is rounding, give the case a larger parameter `device_tolerance`"
+            "{difference}\nhelp: check the kernel, and that it declares each buffer that it writes; if that is rounding, give the case a larger parameter `device_tolerance`"
         )),
     }
 }
@@ -114,7 +147,12 @@ impl Suite<'_> {
         say!("{name}");
         let run = |task, device: &str| self.child(task, Some(name), device);
         let on_cpu = run(Task::Observe, "cpu")?;
-        if show("its case", &on_cpu) {
+        let none =
+            Answer::Skipped("there is none, so the checks start from the defaults and find less".into());
+        if show(
+            "its case",
+            if matches!(on_cpu, Answer::Seen { has_case: false, .. }) { &none } else { &on_cpu },
+        ) {
             return Ok(1);
         }
         let mut failures = 0;
@@ -129,7 +167,7 @@ impl Suite<'_> {
             _ if !has_gpu_path => note("CPU against GPU", Answer::Skipped("it has no GPU path".into())),
             Err(reason) => note("CPU against GPU", Answer::Skipped(reason.clone())),
             Ok(gpu) => match run(Task::Observe, gpu)? {
-                on_gpu @ Answer::Seen(..) => {
+                on_gpu @ Answer::Seen { .. } => {
                     let repeated = compare(&on_gpu, run(Task::Observe, gpu)?, true);
                     note("CPU against GPU", compare(&on_cpu, on_gpu, false));
                     note("GPU: determinism", repeated);
@@ -189,6 +227,13 @@ impl Suite<'_> {
         };
         let (doing, log) = (read(DOING), read("log"));
         let parts = [doing.as_str(), &cause, log.lines().last().unwrap_or_default()];
-        Ok(Answer::Failed(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")))
+        let help = if device == "cpu" {
+            ""
+        } else {
+            "\nhelp: check the order of each kernel's arguments, and that spare threads return"
+        };
+        Ok(Answer::Failed(
+            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ") + help,
+        ))
     }
 }

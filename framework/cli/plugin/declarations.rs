@@ -59,7 +59,8 @@ pub fn manifest(manifest: &EngineManifest, member: &Member) -> Result<()> {
     }
     let contents = member.contents()?;
     ensure(!contents.fields.is_empty() || manifest.fields.is_empty(), || {
-        "no field lies on a support that the instance has".into()
+        let names: Vec<_> = contents.supports.iter().map(|own| &own.0).collect();
+        format!("no field lies on a support that the instance has, which are {names:?}")
     })?;
     for Field { name, help, input, output, requests, extensive, .. } in
         manifest.fields.iter().chain(&contents.fields)
@@ -71,6 +72,10 @@ pub fn manifest(manifest: &EngineManifest, member: &Member) -> Result<()> {
         })?;
     }
     for (name, support) in &contents.supports {
+        if let Support::Grid(grid) = support {
+            let has_length = |axis: usize| grid.counts[axis] < 2 || grid.steps[axis] != [0.0; 3];
+            ensure((0..3).all(has_length), || format!("the grid `{name}` has a spacing of zero"))?;
+        }
         named_by(support)
             .into_iter()
             .try_for_each(|(field, _)| member.declaration(field).map(drop))

@@ -10,7 +10,7 @@ use consort_host::device::{self, Request};
 use consort_host::time::Simulation;
 use consort_host::{EngineType, Instance, Member, Origin, Registry, Runtime};
 use consort_output::RunFolder;
-use consort_script::Job;
+use consort_script::{Job, Mode};
 use consort_sdk::{Error, Fault, Result, Stepping, Time, Value, byte_size};
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,7 @@ pub struct Options {
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Task {
     Load,
+    Workflows,
     Observe,
     Manifest,
     Units,
@@ -49,8 +50,12 @@ pub enum Task {
 pub enum Answer {
     /// Each one's name, and whether it has a GPU path.
     Engines(Vec<(String, bool)>),
-    /// With the case's own tolerance between devices.
-    Seen(Observation, Option<f64>),
+    Seen {
+        values: Observation,
+        /// The case's own, between devices.
+        tolerance: Option<f64>,
+        has_case: bool,
+    },
     Passed,
     Skipped(String),
     Failed(String),
@@ -83,14 +88,15 @@ fn answer(options: &Options) -> Result<Answer> {
     }
     let mut registry = Registry::default();
     registry.load(&options.file, Origin::File(options.file.clone()))?;
-    let Some(name) = &options.engine else {
+    if options.task == Task::Load {
         return Ok(Answer::Engines(
             registry.engines().map(|own| (own.manifest().name.clone(), own.manifest().gpu)).collect(),
         ));
-    };
+    }
     // A case may couple to bundled engines. Those with this plugin's names fail to load, which is as it should be.
     let unpacked = PLUGINS.unpack()?;
     PLUGINS.files.iter().for_each(|own| _ = registry.load(&unpacked.path.join(own.0), Origin::Bundled));
+    let Some(name) = &options.engine else { return workflows(&Rc::new(registry)) };
     let (engine, runtime) = (registry.engine(name)?, Runtime::new(device::select(options.device)?.device, 1));
     runtime.is_examined.set(true);
     let (registry, folder) = (Rc::new(registry), Some(RunFolder::at(&options.folder.join("run"), false)?));
@@ -114,15 +120,19 @@ fn answer(options: &Options) -> Result<Answer> {
         doing: options.folder.join(DOING),
     };
     let (manifest, member) = (subject.engine.manifest(), &subject.member);
-    // The host steps an engine when a field of it is read.
     let seen = Observation::of(member)?;
     match options.task {
-        Task::Load | Task::Observe => {
+        Task::Load | Task::Workflows | Task::Observe => {
             let tolerance = finished.parameters.iter().find(|own| own.name == TOLERANCE);
-            return Ok(Answer::Seen(
-                seen,
-                tolerance.map(|own| own.value.quantity()).transpose()?.map(|own| own.value),
-            ));
+            let tolerance = tolerance.map(|own| own.value.quantity()).transpose()?.map(|own| own.value);
+            // A buffer whose writes are not declared shows only when it is read a second time.
+            member.clock.set(member.clock.get() + member.clock.get());
+            let values = seen.and(Observation::of(member)?);
+            return Ok(Answer::Seen {
+                values,
+                tolerance,
+                has_case: !script.path.starts_with(&options.folder),
+            });
         }
         Task::Manifest => declarations::manifest(manifest, member)?,
         Task::Units => declarations::units(manifest, member)?,
@@ -131,6 +141,33 @@ fn answer(options: &Options) -> Result<Answer> {
         Task::Leaks => subject.leaks()?,
     }
     Ok(Answer::Passed)
+}
+
+/// Those of the first plugin, each as far as its parameters.
+fn workflows(registry: &Rc<Registry>) -> Result<Answer> {
+    let prefix = format!("{}/", registry.plugins()[0].manifest.name);
+    let names: Vec<_> = crate::workflows::all(registry)
+        .into_iter()
+        .map(|own| own.0)
+        .filter(|name| name.starts_with(&prefix))
+        .collect();
+    for name in &names {
+        let script = Script::shipped(name, registry)?;
+        let run = |mode| {
+            consort_script::run(Job { mode, print: |_| (), ..job(&script, Runtime::new(None, 1), registry) })
+        };
+        // One with parameters may refuse to go on without values. One with none is not started for its help.
+        let finished = Some(run(Mode::Help))
+            .filter(|own| !own.parameters.is_empty())
+            .unwrap_or_else(|| run(Mode::Check));
+        if let Err(mut failure) = finished.result {
+            if failure.error.message.starts_with("cannot read") {
+                failure.error.help = Some("the plugin must ship each file that its scripts use".into());
+            }
+            return Err(Error::failed(failure.to_string().trim_start_matches("error: ")));
+        }
+    }
+    Ok(if names.is_empty() { Answer::Skipped(String::new()) } else { Answer::Passed })
 }
 
 /// The one that is given, or else shipped, or else the engine with its defaults.
@@ -183,6 +220,23 @@ fn tolerate<T>(result: Result<T>) -> Result<Option<T>> {
     }
 }
 
+/// Only of an instance that is small, so that it cannot take long.
+fn first_step(member: &Member) -> Result<()> {
+    let most = member
+        .contents()?
+        .supports
+        .iter()
+        .map(|own| own.1.shape().iter().map(|&n| n as f64).product())
+        .fold(0.0, f64::max);
+    match member.stepping {
+        _ if member.memory()? > 1 << 28 || most > 1e6 => (),
+        Stepping::Fixed(step) => member.clock.set(step),
+        Stepping::Adaptive => member.clock.set(Time(1)),
+        Stepping::Static => (),
+    }
+    member.catch_up()
+}
+
 impl Subject {
     /// Does something, and says what if that fails, even by a crash.
     fn trying<T>(&self, what: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -214,7 +268,7 @@ impl Subject {
         for parameter in &self.engine.manifest().parameters {
             for value in extremes::of(parameter) {
                 self.trying(&format!("with `{}` as {value}", parameter.name), || {
-                    tolerate(self.twin(Some((&parameter.name, &value))).and_then(|twin| twin.memory()))?;
+                    tolerate(self.twin(Some((&parameter.name, &value))).and_then(|twin| first_step(&twin)))?;
                     let Some(twin) = parameter.changeable.then(|| self.twin(None)).transpose()? else {
                         return Ok(());
                     };
@@ -237,7 +291,11 @@ impl Subject {
             other => other?,
         };
         let same = |own: &Member, right: &Observation| {
-            Observation::of(own)?.difference(right, None).map(Error::failed).map_or(Ok(()), Err)
+            let difference =
+                Observation::of(own)?.difference(right, None, ["", " where an unbroken run has"]);
+            difference.map_or(Ok(()), |own| {
+                Err(Error::failed(own + "; `save` and `load` must cover all that decides it"))
+            })
         };
         self.trying("after saving", || same(member, seen))?;
         let twin = self.trying("in a new instance that has loaded the state", || {

@@ -14,34 +14,46 @@ fn folder() -> Result<PathBuf> {
         .ok_or_else(|| Error::input("there is no folder for plugins").help("set HOME or XDG_DATA_HOME"))
 }
 
-/// The file of an installed plugin. It is not loaded, so it may be broken.
+/// The file that `install` would have made. It is not loaded, so it may be broken.
 pub fn installed(name: &str) -> Option<PathBuf> {
-    let files = [name.to_owned(), format!("{name}.so"), format!("lib{name}.so")];
     let folder = folder().ok().filter(|_| !name.contains('/'))?;
-    files.into_iter().map(|file| folder.join(file)).find(|path| path.is_file())
+    Some(folder.join(format!("{}.so", name.trim_end_matches(".so")))).filter(|path| path.is_file())
 }
 
 pub fn install(file: &Path, force: bool) -> Result<()> {
     let (folder, plugin) = (folder()?, Plugin::load(file, Origin::File(file.to_owned()))?);
     let name = &plugin.manifest.name;
-    let (target, earlier) = (folder.join(format!("{name}.so")), installed(name));
-    if let Some(earlier) = earlier.as_ref().filter(|_| !force) {
-        return Err(Error::input(format!("`{name}` is installed already, as {}", earlier.display()))
-            .help("give --force to replace it"));
+    let target = folder.join(format!("{name}.so"));
+    if target.exists() {
+        let other = Plugin::load(&target, Origin::Bundled).ok().filter(|own| own.manifest.name != *name);
+        if let Some(other) = other {
+            return Err(Error::input(format!(
+                "{} is the plugin `{}`",
+                target.display(),
+                other.manifest.name
+            ))
+            .help("rename that file"));
+        } else if !force {
+            return Err(Error::input(format!("`{name}` is installed already, as {}", target.display()))
+                .help("give --force to replace it"));
+        }
     }
     let mut registry = bundle::bundled()?;
-    for other in Registry::installed().iter().filter(|&other| Some(other) != earlier.as_ref()) {
-        // One that is broken has no names to clash with.
-        _ = bundle::add(&mut registry, other);
-    }
-    bundle::add(&mut registry, file)?;
+    // One that is broken has no names to clash with.
+    Registry::installed()
+        .iter()
+        .filter(|&other| *other != target)
+        .for_each(|other| _ = bundle::add(&mut registry, other));
     let copy = std::fs::create_dir_all(&folder).and_then(|()| tempfile::NamedTempFile::new_in(&folder));
     let copy = copy.map_err(|error| unwritable(&folder, &error))?;
     std::fs::copy(file, copy.path()).map_err(|error| unreadable(file, &error))?;
+    // This process has the libraries that the original found, and the copy may not find them.
+    let loaded = bundle::add(&mut registry, copy.path()).and_then(|()| super::check::loads(copy.path()));
+    loaded.map_err(|error| Error {
+        message: error.message.replace(&*copy.path().to_string_lossy(), &target.to_string_lossy()),
+        ..error
+    })?;
     copy.persist(&target).map_err(|error| unwritable(&target, &error.error))?;
-    if let Some(earlier) = earlier.filter(|earlier| *earlier != target) {
-        std::fs::remove_file(&earlier).map_err(|error| unwritable(&earlier, &error))?;
-    }
     say!("installed {name} {} as {}", plugin.manifest.version, target.display());
     Ok(())
 }

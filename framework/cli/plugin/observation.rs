@@ -17,8 +17,9 @@ pub fn values(member: &Member, field: &str) -> Result<Vec<f64>> {
 }
 
 impl Observation {
-    /// It leaves out what the engine refuses to give.
+    /// At the time of its clock. It leaves out the fields that the engine refuses to give.
     pub fn of(member: &Member) -> Result<Self> {
+        member.catch_up()?;
         let mut all = Vec::new();
         for field in member.contents()?.fields.iter().filter(|field| field.output) {
             let own = match values(member, &field.name) {
@@ -40,12 +41,21 @@ impl Observation {
         Ok(Self(all))
     }
 
+    pub fn and(self, later: Self) -> Self {
+        Self([self.0, later.0].concat())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.iter().all(|own| own.1.is_empty())
     }
 
-    /// How the first field differs that does so by more than a share of its largest value; with none, in any bit.
-    pub fn difference(&self, other: &Self, tolerance: Option<f64>) -> Option<String> {
+    /// How the first field differs that does so by more than a share of its largest value; with none, in any bit. The words go between the two.
+    pub fn difference(
+        &self,
+        other: &Self,
+        tolerance: Option<f64>,
+        [here, there]: [&str; 2],
+    ) -> Option<String> {
         if !self.0.iter().map(|own| &own.0).eq(other.0.iter().map(|own| &own.0)) {
             return Some("they have other fields".into());
         }
@@ -63,7 +73,7 @@ impl Observation {
             };
             let (index, (a, b)) = pairs.enumerate().find(|own| !agree(own.1))?;
             Some(format!(
-                "`{name}` at {index} is {} and {}, {} apart",
+                "`{name}` at {index} is {}{here},{there} {} ({} apart)",
                 rounded(a),
                 rounded(b),
                 rounded((a - b).abs())

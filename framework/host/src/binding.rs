@@ -39,12 +39,34 @@ pub fn bind_one(what: &str, parameter: &Parameter, datum: &Datum, resolve: Resol
     let name = &parameter.name;
     match datum {
         Datum::Null if parameter.optional || parameter.default != Value::Null => {
-            Ok(parameter.default.clone())
+            Ok(usual_form(&parameter.kind, parameter.default.clone()))
         }
         Datum::Null => Err(Error::input(format!("the {what} `{name}` is missing"))
             .help(format!("`{name}`: {}", parameter.help))),
         _ => convert(parameter, &parameter.kind, datum, resolve)
+            .map(|value| usual_form(&parameter.kind, value))
             .map_err(|error| error.within(format!("`{name}`")).parameter(name)),
+    }
+}
+
+/// Each kind crosses in one form, however a script or a manifest spelt it. `consort.h` lists them.
+fn usual_form(kind: &Kind, value: Value) -> Value {
+    match (kind, value) {
+        (Kind::Number, Value::Integer(whole)) => Value::Float(whole as f64),
+        (Kind::Integer, Value::Float(real)) if real.fract() == 0.0 => Value::Integer(real as i64),
+        (Kind::List { item, .. } | Kind::PerAxis { item }, Value::List(items)) => {
+            let items: Vec<_> = items.into_iter().map(|own| usual_form(item, own)).collect();
+            let reals = items.iter().map(|own| if let Value::Float(real) = own { Some(*real) } else { None });
+            let reals = reals.collect::<Option<Vec<_>>>().filter(|_| **item == Kind::Number);
+            reals.map_or(Value::List(items), |reals| Value::vector(&reals))
+        }
+        (Kind::PerAxis { .. }, one) if !matches!(one, Value::Null | Value::Array(_)) => {
+            usual_form(kind, Value::List(vec![one; 3]))
+        }
+        (Kind::Named { item }, Value::Map(entries)) => {
+            Value::Map(entries.into_iter().map(|(name, own)| (name, usual_form(item, own))).collect())
+        }
+        (_, value) => value,
     }
 }
 

@@ -313,7 +313,7 @@ impl Member {
     }
 
     /// For a use that the schedule did not foresee.
-    pub(crate) fn catch_up(&self) -> Result<()> {
+    pub fn catch_up(&self) -> Result<()> {
         if self.time() < self.clock.get() {
             let _whole = monitor::Shield::raise();
             while !self.advance(self.clock.get())? {}

@@ -99,7 +99,13 @@ impl Closure {
             Some(name) => Err(Error::input(format!(
                 "it changed the captured `{name}`, which a checkpoint could not keep"
             ))
-            .help(format!("keep it in the simulation's state: sim.state.{name}"))),
+            .help(
+                if self.session.trials.get() > 0 && self.session.running.borrow().is_empty() {
+                    "a trial leaves nothing but its value".to_owned()
+                } else {
+                    format!("keep it in the simulation's state: sim.state.{name}")
+                },
+            )),
         }
     }
 

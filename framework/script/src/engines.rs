@@ -294,7 +294,7 @@ fn set_function(call: &Call, selection: &Selection, parameter: &Parameter, given
 
 fn add(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
     let (session, simulation) = (call.session, known::<SimulationHandle>(arguments[0]).get()?);
-    session.may_arrange("add an engine")?;
+    simulation.may_arrange("add an engine")?;
     let engine = session.registry.engine(text(&to_datum(arguments[1])?)?)?;
     let name = arguments.get(3).map(|name| to_datum(name)).transpose()?;
     let name = name

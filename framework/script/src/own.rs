@@ -31,11 +31,11 @@ pub fn register(bindings: &mut Bindings) {
                 kind,
                 &[vec![TypeId::of::<SimulationHandle>()], vec![any(); arity]].concat(),
                 move |call, arguments| {
-                    call.session.may_arrange(&format!("make a {kind}"))?;
                     let (simulation, like) = (
                         known::<SimulationHandle>(arguments[0]).get()?,
                         arguments[1].read_lock::<FieldHandle>().map(|field| field.clone()),
                     );
+                    simulation.may_arrange(&format!("make a {kind}"))?;
                     let mut given = match like.filter(|_| kind == "grid") {
                         Some(field) => {
                             [vec![call.session.once("grid", || grid_of(&field))?], data(&arguments[2..])?]
@@ -288,6 +288,7 @@ pub fn remove_points(selection: &Selection) -> Result<Dynamic> {
 pub fn add_field(call: &Call, _: &str, selection: Selection, arguments: &[&mut Dynamic]) -> Result<Dynamic> {
     let (session, name, start) = (call.session, to_datum(arguments[1])?, Assigned::new(call, arguments, 2)?);
     session.may_arrange("add a field")?;
+    selection.simulation.upgrade().map(|own| own.may_arrange("add a field")).transpose()?;
     let [precision, extensive] = options(data(&arguments[3..])?.first(), ["precision", "extensive"])?;
     if !selection.filters.is_empty() {
         return Err(Error::input("a field belongs to all the elements")

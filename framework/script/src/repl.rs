@@ -28,7 +28,7 @@ pub struct Repl {
     history: String,
     /// The last line of each.
     ends: Vec<usize>,
-    /// A program's pieces that have closures, since it may send each thousands of times.
+    /// A program's pieces that have functions, closures or imports, since it may send each thousands of times.
     compiled: HashMap<String, AST>,
     session: Rc<Session>,
     engine: Rc<Engine>,
@@ -180,15 +180,17 @@ impl Repl {
     fn compile_once(&mut self, text: &str) -> Outcome<AST> {
         let key = format!("{}\n{text}", self.imports);
         if let Some(ast) = self.compiled.get(&key) {
+            // Other pieces may have taken the names of its functions and modules.
+            if text.contains("import") || ast.iter_functions().any(|own| !own.name.contains('$')) {
+                self.session.sources.add_again(&self.session.sources.script, ast);
+            }
             return Ok(self.with_library(ast));
         }
         let ast = self.compile(text)?;
         let whole = self.with_library(&ast);
         if ast.has_functions() || text.contains("import") {
             self.remember(text);
-            if ast.iter_functions().all(|own| own.name.contains('$')) {
-                self.compiled.insert(key, ast);
-            }
+            self.compiled.insert(key, ast);
         }
         Ok(whole)
     }

@@ -453,6 +453,15 @@ pub struct Keeper<'a> {
     pub is_outermost: bool,
     /// Whether its end may be moved, so that it is worth saving there.
     pub may_go_on: bool,
+    /// Whether it has been interrupted, and is bringing its engines to one time.
+    pub is_ending: Cell<bool>,
+}
+
+impl Keeper<'_> {
+    /// After a run that has reached its end, which an interrupt may have moved.
+    pub fn conclude(&self) -> Result<()> {
+        if self.is_ending.get() { Err((monitor::request_stop(), Error::cancelled()).1) } else { Ok(()) }
+    }
 }
 
 impl Supervisor for Keeper<'_> {
@@ -467,12 +476,24 @@ impl Supervisor for Keeper<'_> {
             Pause::Checkpoint => true,
             Pause::End => self.may_go_on && checkpoints.are_wanted.get(),
         };
+        if self.session.trials.get() > 0 {
+            // The trial is given up, and the checkpoint is from before it.
+            return monitor::stop_requested() && self.session.running.borrow().len() == 1;
+        }
         self.is_outermost
             && ((monitor::stop_requested() && pause != Pause::End)
                 || (self.session.journal.is_kept() && (is_asked || checkpoints.is_due())))
     }
 
     fn save(&self) -> Result<()> {
+        if !self.is_outermost {
+            return Err(Error::cancelled());
+        } else if !self.session.is_restartable && !self.is_ending.replace(true) {
+            // An interpreter goes on from `sim.time`. A second interrupt does not wait for that.
+            self.simulation.core.stop_soon();
+            monitor::forget_stop();
+            return Ok(());
+        }
         let name = self.simulation.kept_name();
         if monitor::stop_requested() && name.is_none() {
             return Err(Error::cancelled());

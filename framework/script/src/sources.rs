@@ -70,6 +70,10 @@ impl Sources {
         Ok(ast)
     }
 
+    pub fn add_again(&self, file: &Path, ast: &AST) {
+        self.syntax.borrow_mut().get_mut(file).into_iter().for_each(|own| own.add(ast));
+    }
+
     pub fn forget_after(&self, file: &Path, line: usize) {
         self.syntax.borrow_mut().get_mut(file).into_iter().for_each(|own| own.forget_after(line));
     }

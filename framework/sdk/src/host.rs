@@ -1,6 +1,6 @@
 //! An engine's way to the host.
 
-use consort_abi::{Context, HostRef, Status, level};
+use consort_abi::{Context, HostRef, RawStr, Reply, Status, level};
 
 use crate::raw::{ask, lend_str};
 use crate::{Error, Param, Path, Result, Value};
@@ -96,17 +96,23 @@ impl Host {
 
     /// A file's text, whatever its compression, encoding and line ends.
     pub fn read_text(&self, path: &Path) -> Result<String> {
-        // SAFETY: the context is valid, and the path outlives the call.
-        String::from_value(ask(|reply| unsafe {
-            (self.table.read_text)(self.context, lend_str(&path.0), reply)
-        })?)
+        String::from_value(self.read(self.table.read_text, path)?)
     }
 
     /// A file's bytes, whatever its compression.
     pub fn read_bytes(&self, path: &Path) -> Result<Vec<u8>> {
+        crate::Array::from_value(self.read(self.table.read_bytes, path)?).map(|bytes| bytes.to_vec())
+    }
+
+    fn read(
+        &self,
+        function: unsafe extern "C" fn(Context, RawStr, Reply) -> Status,
+        path: &Path,
+    ) -> Result<crate::Value> {
+        let mut answer = crate::raw::Answer::default();
         // SAFETY: the context is valid, and the path outlives the call.
-        let bytes = ask(|reply| unsafe { (self.table.read_bytes)(self.context, lend_str(&path.0), reply) })?;
-        crate::Array::from_value(bytes).map(|bytes| bytes.to_vec())
+        self.check(unsafe { function(self.context, lend_str(&path.0), answer.reply()) })?;
+        answer.finish(Status::OK)
     }
 
     /// Turns the status of a host function into its error.

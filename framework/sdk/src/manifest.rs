@@ -92,7 +92,7 @@ impl EngineManifest {
 
 /// The shape of a parameter, an argument or a result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Kind {
     /// True or false.
     Bool,

@@ -44,7 +44,8 @@ pub fn lend<R>(value: &Value, borrower: impl FnOnce(&RawValue) -> R) -> R {
 
 fn leaf(kind: u32, bits: u64, data: &[u8]) -> RawValue {
     let items = std::ptr::null();
-    RawValue { kind, element: 0, bits, data: data.as_ptr(), data_len: data.len(), items, item_count: 0 }
+    let start = if matches!(kind, kind::TEXT | kind::ARRAY) { data.as_ptr() } else { std::ptr::null() };
+    RawValue { kind, element: 0, bits, data: start, data_len: data.len(), items, item_count: 0 }
 }
 
 /// `lists` keeps every node's children alive.
@@ -115,7 +116,12 @@ unsafe fn copy(raw: &RawValue, depth: usize) -> Option<Value> {
 /// A manifest or contents as a tree. A plugin may give either as the text of JSON.
 pub fn description(value: Value) -> Result<Value> {
     let Value::Text(text) = value else { return Ok(value) };
-    serde_json::from_str(&text).map_err(|error| Error::input(format!("it is not JSON: {error}")))
+    serde_json::from_str(&text).map_err(|error| {
+        // A C macro puts it all on one line.
+        let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default().as_bytes();
+        let before = &line[error.column().saturating_sub(40).min(line.len())..error.column().min(line.len())];
+        Error::input(format!("it is not JSON: {error}, after `{}`", String::from_utf8_lossy(before)))
+    })
 }
 
 const STATUSES: [(Fault, Status); 5] = [

@@ -59,7 +59,7 @@ impl Contents {
 
 /// The elements that a field has values for, and where they lie.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Support {
     /// A regular lattice.
     Grid(Grid),
@@ -106,7 +106,7 @@ pub struct Points {
 /// The elements of a support that one rank has. The support describes the whole, and its fields' views only these.
 /// Only the share of points with ids can change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
+#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Share {
     /// Those with some indices along one axis of a grid, or a range of a list's elements.
     Slab {

@@ -36,7 +36,7 @@ pub struct Table {
     pub get_var_grid: OfVariable<c_int>,
     pub get_var_type: OfVariable<c_char>,
     pub get_var_units: OfVariable<c_char>,
-    get_var_itemsize: Unused,
+    pub get_var_itemsize: OfVariable<c_int>,
     pub get_var_nbytes: OfVariable<c_int>,
     pub get_var_location: OfVariable<c_char>,
     pub get_current_time: OfModel<f64>,

@@ -17,7 +17,7 @@ struct Own {
     /// In the model's unit, as are the next two.
     start: f64,
     end: Option<f64>,
-    step: f64,
+    step: Option<f64>,
     /// In that unit.
     seconds: f64,
     /// Whether it is told where to stop, and does not just take a step.
@@ -27,7 +27,18 @@ struct Own {
 impl Clock {
     pub fn of(model: &Model, settings: &Settings) -> Result<Self> {
         let step = model.number(|table| table.get_time_step).filter(|&step| step > 0.0);
-        let own = step.zip(model.number(|table| table.get_current_time)).map(|(step, start)| {
+        // A step that was kept in single precision stands for the decimal that it looks like.
+        let step = step.map(|own| {
+            if f64::from(own as f32) == own && own.fract() != 0.0 && (own * 65536.0).fract() != 0.0 {
+                (own as f32).to_string().parse().unwrap_or(own)
+            } else {
+                own
+            }
+        });
+        // Some models that have no clock give −1 for everything.
+        let start =
+            model.number(|table| table.get_current_time).filter(|&start| start != -1.0 || step.is_some());
+        let own = start.map(|start| {
             let unit = settings.time_unit.clone().or_else(|| model.time_units()).unwrap_or_default();
             let seconds = units::seconds(&unit).ok_or_else(|| {
                 Error::input(format!("the model counts time in `{unit}`, which is no known unit of time"))
@@ -47,9 +58,15 @@ impl Clock {
             (true, Some(_), _) => return Err(Error::input("give `step` or `adaptive`, and not both")),
             (false, Some(step), _) => Stepping::Fixed(step),
             (true, None, Some(_)) => Stepping::Adaptive,
-            (false, None, Some(own)) => Stepping::Fixed(Time::from_seconds(own.step * own.seconds)?),
+            (false, None, Some(Own { step: Some(step), seconds, .. })) => {
+                Stepping::Fixed(Time::from_seconds(step * seconds)?)
+            }
+            (false, None, Some(_)) => {
+                return Err(Error::input("the model does not tell its time step")
+                    .help("give `step`, or `adaptive: true`"));
+            }
             (_, None, None) => {
-                return Err(Error::input("the model does not tell its time and time step")
+                return Err(Error::input("the model does not tell its time")
                     .help("say with `step` how long one of its updates stands for"));
             }
         };
@@ -65,9 +82,11 @@ impl Clock {
                 .map(|()| self.now = next)
                 .ok_or_else(|| Error::failed("the model's `update` failed"));
         };
+        let (wanted, step) =
+            (start + next.seconds() / seconds, step.unwrap_or((next - self.now).seconds() / seconds));
         // A model may add up its steps in single precision.
-        let (wanted, slack) = (start + next.seconds() / seconds, |time: f64| 1e-3 * step + 1e-6 * time.abs());
-        if let Some(end) = end.filter(|&end| wanted > end + 1e-3 * step) {
+        let slack = 1e-3 * step + 1e-6 * (wanted - start) + 1e-15 * wanted.abs();
+        if let Some(end) = end.filter(|&end| wanted > end + slack) {
             return Err(Error::input(format!("the model ends at {} s", rounded((end - start) * seconds)))
                 .help("run for less, or move its end in its `config` file"));
         }
@@ -75,7 +94,7 @@ impl Clock {
             if is_told { (model.update_until(wanted), "update_until") } else { (model.update(), "update") };
         done.ok_or_else(|| Error::failed(format!("the model's `{function}` failed")))?;
         let reached = model.number(|table| table.get_current_time).unwrap_or(f64::NAN);
-        if (reached - wanted).abs() <= slack(wanted) {
+        if (reached - wanted).abs() <= slack {
             self.now = next;
             return Ok(());
         }

@@ -72,7 +72,7 @@ fn library_of(model: &str) -> Result<PathBuf> {
         folders.flat_map(|folder| files.clone().map(|file| folder.join(file))).find(|path| path.is_file());
     found.ok_or_else(|| {
         Error::input(format!("no folder of {FOLDERS} has {}", files.join(", or ")))
-            .help(format!("set {FOLDERS} to the folder of the model's library"))
+            .help(format!("check the model's name, and that {FOLDERS} names the folder of its library"))
     })
 }
 
@@ -122,7 +122,10 @@ impl Engine for Bmi {
 
     fn absorb(&mut self, name: &str) -> Result<()> {
         let place = self.place_of(name)?;
-        self.variables[place].send(&self.model)
+        self.variables[place].send(&self.model)?;
+        // Any output may follow an input at once.
+        self.variables.iter_mut().filter(|own| own.is_output).for_each(|own| own.is_stale = true);
+        Ok(())
     }
 
     fn advance(&mut self, until: Time) -> Result<Time> {
@@ -138,7 +141,7 @@ impl Engine for Bmi {
 
     fn save(&mut self) -> Result<Value> {
         Err(Error::input("the Basic Model Interface has no way to save a model's state")
-            .help("run it without checkpoints, snapshots or iterated couplings"))
+            .help("a run with such a model cannot be resumed, nor have checkpoints, snapshots, trials or iterated couplings"))
     }
 }
 

@@ -3,7 +3,7 @@
 use consort_sdk::units::Unit;
 
 /// Its other names for what we know.
-const NAMES: [(&[&str], &str); 9] = [
+const NAMES: [(&[&str], &str); 13] = [
     (&["second", "seconds", "sec"], "s"),
     (&["minute", "minutes"], "min"),
     (&["hour", "hours", "hr"], "h"),
@@ -13,10 +13,11 @@ const NAMES: [(&[&str], &str); 9] = [
     (&["kilogram", "kilograms"], "kg"),
     (&["kelvin"], "K"),
     (&["pascal"], "Pa"),
+    (&["watt", "watts"], "W"),
+    (&["y", "years"], "year"),
+    (&["radian", "radians"], "rad"),
+    (&["degree", "degrees"], "deg"),
 ];
-
-/// UDUNITS' year, which is the tropical one.
-const SECONDS_IN_A_YEAR: f64 = 3.155_692_597_47e7;
 
 /// Our spelling of a unit such as `kg m-2 s-1`, if we know it.
 pub fn translate(text: &str) -> Option<String> {
@@ -48,10 +49,8 @@ pub fn translate(text: &str) -> Option<String> {
 
 /// The seconds in a unit of time, such as `days since 1970-01-01`.
 pub fn seconds(text: &str) -> Option<f64> {
-    match text.split(" since ").next()?.trim() {
-        "y" | "yr" | "year" | "years" => Some(SECONDS_IN_A_YEAR),
-        other => Unit::parse(&translate(other)?).ok()?.factor_to(&Unit::parse("s").ok()?).ok(),
-    }
+    let unit = Unit::parse(&translate(text.split(" since ").next()?)?).ok()?;
+    unit.factor_to(&Unit::parse("s").ok()?).ok()
 }
 
 #[cfg(test)]
@@ -66,6 +65,8 @@ mod tests {
             ("m3.d-1", "m^3/day"),
             ("s**-1", "1/s"),
             ("-", ""),
+            ("W/m2", "W/m^2"),
+            ("mm y-1", "mm/year"),
         ];
         known.into_iter().for_each(|(theirs, ours)| assert_eq!(translate(theirs).unwrap(), ours));
         ["degC", "C", "0.001 m", "kg/(m s)"]

@@ -14,14 +14,25 @@ pub struct Variable {
     pub field: String,
     values: Buffer<u8>,
     view: View,
-    is_output: bool,
+    pub is_output: bool,
     /// Whether the model may hold other values than the buffer.
     pub is_stale: bool,
 }
 
 impl Variable {
+    /// The model would write past the buffer, or read past it.
+    fn check_size(&self, model: &Model, name: &str) -> Result<()> {
+        match model.variable_number(|table| table.get_var_nbytes, name) {
+            Some(bytes) if usize::try_from(bytes) == Ok(self.values.len()) => Ok(()),
+            _ => {
+                Err(Error::failed(format!("the model's `{name}` has changed its size, which a field cannot")))
+            }
+        }
+    }
+
     pub fn view(&mut self, model: &Model) -> Result<View> {
         if let Some(name) = self.name.as_ref().filter(|_| self.is_stale) {
+            self.check_size(model, name)?;
             // An input need not be readable, and then keeps what it was given.
             let read = model.of_variable(|table| table.get_value, name, self.values.update()?);
             if read.is_none() && self.is_output {
@@ -34,20 +45,23 @@ impl Variable {
 
     pub fn send(&mut self, model: &Model) -> Result<()> {
         let name = self.name.as_deref().unwrap_or_default();
+        self.check_size(model, name)?;
         let sent = model.of_variable(|table| table.set_value, name, self.values.update()?);
         sent.ok_or_else(|| Error::failed(format!("the model's `set_value` failed for `{name}`")))
     }
 }
 
-fn element_of(name: &str) -> Option<ElementType> {
-    Some(match name {
-        "double" | "float64" | "double precision" | "real*8" => ElementType::F64,
-        "float" | "float32" | "real" | "real*4" => ElementType::F32,
-        "int" | "int32" | "integer" => ElementType::I32,
-        "long" | "long long" | "int64" => ElementType::I64,
-        "unsigned int" | "uint32" => ElementType::U32,
+/// A compiler's options can change the width that a name stands for, so the model's own word on that counts.
+fn element_of(name: &str, bytes: Option<std::ffi::c_int>) -> Option<ElementType> {
+    let (usual, by_width) = match name {
+        "double" | "float64" | "double precision" | "real*8" => (8, [ElementType::F32, ElementType::F64]),
+        "float" | "float32" | "real" | "real*4" => (4, [ElementType::F32, ElementType::F64]),
+        "int" | "int32" | "integer" => (4, [ElementType::I32, ElementType::I64]),
+        "long" | "long long" | "int64" => (8, [ElementType::I32, ElementType::I64]),
+        "unsigned int" | "uint32" => (4, [ElementType::U32, ElementType::U64]),
         _ => return None,
-    })
+    };
+    by_width.into_iter().find(|own| own.bytes() as i32 == bytes.filter(|&own| own > 0).unwrap_or(usual))
 }
 
 /// Asks a model for all its variables and their grids.
@@ -67,10 +81,12 @@ pub fn survey(host: &Host, model: &Model, settings: &Settings) -> Result<(Vec<Va
             .variable_number(|table| table.get_var_nbytes, name)
             .and_then(|own| usize::try_from(own).ok());
         let Some((element, bytes)) =
-            element_of(&kind).zip(bytes).filter(|own| own.1 > 0 && own.1 % own.0.bytes() == 0)
+            element_of(&kind, model.variable_number(|table| table.get_var_itemsize, name))
+                .zip(bytes)
+                .filter(|own| own.1 > 0 && own.1 % own.0.bytes() == 0)
         else {
             host.warn(&format!(
-                "bmi: `{name}` is left out: it has no size, or its type `{kind}` is no known number"
+                "bmi: `{name}` is left out: its type `{kind}` is no known number, or the model gives sizes that do not fit that"
             ));
             continue;
         };
@@ -80,6 +96,11 @@ pub fn survey(host: &Host, model: &Model, settings: &Settings) -> Result<(Vec<Va
         let grid = model.variable_number(|table| table.get_var_grid, name).filter(|_| on_nodes);
         let layout =
             grid.map_or(Ok(Layout::List(count)), |grid| Layout::of_nodes(model, grid, count, settings))?;
+        if grid.is_some() && count > 1 && matches!(layout, Layout::List(_)) {
+            host.warn(&format!(
+                "bmi: `{name}` is a plain list, since its grid is not described or has another size"
+            ));
+        }
         let support = match (&layout, grid) {
             (Layout::List(_), _) | (_, None) => format!("list_of_{count}"),
             (_, Some(grid)) => format!("grid_{}", grid.unsigned_abs()),

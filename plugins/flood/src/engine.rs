@@ -350,6 +350,11 @@ impl Engine for Flood {
     }
 
     fn configure(&mut self, params: FloodParams) -> Result<()> {
+        if params.max_step.is_some_and(|most| most < params.min_step) {
+            return Err(Error::input("`max_step` is below `min_step`")
+                .help("raise the one, or lower the other")
+                .parameter("max_step"));
+        }
         let usual = match (self.variant.sides, self.variant.scheme) {
             (3, Scheme::Muscl) => 0.6,
             (3, _) => 0.9,

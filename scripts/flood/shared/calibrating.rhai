@@ -18,11 +18,27 @@ fn example() {
     }
 }
 
-// Bare times are seconds, and bare levels metres.
-fn levels(file) {
+// The time and the gauges' columns. Bare times are seconds, and bare levels metres.
+fn levels(file, gauges) {
     let units = #{};
     for (name, n) in read(file).columns() { units[name] = if n == 0 { "s" } else { "m" }; }
-    read(file, #{ units: units })
+    let all = read(file, #{ units: units });
+    let names = gauges.name.to_list().map(|name| `${name}`.to_lower());
+    let kept = all.select([all.columns()[0]]);
+    for name in all.columns().extract(1) {
+        let column = all[name];
+        if name.to_lower() !in names { warn(`${file}: "${name}" is no gauge's name, and is left out`); continue; }
+        if column.to_list().all(|own| if type_of(own) == "string" { own in ["", "NA"] } else { !array(own).is_finite().any() }) {
+            warn(`${file}: "${name}" has no levels, and is left out`);
+            continue;
+        }
+        // A cell that is no number is refused here, with its line.
+        let values = 1.0 * column;
+        if (values <= -999.m).any() { throw `${file}: "${name}" has the level ${values[values <= -999.m][0]}; leave a gap blank`; }
+        kept[name] = values;
+    }
+    if kept.columns().len == 1 { throw `${file} has no column of levels under any of the gauges' names, ${gauges.name}`; }
+    kept
 }
 
 private fn scaled(forcing, size) {
@@ -35,6 +51,24 @@ private fn scaled(forcing, size) {
 private fn on_clock(sim, forcing) {
     if type_of(forcing) != "table" { return forcing; }
     forcing.with_column(forcing.columns()[0], sim.time_of(forcing[forcing.columns()[0]]))
+}
+
+// The first date of the inflow, or else of the rain or the levels.
+fn first_date(site) {
+    for own in [site.inflow, site.rain, site.observed] {
+        if type_of(own) == "table" && type_of(own[own.columns()[0]][0]) == "string" { return own[own.columns()[0]][0]; }
+    }
+}
+
+fn check_forcing(sim, site, end) {
+    for name in ["inflow", "rain"] {
+        let own = on_clock(sim, site[name]);
+        if type_of(own) != "table" { continue; }
+        let times = own[own.columns()[0]];
+        if !own[own.columns()[1]].is_finite().all() { throw `the ${name} has a gap: fill it, or leave its row out`; }
+        if times.max() <= 0.s || times.min() >= end { throw `the ${name}'s times lie outside the run; check its dates, and the start`; }
+        if times.max() < end && own[own.columns()[1]][-1] != 0 * own[own.columns()[1]][-1] { warn(`the ${name} ends before the run, and keeps its last value`); }
+    }
 }
 
 fn add_river(sim, site, size) {
@@ -56,7 +90,7 @@ fn covers(site) {
         let number = classes["class"][n].to_int();
         // The engine lays the raster over its cells: here with n = 0.02 for this class, and 0.01 for the others.
         let marked = table().with_column("class", classes["class"]).with_column("value", select(arange(classes.len) == n, 0.02, 0.01));
-        let marks = simulation().add("flood", #{ terrain: site.terrain, cell_size: site.cell_size, manning: #{ raster: site.land_cover, classes: marked } });
+        let marks = simulation().add("flood", #{ terrain: site.terrain, cell_size: site.cell_size, manning: [0.01, #{ raster: site.land_cover, classes: marked }] });
         let share = clamp(marks.manning.array() * 100 - 1, 0, 1);
         let name = if "name" in classes { `${classes.name[n]}` } else { `class_${number}` };
         if covers.some(|own| own.name == name) || !(0 < classes.low[n] && classes.low[n] <= classes.high[n]) {
@@ -69,17 +103,29 @@ fn covers(site) {
     covers
 }
 
-// A gauge that has stayed dry has none.
+// The share of each cell that no class covers.
+fn uncovered(river, covers) {
+    let rest = select(river.inside, 1 - covers.reduce(|sum, own| sum + own.share, 0.0), 0.0);
+    select(rest > 1e-4, rest, 0.0)
+}
+
+// A gauge whose level never changed has only an RMSE.
 fn report_scores(model, observed) {
+    let gap = (zeros(1) / 0)[0];
     let scores = [];
     for name in observed.columns().extract(1) {
         let own = observed.select([observed.columns()[0], name]);
-        try { scores.push(#{ gauge: name, rmse: calibration::rmse(model, own), nash_sutcliffe: calibration::nash_sutcliffe(model, own), kling_gupta: calibration::kling_gupta(model, own) }); }
-        catch (cause) { warn(`${name} has no scores: ${cause}`); }
+        let row = #{ gauge: name, rmse: (zeros(1).m / 0)[0], nash_sutcliffe: gap, kling_gupta: gap };
+        try {
+            row.rmse = calibration::rmse(model, own);
+            row.nash_sutcliffe = calibration::nash_sutcliffe(model, own);
+            row.kling_gupta = calibration::kling_gupta(model, own);
+        } catch (cause) { warn(`${name} lacks some scores: ${cause}`); }
+        scores.push(row);
     }
-    if scores.len == 0 { return; }
     let scores = table(scores).select(["gauge", "rmse", "nash_sutcliffe", "kling_gupta"]);
     write("scores.csv", scores);
-    report("nash_sutcliffe", scores.nash_sutcliffe.mean());
-    report("kling_gupta", scores.kling_gupta.mean());
+    for name in ["nash_sutcliffe", "kling_gupta"] {
+        if scores[name].is_finite().any() { report(name, scores[name][scores[name].is_finite()].mean()); }
+    }
 }

@@ -13,7 +13,7 @@ const ENTRY_FORMAT: u32 = 1;
 const CHECKSUM_BYTES: usize = 64;
 
 pub fn with_prelude(source: &str) -> String {
-    format!("#line 1 \"prelude.cuh\"\n{PRELUDE}\n#line 1\n{source}")
+    format!("#line 1 \"prelude.cuh\"\n{PRELUDE}\n#line 1 \"source.cu\"\n{source}")
 }
 
 /// Where a product of `source` is kept. `recipe` is whatever else decides its contents.

@@ -60,6 +60,11 @@ impl Plugin {
                     .unwrap_or("mend it and build the plugin again, or tell its authors".into());
                 Error { fault: Fault::Input, ..error.within("its manifest is faulty").help(help) }
             })?;
+            for engine in &manifest.engines {
+                let changes = engine.parameters.iter().any(|own| own.changeable);
+                changes.then(|| table::needed(table.configure, "configure")).transpose()?;
+                (!engine.commands.is_empty()).then(|| table::needed(table.command, "command")).transpose()?;
+            }
             let abi = format!("{}.{}", table.abi_major, table.abi_minor);
             Ok(Self { manifest, origin, abi, table, scripts: OnceCell::new() })
         };

@@ -16,6 +16,7 @@ use consort_abi::{
     Context, Handle, HostRef, HostTable, LINEAR_ALGEBRA, LinearAlgebraTable, RawLaunch, RawMatrix, RawStr,
     Reply, Status, Task, level,
 };
+use consort_formats::file::Input;
 use consort_sdk::raw::{answer, read_str, slice, status_of};
 use consort_sdk::{Array, Error, Result, Value};
 use rayon::prelude::*;
@@ -178,25 +179,24 @@ unsafe extern "C" fn parallel_for(_: Context, count: usize, task: Task) {
     });
 }
 
+/// # Safety
+/// See the module.
+unsafe fn read(context: Context, path: RawStr, reply: Reply, take: fn(Input) -> Result<Value>) -> Status {
+    // SAFETY: the caller's promise.
+    serve(context, |runtime| unsafe {
+        take(runtime.open(Path::new(&*read_str(path)))?).map(|value| _ = answer(reply, Ok(value)))
+    })
+}
+
 unsafe extern "C" fn read_text(context: Context, path: RawStr, reply: Reply) -> Status {
     // SAFETY: see the module.
-    unsafe {
-        let path = read_str(path);
-        answer(
-            reply,
-            attempt(context, |runtime| {
-                Ok(Value::Text(runtime.open(Path::new(&*path))?.text()?.into_owned()))
-            }),
-        )
-    }
+    unsafe { read(context, path, reply, |input| Ok(Value::Text(input.text()?.into_owned()))) }
 }
 
 unsafe extern "C" fn read_bytes(context: Context, path: RawStr, reply: Reply) -> Status {
     // SAFETY: see the module.
     unsafe {
-        let path = read_str(path);
-        let input = attempt(context, |runtime| runtime.open(Path::new(&*path)));
-        answer(reply, input.map(|input| Value::Array(Array::new(&input.bytes, &[input.bytes.len()]))))
+        read(context, path, reply, |input| Ok(Value::Array(Array::new(&input.bytes, &[input.bytes.len()]))))
     }
 }
 

@@ -268,7 +268,9 @@ impl Run<'_> {
     }
 
     fn bring(&mut self, member: &Member, time: Time) -> Result<()> {
-        while !member.advance(time)? {
+        // The end may come nearer on the way. Only an engine that runs ahead is asked to pass it.
+        let is_within = time <= self.end();
+        while !member.advance(if is_within { time.min(self.end()) } else { time })? {
             self.pause(Pause::Slice)?;
         }
         Ok(())

@@ -177,6 +177,12 @@ impl Simulation {
         Ok(())
     }
 
+    /// Likewise from between two steps, when some engines are ahead of the clock.
+    pub fn stop_soon(&self) {
+        let furthest = self.members().iter().map(|member| member.time()).fold(self.now(), Time::max);
+        self.stop_at.set(self.stop_at.get().or(self.first_stop(furthest)));
+    }
+
     pub(super) fn edits(&self) -> u64 {
         self.members.borrow().iter().map(|member| member.edits()).sum()
     }

@@ -57,7 +57,7 @@ pub fn register(bindings: &mut Bindings) {
 }
 
 fn couple(call: &Call, simulation: &Rc<Sim>, arguments: &[&mut Dynamic]) -> Result<Dynamic> {
-    call.session.may_arrange("couple fields")?;
+    simulation.may_arrange("couple fields")?;
     let (source, target) = (field(arguments[1])?, port(arguments[2])?);
     let mut settings = arguments.get(3).map(|settings| (**settings).clone());
     let [granted, debit] = ["granted", "debit"].map(|name| {
@@ -106,7 +106,7 @@ fn couple(call: &Call, simulation: &Rc<Sim>, arguments: &[&mut Dynamic]) -> Resu
 }
 
 fn split(call: &Call, simulation: &Rc<Sim>, arguments: &[&mut Dynamic]) -> Result<Dynamic> {
-    call.session.may_arrange("split a simulation")?;
+    simulation.may_arrange("split a simulation")?;
     let whole = |own: &Dynamic| {
         own.read_lock::<Selection>().filter(|own| own.filters.is_empty()).map(|own| own.member.clone())
     };

@@ -369,22 +369,17 @@ impl Activity for Recorder {
                 ("shape", shape.into_value()),
             ])
         };
-        let opened = self.opened.borrow().clone().map(saved).unwrap_or_default();
-        Ok(Value::map([("opened", opened), ("in_trial", self.in_trial.borrow().save())]))
+        Ok(self.opened.borrow().clone().map(saved).unwrap_or_default())
     }
 
-    fn load(&self, mut saved: Value) -> Result<()> {
+    fn load(&self, saved: Value) -> Result<()> {
         let opened = |mut saved: Value| -> Result<Opened> {
             let (recording, unit) =
                 (Recording(saved.extract("recording")?), Unit::parse(&saved.extract::<String>("unit")?)?);
             Ok(Opened { branch: saved.extract("branch")?, recording, unit, shape: saved.extract("shape")? })
         };
-        let kept = Option::from_value(saved.take("in_trial"))?.map(TrialFrames::load).transpose()?;
-        self.in_trial.replace(kept.unwrap_or_default());
-        Option::from_value(saved.take("opened"))?
-            .map(opened)
-            .transpose()
-            .map(|opened| drop(self.opened.replace(opened)))
+        self.in_trial.take();
+        Option::from_value(saved)?.map(opened).transpose().map(|opened| drop(self.opened.replace(opened)))
     }
 
     fn memory(&self) -> u64 {
@@ -614,7 +609,7 @@ pub fn register(bindings: &mut Bindings) {
         simulation.add_recorder(call, name, Subject::Probes(source, points, labels), given.get(1))
     });
     method(bindings, "running", 2..=3, |call, simulation, arguments| {
-        call.session.may_arrange("change the schedule")?;
+        simulation.may_arrange("change the schedule")?;
         let (statistic, source) = (to_datum(arguments[1])?, field(arguments[2])?);
         let [every, from, until, window, name] =
             options(data(&arguments[3..])?.first(), ["every", "from", "to", "window", "name"])?;
@@ -649,8 +644,12 @@ pub fn register(bindings: &mut Bindings) {
         let result = match arguments[1].as_immutable_string_ref().as_deref().map(|name| name.as_str()) {
             Ok("time") => own.times(),
             Ok("values") => own.values(),
+            Ok("labels") => {
+                let labels = if let Subject::Probes(.., labels) = &own.0.subject { &labels[..] } else { &[] };
+                Ok(Datum::List(labels.iter().cloned().map(Datum::Text).collect()))
+            }
             Ok("len") => own.read(|_, times| Ok(Datum::Integer(times.len() as i64))),
-            Ok(other) => Err(Error::unknown("property", other, ["time", "values", "len"])),
+            Ok(other) => Err(Error::unknown("property", other, ["time", "values", "labels", "len"])),
             Err(_) => own.read(|mut shelf, times| match rows(arguments[1], times.len())? {
                 Rows::One(frame) => shelf.frame(frame),
                 Rows::Many(_) => Err(Error::input("a recording is indexed by one number")

@@ -8,7 +8,7 @@ use consort_formats::Datum;
 use consort_host::Member;
 use consort_host::time::{Simulation, Stage, Task};
 use consort_sdk::random::derive_key;
-use consort_sdk::{Error, Fault, Result, Time, Value};
+use consort_sdk::{Error, Fault, Result, Time};
 use rhai::Dynamic;
 
 use super::{date, no_calendar, seconds, spell_date};
@@ -42,12 +42,10 @@ pub struct Sim {
     pub(super) drives: RefCell<Vec<Drive>>,
     /// Whether the checkpoint that is now due is to be kept beside the later ones.
     pub(super) keeps_next: Cell<bool>,
-    has_run: Rc<Cell<bool>>,
+    pub(super) has_run: Rc<Cell<bool>>,
     pub(super) is_on_trial: Cell<bool>,
     /// Whether it was made within another's trial.
     is_part_of_trial: bool,
-    /// The snapshot that a trial goes back to.
-    pub(super) before_trial: RefCell<Value>,
 }
 
 /// Engines live as long as their simulation, or as any handle of their own.
@@ -173,7 +171,6 @@ fn create(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
         has_run,
         is_on_trial: Cell::new(false),
         is_part_of_trial: session.trials.get() > 0,
-        before_trial: RefCell::default(),
     });
     session.checkpoints.simulations.borrow_mut().push(Rc::downgrade(&simulation));
     let is_kept = session.mode == Mode::Check || session.runtime.is_examined.get();
@@ -213,10 +210,8 @@ impl Sim {
         self.session.may_arrange("change the schedule")?;
         let tasks: Vec<_> = tasks.into_iter().collect();
         // Going back ends a series, but any other task would stay.
-        if self.is_on_trial.get() && tasks.iter().any(|task| task.stage != Stage::Series) {
-            return Err(
-                Error::input("a trial cannot change the schedule").help("do that once, before the trials")
-            );
+        if tasks.iter().any(|task| task.stage != Stage::Series) {
+            self.may_arrange("change the schedule")?;
         }
         let tasks = self.session.arrange(|checked| self.core.schedule(tasks, checked))?;
         let mut if_idle = self.session.if_idle.borrow_mut();
@@ -294,8 +289,9 @@ impl Sim {
             session.check_saving(&self.core.members())?;
             session.running.borrow_mut().push(self.clone());
             checkpoints.is_in_run.set(true);
-            let result =
-                self.core.run(end, resumes, &Keeper { session, simulation: self, is_outermost, may_go_on });
+            let keeper =
+                Keeper { session, simulation: self, is_outermost, may_go_on, is_ending: Cell::new(false) };
+            let result = self.core.run(end, resumes, &keeper).and_then(|()| keeper.conclude());
             session.running.borrow_mut().pop();
             checkpoints.is_in_run.set(
                 !is_outermost

@@ -55,7 +55,7 @@ pub fn register(bindings: &mut Bindings) {
             .map(|_| Dynamic::UNIT)
     });
     method(bindings, "snapshot", 0..=0, |call, simulation, _| {
-        simulation.may_leave_course("take a snapshot")?;
+        simulation.may_arrange("take a snapshot")?;
         let take = || simulation.snapshot().map(|tree| Kept::Tree(Rc::new(tree)));
         match call.session.once_kept("snapshot", take)? {
             Kept::Tree(tree) => Ok(Dynamic::from(Snapshot { simulation: simulation.number, tree })),
@@ -63,7 +63,7 @@ pub fn register(bindings: &mut Bindings) {
         }
     });
     method(bindings, "restore", 1..=1, |call, simulation, arguments| {
-        simulation.may_leave_course("restore a snapshot")?;
+        simulation.may_arrange("restore a snapshot")?;
         let snapshot =
             arguments[1].read_lock::<Snapshot>().filter(|snapshot| snapshot.simulation == simulation.number);
         let wrong = || {
@@ -81,20 +81,13 @@ pub fn register(bindings: &mut Bindings) {
             .map(to_dynamic)
     });
     method(bindings, "start_from", 1..=1, |call, simulation, arguments| {
-        simulation.may_leave_course("start from a checkpoint")?;
+        simulation.may_arrange("start from a checkpoint")?;
         let path = call.resolve(text(&to_datum(arguments[1])?)?);
         simulation.moving("start_from", || simulation.start_from(&path).map(|()| Datum::Null)).map(to_dynamic)
     });
 }
 
 impl Sim {
-    fn may_leave_course(&self, what: &str) -> Result<()> {
-        if self.is_on_trial.get() {
-            return Err(Error::input(format!("a trial cannot {what}")).help("it goes back by itself"));
-        }
-        self.session.may_arrange(what)
-    }
-
     pub(super) fn snapshot(&self) -> Result<Value> {
         self.session.runtime.timed("checkpoints", || {
             let members = self.core.members().iter().map(|member| member.save()).collect::<Result<_>>()?;
@@ -119,7 +112,6 @@ impl Sim {
             ("streams", self.streams.save()),
             ("branch", self.branch.get().into_value()),
             ("has_frames", Value::Bool(self.has_frames.get())),
-            ("before_trial", self.before_trial.borrow().clone()),
         ]))
     }
 
@@ -127,7 +119,6 @@ impl Sim {
     pub fn load(&self, mut saved: Value) -> Result<()> {
         self.branch.set(saved.extract("branch")?);
         self.has_frames.set(saved.extract("has_frames")?);
-        self.before_trial.replace(saved.take("before_trial"));
         self.state.replace(tree::decode(saved.take("state"))?);
         self.streams.load(saved.take("streams"))?;
         self.core.load(saved.take("schedule"))

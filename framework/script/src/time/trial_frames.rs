@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use consort_formats::{Array, Datum, tree};
-use consort_sdk::{Error, Param, Result, Value};
+use consort_formats::{Array, Datum};
+use consort_sdk::Result;
 
 /// Frames with more values are not taken.
 pub const MOST_VALUES: usize = 4096;
@@ -28,17 +28,5 @@ impl TrialFrames {
     pub fn frames(&self, range: Range<usize>) -> Result<Datum> {
         let all: Array = Datum::List(self.frames[range].to_vec()).array()?;
         Ok(Datum::Array(all.with_data(consort_formats::Data::F64(all.numbers()?.into_owned()))))
-    }
-
-    pub fn save(&self) -> Value {
-        let frames = tree::encode(&Datum::List(self.frames.clone()));
-        Value::map([("seconds", self.seconds.clone().into_value()), ("frames", frames)])
-    }
-
-    pub fn load(mut saved: Value) -> Result<Self> {
-        match tree::decode(saved.take("frames"))? {
-            Datum::List(frames) => Ok(Self { seconds: saved.extract("seconds")?, frames }),
-            _ => Err(Error::failed("a trial's frames are damaged")),
-        }
     }
 }
