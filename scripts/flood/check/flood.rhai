@@ -1,4 +1,5 @@
 // A dam breaks in a closed basin, which keeps its water.
+param("device_tolerance", 1e-6, "The limiters amplify rounding");
 let sim = simulation();
 let basin = sim.add("flood", #{
     terrain: (0.1.m * random([24, 10, 1], 1)).on_grid([0.5, 0.5, 0].m, 1.m), manning: 0.03,
