@@ -181,7 +181,15 @@ unsafe extern "C" fn describe<P: Plugin>(reply: Reply) -> Status {
         let engines = P::ENGINES.iter().map(|factory| (factory.manifest)()).collect();
         let scripts = P::SCRIPTS.iter().map(|&(path, text)| Script { path: path.into(), text: text.into() });
         let (name, version) = (P::NAME.into(), P::VERSION.into());
-        Value::encode(&Manifest { format: FORMAT, name, version, engines, scripts: scripts.collect() })
+        // Every run reads every manifest, and text is several times quicker to make and read than a tree.
+        let text = serde_json::to_string(&Manifest {
+            format: FORMAT,
+            name,
+            version,
+            engines,
+            scripts: scripts.collect(),
+        });
+        text.map(Value::Text).map_err(|error| Error::failed(error.to_string()))
     };
     // SAFETY: the boundary's rules.
     unsafe { guard(reply, manifest) }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use consort_abi::{PLUGIN_SYMBOL, PluginTable};
 use consort_formats::file::{sha256, unreadable};
 use consort_sdk::manifest::Manifest;
-use consort_sdk::raw::{ask, description};
+use consort_sdk::raw::ask;
 use consort_sdk::{Error, Fault, Result};
 use elf::endian::AnyEndian;
 use elf::{ElfBytes, abi};
@@ -51,8 +51,7 @@ impl Plugin {
             let table = open(path)?;
             let describe = table::needed(table.describe, "describe")?;
             // SAFETY: the table is of our version, and the reply is used inside its call.
-            let manifest =
-                ask(|reply| unsafe { describe(reply) }).and_then(description).and_then(validate::manifest);
+            let manifest = ask(|reply| unsafe { describe(reply) }).and_then(validate::manifest);
             let manifest = manifest.map_err(|error| {
                 let help = error
                     .help

@@ -3,17 +3,28 @@
 use std::collections::HashSet;
 
 use consort_sdk::manifest::{FORMAT, Field, Kind, Manifest, Parameter, Script};
+use consort_sdk::raw::description;
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result, Value};
 
-pub fn manifest(value: Value) -> Result<Manifest> {
+fn read(value: Value) -> Result<Manifest> {
+    let direct =
+        if let Value::Text(text) = &value { serde_json::from_str::<Manifest>(text).ok() } else { None };
+    if let Some(manifest) = direct.filter(|own| own.format == FORMAT) {
+        return Ok(manifest);
+    }
+    let value = description(value)?;
     if let Some(Value::Integer(format)) =
         value.get("format").filter(|&format| *format != Value::Integer(FORMAT.into()))
     {
         return Err(Error::input(format!("it has format {format}, and this host reads {FORMAT}"))
             .help("update Consort"));
     }
-    let manifest: Manifest = value.decode()?;
+    value.decode()
+}
+
+pub fn manifest(value: Value) -> Result<Manifest> {
+    let manifest = read(value)?;
     check_name(&manifest.name)?;
     semver::Version::parse(&manifest.version).map_err(|_| {
         Error::input(format!("its version `{}` is not three numbers, such as 1.0.0", manifest.version))
