@@ -214,8 +214,7 @@ fn the_manuals_examples_run(sandbox: Sandbox) {
     ] {
         std::fs::copy(format!("scripts/{file}"), sandbox.path(name)).unwrap();
     }
-    let pages =
-        std::fs::read_dir("docs").unwrap().map(|entry| entry.unwrap().path()).chain(["README.md".into()]);
+    let pages = crate::scripts::files("docs".as_ref(), "md").into_iter().chain(["README.md".into()]);
     let mut blocks = 0;
     for page in pages {
         let text = std::fs::read_to_string(&page).unwrap();

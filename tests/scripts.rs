@@ -33,7 +33,7 @@ pub fn trials() -> Vec<Trial> {
         ("rdme", &[Cpu, Emulated, Cuda]),
         ("gaussgrid", &[Cpu, Emulated, Cuda]),
     ];
-    let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], threads_do_not_change_the_bits];
+    let mut trials = named_trials![every_kernel_compiles[Cpp, Nvrtc], long_kernels_compile_for_other_cards[Cpp, Nvrtc, Time], threads_do_not_change_the_bits];
     for (suite, backends) in suites {
         for script in files(&ROOT.join("tests").join(suite), "rhai") {
             let text = std::fs::read_to_string(&script).unwrap();
@@ -135,6 +135,17 @@ fn every_kernel_compiles(sandbox: Sandbox) {
                 kernel.display()
             );
         }
+    }
+}
+
+/// The oldest, the first with each newer instruction that kernels use, and the newest.
+fn long_kernels_compile_for_other_cards(sandbox: Sandbox) {
+    let (cache, mut count) = (sandbox.path("cache"), 0);
+    for architecture in ["75", "80", "100", "120"] {
+        let own = Sandbox::new().with("CONSORT_CACHE", &cache).with("CONSORT_EMULATE_SM", architecture);
+        run(own, &ROOT.join("tests/every_kernel.rhai"), Backend::Emulated, [false; 2]).succeeds(&[]);
+        let earlier = std::mem::replace(&mut count, files(&cache.join("kernels"), "bin").len());
+        assert!(count > earlier, "nothing was compiled for sm_{architecture}");
     }
 }
 

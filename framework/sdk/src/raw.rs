@@ -28,8 +28,8 @@ pub unsafe fn slice<'a, T>(data: *const T, len: usize) -> &'a [T] {
 pub unsafe fn read_str<'a>(text: RawStr) -> Cow<'a, str> {
     // SAFETY: the caller's promise.
     let bytes = unsafe { slice(text.data, text.len) };
-    // SAFETY: ASCII is UTF-8, and far quicker to recognise in a short name.
     if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8, and far quicker to recognise in a short name.
         unsafe { str::from_utf8_unchecked(bytes) }.into()
     } else {
         String::from_utf8_lossy(bytes)

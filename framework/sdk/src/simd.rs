@@ -30,6 +30,7 @@ pub trait Real: Element + SimdFloatElement {
 
 /// One Newton step towards 1/√x, which doubles the correct bits of `y`.
 #[inline(always)]
+#[cfg(target_arch = "x86_64")]
 fn refine<S: Simd, V: SimdFloat<S, Element: Real>>(x: V, y: V) -> V {
     let constant = |value| V::splat(x.token(), V::Element::from_f64(value));
     (y * constant(-0.5)) * (x * y).mul_add(y, constant(-3.0))

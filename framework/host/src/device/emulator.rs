@@ -154,7 +154,13 @@ impl Device for Emulator {
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
         let _alone = ALONE.lock();
-        let real = self.nvrtc.as_ref().map(|nvrtc| compiler::compile(nvrtc, name, source, 90)).transpose()?;
+        let architecture =
+            std::env::var("CONSORT_EMULATE_SM").ok().and_then(|own| own.parse().ok()).unwrap_or(90);
+        let real = self
+            .nvrtc
+            .as_ref()
+            .map(|nvrtc| compiler::compile(nvrtc, name, source, architecture))
+            .transpose()?;
         // A kernel may be written twice, on the two sides of an #if.
         let kernels: BTreeSet<_> = kernel_names(source).collect();
         let launchers: String = kernels.iter().map(|kernel| format!("EMULATE({kernel})\n")).collect();

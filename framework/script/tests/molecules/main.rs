@@ -35,6 +35,7 @@ fn run_in(folder: &Path, files: &[(&str, &[u8])], script: &str) -> Result<(), St
         registry: Default::default(),
         folder: Some(RunFolder::at(&folder.join("out"), true).unwrap()),
         restart: None,
+        bundled: &[],
         print: |text| println!("{text}"),
     });
     finished.result.map_err(|failure| failure.to_string())?;
