@@ -135,7 +135,9 @@ def _encode_array(values: Any, unit: str, grid: dict[str, Any] | None, arrays: l
         texts = array.ravel().tolist()
         return {"type": "texts", "shape": array.shape, "values": texts} if array.ndim else texts[0]
     if array.dtype.kind not in "biuf":
-        raise TypeError(f"a script cannot take values of type {array.dtype}; give numbers, dates or text, with NaN or '' for a gap")
+        raise TypeError(
+            f"a script cannot take values of type {array.dtype}; give numbers, dates or text, with NaN or '' for a gap"
+        )
     if array.ndim == 0:
         return {"type": "number", "value": repr(float(array)), "unit": unit} if unit else encode(array.item(), arrays)
     if array.dtype.kind == "f" and array.itemsize not in (4, 8):

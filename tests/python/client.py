@@ -73,7 +73,10 @@ with consort.Interpreter(device="cpu") as rhai:
         assert rhai.eval("m::v()") == version
     logger = pd.DataFrame({"at": pd.to_datetime(["2026-03-01T02:00+01:00"]), "wait [min]": [2.0]})
     assert rhai.eval("t", t=logger).to_pandas().columns.tolist() == ["at", "wait [min]"]
-    assert rhai.eval('simulation(#{ start: day }).time_of(t.at[0]) + t.wait[0]', t=logger, day=date(2026, 3, 1)).value == 3720
+    assert (
+        rhai.eval("simulation(#{ start: day }).time_of(t.at[0]) + t.wait[0]", t=logger, day=date(2026, 3, 1)).value
+        == 3720
+    )
     # A forked worker outlives the interpreter, and must not hold it open.
     workers = multiprocessing.get_context("fork").Pool(1)
     # More calls than Rhai can count lines.

@@ -70,7 +70,9 @@ with consort.Interpreter(out="kept", device="cpu") as rhai:
     assert rhai.get("sim.time", "s") == rhai.get("plate.temperature.max()", "K") == reached + 3
 
     # With no task to wait for, the engine is far ahead of the clock.
-    rhai.eval("let idle = simulation(); let slab = idle.add(\"heat\", #{ counts: 1, spacing: 1.m, diffusivity: 0.with_unit(\"m^2/s\"), step: 1.s });")
+    rhai.eval(
+        'let idle = simulation(); let slab = idle.add("heat", #{ counts: 1, spacing: 1.m, diffusivity: 0.with_unit("m^2/s"), step: 1.s });'
+    )
     threading.Timer(0.5, press).start()
     raises(KeyboardInterrupt, "", rhai.eval, "idle.run(1e15.s)")
     assert rhai.eval("let reached = idle.time; idle.run(reached + 1.s); reached > 0.s")

@@ -47,7 +47,7 @@ levels[2:].to_csv("observed.csv", index_label="date", date_format="%Y-%m-%dT%H:%
 Path("flow.csv").write_text("date,discharge\n2026-03-01T06:00,5\n2026-03-01T06:02,10\n2026-03-01T06:08,80\n")
 with warnings.catch_warnings(record=True) as warned:
     run = consort.run("flood/calibrate", site, device="cpu")
-assert [word in str(own.message) for word, own in zip(["dead", "battery", "no data"], warned, strict=True)] == [True] * 3
+assert all(word in str(own.message) for word, own in zip(["dead", "battery", "no data"], warned, strict=True))
 found = [run.summary[f"manning_class_{own}"] for own in (11, 42)]
 np.testing.assert_allclose(found, [0.025, 0.09], rtol=0.02)
 
