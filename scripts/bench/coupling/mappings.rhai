@@ -6,7 +6,7 @@ let windows = if on_gpu && !quick { 400 } else { 10 };
 let ramp = |own| (own.x + 2 * own.y + 3 * own.z) / 1.m;
 let cube = |sim, shrink| sim.grid(#{ counts: side, spacing: shrink * 1.m, origin: (1 - shrink) * side / 2 * 1.m });
 // Agents lie in the order of their places, as `cells` keeps them.
-let swarm = |sim| sim.points(cube.call(sim, 0.97).map(|own| own.position + [random(), random(), random()] * 0.9.m).array().reshape([side ** 3, 3]));
+let swarm = |sim| sim.points(cube.call(sim, 0.97).map(|own| own.position + [random(), random(), random()] * (side / 100) * 0.9.m).array().reshape([side ** 3, 3]));
 
 let time = |name, sim, is_right| {
     sim.run(2.s);
