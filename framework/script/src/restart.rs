@@ -79,6 +79,10 @@ impl Checkpoints {
         }
     }
 
+    pub fn living_simulations(&self) -> Vec<Rc<Sim>> {
+        self.simulations.borrow().iter().filter_map(Weak::upgrade).collect()
+    }
+
     pub fn is_pending(&self) -> bool {
         self.pending.borrow().is_some()
     }
@@ -460,7 +464,11 @@ pub struct Keeper<'a> {
 impl Keeper<'_> {
     /// After a run that has reached its end, which an interrupt may have moved.
     pub fn conclude(&self) -> Result<()> {
-        if self.is_ending.get() { Err((monitor::request_stop(), Error::cancelled()).1) } else { Ok(()) }
+        if !self.is_ending.get() {
+            return Ok(());
+        }
+        monitor::request_stop();
+        Err(Error::cancelled())
     }
 }
 

@@ -215,7 +215,7 @@ impl Session {
                 .filter(|(was_used, _)| !was_used.get() && self.checkpoints.resumes.get() == 0);
             idle.for_each(|(_, warning)| tracing::warn!("{warning}"));
         }
-        let living: Vec<_> = self.checkpoints.simulations.borrow().iter().filter_map(Weak::upgrade).collect();
+        let living = self.checkpoints.living_simulations();
         living.iter().for_each(|simulation| simulation.report_couplings());
         let (sha256, description) = self.sources.about_script();
         Finished {

@@ -6,7 +6,6 @@ mod recorders;
 mod series;
 mod simulation;
 mod snapshots;
-mod trial_frames;
 mod trials;
 
 use consort_formats::{Datum, Quantity};

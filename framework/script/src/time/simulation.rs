@@ -228,7 +228,7 @@ impl Sim {
     /// is catching up needs both.
     pub(super) fn moving(&self, label: &str, work: impl FnOnce() -> Result<Datum>) -> Result<Datum> {
         let (session, is_replayed) = (&self.session, self.session.journal.is_replaying());
-        let all: Vec<_> = session.checkpoints.simulations.borrow().iter().filter_map(Weak::upgrade).collect();
+        let all = session.checkpoints.living_simulations();
         let before: Vec<_> = all.iter().map(|own| (own.core.now(), own.state.borrow().clone())).collect();
         let entry = session.once(label, || {
             let mut entry = vec![work()?];

@@ -3,7 +3,7 @@
 //! To the journal a trial is one call, so only its value is kept, and a resumed script skips it. It must therefore leave
 //! nothing else behind: no changed variable, no engine, and no random number used up.
 
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use consort_formats::Datum;
 use consort_host::monitor::Shield;
@@ -70,8 +70,7 @@ impl Sim {
 
     fn and_back(&self, work: impl FnOnce() -> Result<Datum>) -> Result<Datum> {
         let (before, branch, has_frames) = (self.snapshot()?, self.branch.get(), self.has_frames.get());
-        let living: Vec<_> =
-            self.session.checkpoints.simulations.borrow().iter().filter_map(Weak::upgrade).collect();
+        let living = self.session.checkpoints.living_simulations();
         let times: Vec<_> = living.iter().map(|own| own.core.now()).collect();
         self.is_on_trial.set(true);
         let result = work();
