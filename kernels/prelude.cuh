@@ -33,6 +33,15 @@ INLINE float inverse_root(float x) { return 1.0f / sqrtf(x); }
 #endif
 INLINE double inverse_root(double x) { return rsqrt(x); }
 
+// As a kernel's first statement, it lets Hopper and later cards start the kernel while the one before it ends, which saves
+// a microsecond or two. It returns when that one's work is complete.
+INLINE void follow_closely() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 // A product that is never fused with a sum, so that it has the same bits wherever it is inlined.
 INLINE float mul(float a, float b) { return __fmul_rn(a, b); }
 INLINE double mul(double a, double b) { return __dmul_rn(a, b); }

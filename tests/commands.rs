@@ -189,7 +189,21 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
     assert!(cases.iter().any(|case| case["case"] == "W32 map" && case["device"] == "cpu"));
     for case in cases {
         let keys: Vec<_> = case.as_object().unwrap().keys().map(String::as_str).collect();
-        assert_eq!(keys, ["engine", "case", "device", "seconds", "target_seconds", "bytes", "correct"]);
+        assert_eq!(
+            keys,
+            [
+                "engine",
+                "case",
+                "device",
+                "seconds",
+                "target_seconds",
+                "bytes",
+                "correct",
+                "work",
+                "roofline",
+                "peer"
+            ]
+        );
         assert_eq!(case["correct"], true);
     }
 }

@@ -142,7 +142,7 @@ fn every_kernel_compiles(sandbox: Sandbox) {
 fn long_kernels_compile_for_other_cards(sandbox: Sandbox) {
     let (cache, mut count) = (sandbox.path("cache"), 0);
     for architecture in ["75", "80", "100", "120"] {
-        let own = Sandbox::new().with("CONSORT_CACHE", &cache).with("CONSORT_EMULATE_SM", architecture);
+        let own = Sandbox::new().with("CONSORT_CACHE", &cache).with("CONSORT_CUDA_ARCH", architecture);
         run(own, &ROOT.join("tests/every_kernel.rhai"), Backend::Emulated, [false; 2]).succeeds(&[]);
         let earlier = std::mem::replace(&mut count, files(&cache.join("kernels"), "bin").len());
         assert!(count > earlier, "nothing was compiled for sm_{architecture}");

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use clap::Args;
 use consort_formats::{Datum, json, number};
 use consort_host::device::Request;
-use consort_host::{Registry, Runtime};
+use consort_host::{Rates, Registry, Runtime};
 use consort_output::RunFolder;
 use consort_script::Job;
 use consort_sdk::{Error, byte_size};
@@ -19,7 +19,7 @@ use crate::workflows::Script;
 
 #[derive(Args)]
 pub struct Options {
-    /// Only this engine's cases
+    /// Only this engine's cases, or one script of them, such as rdme/binding
     engine: Option<String>,
     /// Only the small cases, with few repeats
     #[arg(long)]
@@ -31,19 +31,54 @@ pub struct Options {
     hardware: Hardware,
 }
 
-/// A script reports the last four, as a map under the case's name.
+/// Other programs' times for the full-sized cases: engine, case, device, peer, seconds, and how they were had.
+const PEERS: &str = include_str!("../../scripts/bench/peers/figures.tsv");
+
+/// What a script reports, as a map under the case's name.
 #[derive(Serialize, Deserialize)]
-struct Case {
-    #[serde(default)]
-    engine: String,
-    #[serde(default)]
-    case: String,
-    #[serde(default)]
-    device: String,
+#[serde(deny_unknown_fields)]
+struct Figures {
     seconds: f64,
     target_seconds: Option<f64>,
     bytes: u64,
     correct: bool,
+    /// The least that its method must do in those seconds.
+    work: Option<Rates>,
+}
+
+#[derive(Serialize)]
+struct Case {
+    engine: String,
+    case: String,
+    device: &'static str,
+    #[serde(flatten)]
+    figures: Figures,
+    roofline: Option<Roofline>,
+    peer: Option<Peer>,
+}
+
+#[derive(Serialize)]
+struct Roofline {
+    /// The least time for the work, over the time taken.
+    share: f64,
+    bound: &'static str,
+    peaks: Rates,
+}
+
+#[derive(Serialize)]
+struct Peer {
+    name: &'static str,
+    seconds: f64,
+    source: &'static str,
+}
+
+fn peer(wanted: [&str; 3]) -> Option<Peer> {
+    PEERS.lines().find_map(|line| match line.split('\t').collect::<Vec<_>>()[..] {
+        [engine, case, device, name, seconds, source] if [engine, case, device] == wanted => {
+            Some(Peer { name, seconds: seconds.parse().ok()?, source })
+        }
+        _ => None,
+    })
 }
 
 pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> {
@@ -55,23 +90,26 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
             .filter(|(_, case)| !case.contains('/'))
             .map(|(engine, _)| (engine, name))
     });
-    let scripts: Vec<_> = scripts.collect();
-    if let Some(wanted) =
-        options.engine.as_ref().filter(|wanted| scripts.iter().all(|(engine, _)| engine != wanted))
-    {
-        let mut engines: Vec<_> = scripts.iter().map(|&(engine, _)| engine).collect();
-        engines.dedup();
-        return Err(Error::unknown("engine with benchmarks", wanted, engines).into());
+    let (scripts, wanted) = (scripts.collect::<Vec<_>>(), options.engine.as_deref());
+    let is_wanted = |(engine, name): &(&str, &str)| {
+        wanted.is_none_or(|wanted| wanted == *engine || Some(wanted) == name.strip_prefix("bench/"))
+    };
+    if let Some(wanted) = wanted.filter(|_| !scripts.iter().any(is_wanted)) {
+        let name = |&(engine, name): &(&'static str, &'static str)| {
+            if wanted.contains('/') { name.trim_start_matches("bench/") } else { engine }
+        };
+        let mut names: Vec<_> = scripts.iter().map(name).collect();
+        names.dedup();
+        return Err(Error::unknown("benchmark", wanted, names).into());
     }
     let selection = options.hardware.start()?;
     let mut devices = vec![selection.device.clone()];
     devices.extend((options.hardware.device == Request::Auto && selection.device.is_some()).then_some(None));
 
-    let mut cases = Vec::new();
-    for &(engine, name) in
-        scripts.iter().filter(|(engine, _)| options.engine.as_ref().is_none_or(|wanted| wanted == engine))
-    {
-        for device in &devices {
+    let peaks = devices.iter().map(|device| Rates::measure(&Runtime::new(device.clone(), 1)));
+    let (peaks, mut cases) = (peaks.collect::<Result<Vec<_>, _>>()?, Vec::new());
+    for (engine, name) in scripts.into_iter().filter(is_wanted) {
+        for (device, &peaks) in devices.iter().zip(&peaks) {
             let (runtime, label) =
                 (Runtime::new(device.clone(), 1), if device.is_some() { "cuda" } else { "cpu" });
             tracing::info!(
@@ -92,17 +130,25 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
             });
             finished.result?;
             for (case, figures) in finished.folder.iter().flat_map(RunFolder::summary) {
+                let figures = read_figures(figures)?;
+                let floor = figures.work.and_then(|work| peaks.floor(&work));
                 cases.push(Case {
                     engine: engine.to_owned(),
                     case: case.clone(),
-                    device: label.to_owned(),
-                    ..read_case(figures)?
+                    device: label,
+                    roofline: floor.map(|(least, bound)| Roofline {
+                        share: least / figures.seconds,
+                        bound,
+                        peaks,
+                    }),
+                    peer: peer([engine, case, label]).filter(|_| !options.quick),
+                    figures,
                 });
             }
         }
     }
     show(&cases, options.json)?;
-    match cases.iter().find(|case| !case.correct) {
+    match cases.iter().find(|case| !case.figures.correct) {
         Some(wrong) => {
             Err(Error::failed(format!("{} gave a wrong answer on {}", wrong.case, wrong.device)).into())
         }
@@ -110,7 +156,7 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
     }
 }
 
-fn read_case(figures: &Datum) -> Result<Case, Error> {
+fn read_figures(figures: &Datum) -> Result<Figures, Error> {
     serde_json::from_value(json::labelled(figures)["value"].take())
         .map_err(|error| Error::failed(format!("a benchmark reported wrongly: {error}")))
 }
@@ -122,24 +168,28 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
     }
     let time = |seconds: f64| format!("{} ms", number::rounded(1e3 * seconds, 3));
     let row = |case: &Case| {
-        let verdict = match case.target_seconds {
-            _ if !case.correct => "WRONG ANSWER",
-            Some(target) if case.seconds > target => "correct, slower than the target",
+        let Figures { seconds, target_seconds, bytes, correct, .. } = case.figures;
+        let verdict = match target_seconds {
+            _ if !correct => "WRONG ANSWER",
+            Some(target) if seconds > target => "correct, slower than the target",
             _ => "correct",
         };
-        let (target, memory) =
-            (case.target_seconds.map(time).unwrap_or_default(), byte_size(case.bytes as f64));
+        let roofline = case.roofline.as_ref().map(|own| format!("{:.0}% {}", 100.0 * own.share, own.bound));
+        let peer = case.peer.as_ref().map(|own| format!("{} {}", own.name, time(own.seconds)));
         vec![
             case.engine.clone(),
             case.case.clone(),
-            case.device.clone(),
-            time(case.seconds),
-            target,
-            memory,
+            case.device.to_owned(),
+            time(seconds),
+            target_seconds.map(time).unwrap_or_default(),
+            peer.unwrap_or_default(),
+            roofline.unwrap_or_default(),
+            byte_size(bytes as f64),
             verdict.to_owned(),
         ]
     };
-    let header = ["engine", "case", "device", "time", "target", "memory", ""].map(str::to_owned).into();
+    let header = ["engine", "case", "device", "time", "target", "peer", "roofline", "memory", ""];
+    let header = header.map(str::to_owned).into();
     console::table(0, &std::iter::once(header).chain(cases.iter().map(row)).collect::<Vec<_>>());
     Ok(())
 }

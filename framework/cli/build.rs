@@ -59,7 +59,10 @@ fn files_under(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for entry in folder.read_dir()? {
         let path = entry?.path();
-        files.extend(if path.is_dir() { files_under(&path)? } else { vec![path] });
+        // The benchmarks' Python tools run from a checkout.
+        if path.extension().is_none_or(|kind| kind != "py" && kind != "pyc") {
+            files.extend(if path.is_dir() { files_under(&path)? } else { vec![path] });
+        }
     }
     files.sort();
     Ok(files)

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use consort_formats::memory;
 use consort_host::device::{self, Nvrtc, Request, Solvers};
 use consort_host::{cache, user_plugin_folder};
-use consort_sdk::simd::Level;
 use consort_sdk::{Error, Result, byte_size};
 
 use crate::{bundle, console};
@@ -21,11 +20,10 @@ pub fn doctor(extra_plugins: &[PathBuf]) -> Result<()> {
     };
     show("consort", Ok(env!("CARGO_PKG_VERSION").to_owned()));
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let vectors = format!("{:?}", Level::new());
-    let vectors = vectors.split('(').next().unwrap_or_default().to_uppercase();
+    let free = byte_size(memory::available() as f64);
     show(
         "CPU",
-        Ok(format!("{threads} threads, {vectors}, {} of memory free", byte_size(memory::available() as f64))),
+        device::vectors().map(|vectors| format!("{threads} threads, {vectors}, {free} of memory free")),
     );
 
     let driver = device::gpus();

@@ -37,7 +37,7 @@ impl Seat {
     /// It also notes how many of those share its GPU.
     pub fn start_threads(&self, threads: Option<usize>, gpus: impl FnOnce() -> usize) -> Result<usize> {
         if self.ranks.is_alone() {
-            return Runtime::start_threads(threads, false).map(|()| 0);
+            return Runtime::start_threads(threads).map(|()| 0);
         }
         let read = |path| std::fs::read_to_string(path).unwrap_or_default();
         let (machine, status) = (read("/proc/sys/kernel/hostname"), read("/proc/self/status"));
@@ -46,7 +46,7 @@ impl Seat {
         let all = self.ranks.gather(own.as_bytes())?;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let share = (cores / all.iter().filter(|other| **other == own.as_bytes()).count()).max(1);
-        Runtime::start_threads(Some(threads.unwrap_or(share)), true)?;
+        Runtime::start_threads(Some(threads.unwrap_or(share)))?;
         let here =
             |ranks: &[Vec<u8>]| ranks.iter().filter(|other| other.starts_with(machine.as_bytes())).count();
         self.ranks.device_mates.set((here(&all) - 1) / gpus().max(1));

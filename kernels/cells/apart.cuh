@@ -39,6 +39,7 @@ INLINE void search_for(const Step& s, const Arguments& arguments, u32 i, u32 thr
 // Loose cells are the giants, and those that have strayed since the sort. Each searches the boxes, and gives
 // its partners their share. A stray takes a block, and the giants share out all of them.
 KERNEL __launch_bounds__(128) loose_forces(const __grid_constant__ Step s, const __grid_constant__ Arguments arguments) {
+    follow_closely();
     if (s.is_halted()) return;
     const u32 loose = s.control->loose, team = max(gridDim.x / max(s.giants, 1u), 1u), teams = gridDim.x / team;
     for (u32 n = blockIdx.x / team; n < s.giants && blockIdx.x < team * teams; n += teams)
@@ -59,6 +60,7 @@ KERNEL locate_tags(const u32* tags, u32 count, u32* slots) {
 }
 
 KERNEL bond_forces(const __grid_constant__ Step s, const Point* kept, const u32* slots, Link* links, u32 count) {
+    follow_closely();
     if (thread_index() >= count || s.is_halted()) return;
     Link& link = links[thread_index()];
     const u32 i = slots[link.tags[0]] - 1, j = slots[link.tags[1]] - 1;

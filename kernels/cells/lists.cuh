@@ -41,6 +41,7 @@ KERNEL release_giants(const __grid_constant__ Step s) {
 }
 
 KERNEL __launch_bounds__(THREADS) build_lists(const __grid_constant__ Step s) {
+    follow_closely();
     u16* staged = (u16*)dynamic_shared() + threadIdx.x;
     const u32 i = thread_index(), lane = lane_index(), capacity = 4 * s.list_packs;
     if (i - lane >= s.count) return;

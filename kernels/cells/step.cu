@@ -127,6 +127,7 @@ INLINE void step_cell(const Step& s, const Arguments& arguments, const u32 i) {
 }
 
 KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS) step_cells(const __grid_constant__ Step s, const __grid_constant__ Arguments arguments) {
+    follow_closely();
     const u32 i = blockIdx.x * THREADS + threadIdx.x;
     if (i - lane_index() < s.count && !s.is_halted()) step_cell(s, arguments, i);
 }

@@ -69,6 +69,7 @@ KERNEL __launch_bounds__(THREADS) gather(const __grid_constant__ Arguments a, co
                                          const u32* __restrict__ order, const Point* __restrict__ sorted, const Pack<u32, 4>* __restrict__ words,
                                          const u32* groups, u64 group_stride,
                                          Both radius, double* totals) {
+    follow_closely();
     // The first of up to 32 candidates, and which of them are near.
     __shared__ Pack<u32, 2> stash[STASH][THREADS];
     u32 i = thread_index();

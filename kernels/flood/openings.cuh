@@ -13,6 +13,7 @@ INLINE void pass_through(Real g, const Side& own, Real q, Real entry, Real (&los
 INLINE double entry_depth(double g, double q) { return cbrt(q * q / (0.81 * g)); }
 
 KERNEL open_walls(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     if (thread_index() >= m.opening_count || !is_on(m, turn)) return;
     const Opening wall = m.openings[thread_index()];
     const Driver& driver = m.drivers[wall.driver];

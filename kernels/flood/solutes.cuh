@@ -9,6 +9,7 @@ INLINE Real concentration(const Model& m, u32 copy, u32 solute, u32 cell) {
 
 // For `muscl`: how much each outflow's concentration differs from its cell's.
 KERNEL __launch_bounds__(TILE) reconstruct_solutes(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     if (!is_on(m, turn)) return;
     each_active_cell(m, [&](u32 tile, u32 cell) {
         const u32 level = level_of(m, tile), copy = input_copy(m.control->parity, turn, level);
@@ -45,6 +46,7 @@ KERNEL __launch_bounds__(TILE) reconstruct_solutes(const __grid_constant__ Model
 }
 
 KERNEL __launch_bounds__(TILE) carry_solutes(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     if (!is_on(m, turn)) return;
     each_active_cell(m, [&](u32 tile, u32 cell) {
         const u32 level = level_of(m, tile), parity = m.control->parity, copy = input_copy(parity, turn, level);
@@ -92,6 +94,7 @@ INLINE u32 mixing_partner(const Model& m, u32 side, u32 cell) { return (m.mixes_
 
 // Before a substep of dispersion: each concentration, its gradient, and how far below and above it the neighbours' reach.
 KERNEL __launch_bounds__(TILE) survey_solutes(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     if (!turn.duties && (!m.control->is_running || turn.substep >= m.control->substeps)) return;
     each_active_cell(m, [&](u32, u32 cell) {
         const u32 copy = turn.duties ? m.control->parity : result_copy(m);
@@ -122,6 +125,7 @@ KERNEL __launch_bounds__(TILE) survey_solutes(const __grid_constant__ Model m, c
 
 // With `turn.duties` it only finds how fast the mixing is.
 KERNEL __launch_bounds__(TILE) disperse(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     if (!turn.duties && (!m.control->is_running || turn.substep >= m.control->substeps)) return;
     each_active_cell(m, [&](u32, u32 cell) {
         const Real dt = turn.duties ? 1 : m.control->span / m.control->substeps;
@@ -163,6 +167,7 @@ KERNEL __launch_bounds__(TILE) disperse(const __grid_constant__ Model m, const T
 // Infiltration, which takes the solutes with it, and decay. A cell's soil keeps what has soaked in, and the time that
 // it has been wet or the rain that it has had.
 KERNEL __launch_bounds__(TILE) take_losses(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     if (!m.control->is_running) return;
     each_active_cell(m, [&](u32, u32 cell) {
         const u32 copy = result_copy(m), law = m.rules.infiltration;

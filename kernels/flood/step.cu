@@ -1,6 +1,7 @@
 // The kernels that move the water, and those that say which tiles take part and how often.
 
 KERNEL __launch_bounds__(TILE, RESIDENT_BLOCKS) step_tiles(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     const bool is_at_ghosts = PARTITIONED && turn.duties;
     const u32 *tiles = is_at_ghosts ? m.outer : m.active, active = is_at_ghosts ? m.outer.length : m.control->active, parity = m.control->parity;
     u32 tile = tiles[blockIdx.x];
@@ -16,6 +17,7 @@ KERNEL __launch_bounds__(TILE, RESIDENT_BLOCKS) step_tiles(const __grid_constant
 
 // Does the tiles again that an overdrawn cell has called back. The last block to finish concludes the stage.
 KERNEL __launch_bounds__(TILE) mend_tiles(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     const u32 recalled = m.control->recalled;
     if (recalled > 0) {
         for (u32 n = blockIdx.x; n < recalled; n += gridDim.x) {
@@ -32,7 +34,10 @@ KERNEL __launch_bounds__(TILE) mend_tiles(const __grid_constant__ Model m, const
     }
 }
 
-KERNEL __launch_bounds__(TILE) conclude_stage(const __grid_constant__ Model m, const Turn turn) { conclude(m, turn); }
+KERNEL __launch_bounds__(TILE) conclude_stage(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
+    conclude(m, turn);
+}
 
 // Finds a tile's fastest wave, by its cells' widths and over the ground.
 INLINE void pace_tile(const Model& m, u32 tile, u32 cell) {
@@ -75,6 +80,7 @@ KERNEL __launch_bounds__(TILE) survey_tiles(const __grid_constant__ Model m, con
 
 // Ends a cycle of local steps. The coarsest tiles have taken an odd number of them.
 KERNEL __launch_bounds__(TILE) close_cycle(const __grid_constant__ Model m, const Turn) {
+    follow_closely();
     if (!m.control->is_running) return;
     each_active_cell(m, [&](u32 tile, u32 cell) {
         if (m.levels[tile] == m.control->depth_now) copy_cell(m, cell, m.control->parity ^ 1, m.control->parity);
@@ -87,12 +93,14 @@ KERNEL __launch_bounds__(TILE) close_cycle(const __grid_constant__ Model m, cons
 }
 
 KERNEL __launch_bounds__(TILE) pace_tiles(const __grid_constant__ Model m, const Turn) {
+    follow_closely();
     if (m.control->is_running) each_active_cell(m, [&](u32 tile, u32 cell) { pace_tile(m, tile, cell); });
 }
 
 // In `turn.substep` 0 each tile takes the longest step that its own waves and its neighbours' allow. In 1 a dry tile takes
 // its neighbours' shortest. In the rest, no tile stays over one level above a neighbour. The sweeps alternate between two halves.
 KERNEL grade_tiles(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     const u32 tile = thread_index(), tiles = m.slots / TILE, sweep = turn.substep;
     if (tile >= tiles - 1 || !m.control->is_running) return;
     const Tile& own = m.tiles[tile];

@@ -61,6 +61,21 @@ INLINE bool has(const Slot& slot, double element) {
     return element >= 0 && element < (double)((u64)slot.counts[0] * slot.counts[1] * slot.counts[2]) && element == floor(element);
 }
 
+// The twin of `Column::between`.
+template <class T> INLINE double between(const Slot& slot, double x, double y, double z) {
+    const double at[3] = {x, y, z};
+    double shares[3];
+    Index first = 0, steps[3];
+#pragma unroll
+    for (int k = 0; k < 3; k++) {
+        const u32 low = min(at[k] > 0 ? (u32)at[k] : 0, max(slot.counts[k], 2u) - 2);
+        shares[k] = at[k] - low, first += (Index)low * slot.strides[k], steps[k] = slot.counts[k] > 1 ? slot.strides[k] : 0;
+    }
+    auto blend = [&](int k, double a, double b) { return __dadd_rn(__dmul_rn(a, 1 - shares[k]), __dmul_rn(b, shares[k])); };
+    auto line = [&](Index at) { return blend(2, ((const T*)slot.address)[at], ((const T*)slot.address)[at + steps[2]]); };
+    return blend(0, blend(1, line(first), line(first + steps[1])), blend(1, line(first + steps[0]), line(first + steps[0] + steps[1])));
+}
+
 INLINE double not_a_number() { return __longlong_as_double(0x7ff8000000000000ll); }
 
 // With the divisor's sign.

@@ -1,6 +1,7 @@
 // Makes a compiled program's stores.
 
 KERNEL __launch_bounds__(256) store(Arguments a, Watch watch) {
+    follow_closely();
     u64 first = (u64)blockIdx.x * (256 * ELEMENTS_PER_THREAD) + threadIdx.x;
     Results results[ELEMENTS_PER_THREAD];
     if (first >= a.size) return;

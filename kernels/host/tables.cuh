@@ -22,12 +22,29 @@ struct Terms {
     INLINE double weight(u32 k) const { return weights[k * step]; }
 };
 
+// The same sum for so many terms along every axis, whose offsets and weights then stay in registers.
+template <class T, int N> INLINE double weighted_cube(const T* values, const Terms& a, const Terms& b, const Terms& c) {
+    double across[N] = {}, sum = 0;
+#pragma unroll 2
+    for (int p = 0; p < N; p++)
+#pragma unroll
+        for (int q = 0; q < N; q++)
+#pragma unroll
+            for (int r = 0; r < N; r++)
+                across[r] = __dadd_rn(across[r], __dmul_rn(__dmul_rn(a.weight(p), b.weight(q)), values[a.offset(p) + b.offset(q) + c.offset(r)]));
+#pragma unroll
+    for (int r = 0; r < N; r++) sum = __dadd_rn(sum, __dmul_rn(c.weight(r), across[r]));
+    return sum;
+}
+
 template <class T> INLINE double weighted(const Slot& source, const Slot& slot, Index i) {
     const u32* table = (const u32*)slot.address;
     const Factor* factors = (const Factor*)table;
     const Index line = i / factors[2].rows;
     const Terms a(source, table, factors[0], line / factors[1].rows), b(source, table, factors[1], line % factors[1].rows),
         c(source, table, factors[2], i % factors[2].rows);
+    if (a.count == 2 && b.count == 2 && c.count == 2) return weighted_cube<T, 2>((const T*)source.address, a, b, c);
+    if (a.count == 4 && b.count == 4 && c.count == 4) return weighted_cube<T, 4>((const T*)source.address, a, b, c);
     double sum = 0;
 #pragma unroll 1
     for (u32 r = 0; r < c.count; r++) {

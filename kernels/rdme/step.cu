@@ -202,6 +202,7 @@ INLINE void step_list(const Model& m, Queue& queue, u32 step, u32 phase, u32 cou
 }
 
 KERNEL __launch_bounds__(BLOCK, LAYOUT == LIST || LOADS == 4 ? 4 : 6) step(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     __shared__ Queue queue;
     const Control& control = *m.control;
     const u32 step = control.step + turn.offset, count = control.listed[turn.phase % 3];
@@ -218,6 +219,7 @@ KERNEL __launch_bounds__(BLOCK, LAYOUT == LIST || LOADS == 4 ? 4 : 6) step(const
 
 // Before a step: the sources' tokens for it, and the reservoirs' molecules for the next. The twin of `lattice/inlets.rs`.
 KERNEL feed(const __grid_constant__ Model m, const Turn turn) {
+    follow_closely();
     constexpr u32 IN_SITE = 6, IN_BRICK = 7, BRICK = 16, COUNT_DRAW = 255;
     if (thread_index() >= m.inlet_count || m.control->fault) return;
     const Inlet inlet = m.inlets[thread_index()];
@@ -249,6 +251,7 @@ KERNEL begin_batch(const __grid_constant__ Model m, u32 step, u32 is_first) {
 
 // After a step: the molecules that the two neighbouring ranks have sent, in boxes like its own.
 KERNEL arrive(const __grid_constant__ Model m, u32 phase, const u64* inbox) {
+    follow_closely();
     const u64 *box = inbox + blockIdx.y * (m.mail_room + 1), count = min(*box, m.mail_room), n = (u64)blockIdx.x * BLOCK + threadIdx.x;
     if (n < count) deposit(m, phase + 1, box[1 + n] >> 16, box[1 + n] & 0xffff);
     if (n > 0) return;

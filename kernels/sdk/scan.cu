@@ -16,6 +16,7 @@ INLINE u32 thread_total(const u32* values, u32 count, u32 (&own)[PER_THREAD]) {
 }
 
 KERNEL sum_blocks(const u32* values, u32 count, u32* totals) {
+    follow_closely();
     u32 own[PER_THREAD], total;
     block_exclusive_scan(thread_total(values, count, own), total);
     if (threadIdx.x == 0) totals[blockIdx.x] = total;
@@ -23,6 +24,7 @@ KERNEL sum_blocks(const u32* values, u32 count, u32* totals) {
 
 // One block.
 KERNEL scan_totals(u32* totals, u32 count) {
+    follow_closely();
     u32 carry = 0;
     for (u32 first = 0; first < count; first += THREADS) {
         u32 i = first + threadIdx.x, total;
@@ -33,6 +35,7 @@ KERNEL scan_totals(u32* totals, u32 count) {
 }
 
 KERNEL scan_blocks(u32* values, u32 count, const u32* totals) {
+    follow_closely();
     u32 own[PER_THREAD], total;
     u32 running = totals[blockIdx.x] + block_exclusive_scan(thread_total(values, count, own), total);
     const bool is_whole = (thread_index() + 1) * PER_THREAD <= count;

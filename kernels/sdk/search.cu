@@ -23,11 +23,13 @@ KERNEL sample(Points points, const u32* picks, u32 count, double* positions) {
 }
 
 KERNEL count(Points points, Boxes boxes, u32* counts, u32* ranks) {
+    follow_closely();
     u64 i = thread_index();
     if (i < points.count) ranks[i] = atomicAdd(&counts[boxes.key(points.point(i), points.group(i))], 1u);
 }
 
 KERNEL place(Points points, Boxes boxes, const u32* starts, const u32* ranks, u32* order, Point* sorted, Scales scales, u32* words) {
+    follow_closely();
     u64 i = thread_index();
     if (i >= points.count) return;
     Point point = points.point(i);

@@ -197,7 +197,7 @@ fn limit_memory() -> Result<()> {
     const BYTES: u64 = 4 << 30;
     // SAFETY: it only reads the struct. It fails only if the limit is lower already.
     unsafe { libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: BYTES, rlim_max: BYTES }) };
-    Runtime::start_threads(Some(2), false)
+    Runtime::start_threads(Some(2))
 }
 
 /// The bytes that `malloc` has given out, which Rust's allocator uses too. It wraps around.

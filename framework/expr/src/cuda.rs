@@ -68,6 +68,7 @@ impl Variant {
         for mut op in program.ops.iter().copied() {
             widths.push(match op {
                 _ if real != Some(ElementType::F32) => Width::Wide,
+                Op::Between(..) => Width::Wide,
                 Op::Load(slot, _) | Op::Other(slot) | Op::Gather(slot, _) => match self.slots[slot] {
                     Some((ElementType::F32, _)) => Width::Narrow,
                     Some((ElementType::Bool, _)) => Width::Either,
@@ -136,6 +137,10 @@ impl Variant {
                         false,
                         format!("has(a.slots[{slot}], v{}) ? (double){value} : not_a_number()", element.0),
                     )
+                }
+                Op::Between(slot, [x, y, z]) => {
+                    let name = with_element!(kind(slot).0, T => T::CUDA);
+                    (false, format!("between<{name}>(a.slots[{slot}], v{}, v{}, v{})", x.0, y.0, z.0))
                 }
                 Op::Random(draw, id, salt) => (false, format!("draw(a.key, {draw}, v{}, v{})", id.0, salt.0)),
                 Op::Weighted(slot, table) => {

@@ -21,6 +21,8 @@ pub enum Op {
     Load(usize, [i32; 3]),
     /// A slot's value at an element of its own support, or NaN if there is no such element.
     Gather(usize, Node),
+    /// A grid's slot between its elements, linearly, at so many steps from the first along each axis and not past the last.
+    Between(usize, [Node; 3]),
     /// The sum of the first slot's real values, with the element's [`weights`](crate::weights) in the second.
     Weighted(usize, usize),
     /// The triangle at an x and a y, from a slot of [`bins`](crate::bins) and one of triangles.
@@ -52,7 +54,9 @@ impl Op {
         match self {
             Self::Gather(_, a) | Self::Unary(_, a) => [Some(a), None, None],
             Self::Binary(_, a, b) | Self::Random(_, a, b) | Self::Locate(_, a, b) => [Some(a), Some(b), None],
-            Self::Select(a, b, c) | Self::Count(a, b, c) => [Some(a), Some(b), Some(c)],
+            Self::Select(a, b, c) | Self::Count(a, b, c) | Self::Between(_, [a, b, c]) => {
+                [Some(a), Some(b), Some(c)]
+            }
             _ => [None, None, None],
         }
         .into_iter()
@@ -181,7 +185,7 @@ impl Program {
         self.writes(slot)
             || self.ids == Some(slot)
             || self.any(|op| match op {
-                Op::Load(own, _) | Op::Gather(own, _) | Op::Other(own) => own == slot,
+                Op::Load(own, _) | Op::Gather(own, _) | Op::Between(own, _) | Op::Other(own) => own == slot,
                 Op::Weighted(a, b) | Op::Locate([a, b], ..) => a == slot || b == slot,
                 _ => false,
             })

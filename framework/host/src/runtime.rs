@@ -88,11 +88,13 @@ impl Runtime {
             .ok_or_else(|| Error::input(format!("the clock cannot halve the window {window} so often")))
     }
 
-    /// Sizes the thread pool, before its first use. The default is a thread to each core. A rank that shares its process
-    /// has a pool `of_its_own`, which its thread is one of.
-    pub fn start_threads(threads: Option<usize>, of_its_own: bool) -> Result<()> {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0));
-        if of_its_own { pool.use_current_thread().build().map(std::mem::forget) } else { pool.build_global() }
+    /// Gives the calling thread a pool that it is one of, so that a short task never waits for another to wake. The default
+    /// is a thread to each core. The first pool of a process also sizes the one that its readers and writers share.
+    pub fn start_threads(threads: Option<usize>) -> Result<()> {
+        let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0));
+        // It fails if it is not the first.
+        _ = pool().build_global();
+        (pool().use_current_thread().build().map(std::mem::forget))
             .map_err(|error| Error::failed(format!("cannot start threads: {error}")).help("lower --threads"))
     }
 

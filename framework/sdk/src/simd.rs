@@ -14,11 +14,24 @@ pub type Vector<T, S> = <T as SimdFloatElement>::Native<S>;
 /// The most lanes that a vector has.
 pub const MAX_LANES: usize = 16;
 
+/// The widest vectors that the processor has, or no wider than AVX2's if `CONSORT_SIMD` is `avx2`.
+#[inline]
+pub fn level() -> Level {
+    static LEVEL: std::sync::LazyLock<Level> = std::sync::LazyLock::new(|| {
+        #[cfg(target_arch = "x86_64")]
+        if std::env::var_os("CONSORT_SIMD").is_some_and(|wanted| wanted == "avx2") {
+            return Level::new().as_avx2().map_or(Level::new(), Level::Avx2);
+        }
+        Level::new()
+    });
+    *LEVEL
+}
+
 /// Evaluates `$body` compiled for this processor, with `$simd` as the proof of its features.
 #[macro_export]
 macro_rules! vectorized {
     ($simd:pat => $body:expr) => {
-        $crate::simd::dispatch!($crate::simd::Level::new(), $simd => $body)
+        $crate::simd::dispatch!($crate::simd::level(), $simd => $body)
     };
 }
 

@@ -23,6 +23,17 @@ pub struct FixedSum {
     low: i64,
 }
 
+/// A whole number below 2⁶³, by halves: AVX2 and NEON lack the conversion, or Rust's is too careful to vectorise.
+#[inline(always)]
+fn integer(whole: f64) -> i64 {
+    // Adding it leaves the nearest integer in the lowest bits.
+    const ROUNDER: f64 = (3u64 << 51) as f64;
+    const HALF: f64 = (1u64 << 32) as f64;
+    let upper = whole / HALF + ROUNDER;
+    let lower = whole - (upper - ROUNDER) * HALF + ROUNDER;
+    (upper.to_bits() << 32).wrapping_add(lower.to_bits()).wrapping_sub(ROUNDER.to_bits()) as i64
+}
+
 impl FixedScale {
     /// For up to `terms` finite terms no larger than `bound`. A billion keep 64 bits below the bound.
     pub fn new(bound: f64, terms: usize) -> Self {
@@ -37,6 +48,14 @@ impl FixedScale {
         let mut sum = FixedSum::default();
         self.add(&mut sum, term);
         [sum.high, sum.low]
+    }
+
+    /// The same for a finite term, in a way that vectorises inside [`vectorized!`](crate::vectorized), and is slow outside.
+    #[inline(always)]
+    pub fn words_in_lanes(self, term: f64) -> [i64; 2] {
+        let scaled = term * self.high;
+        let high = scaled.trunc();
+        [integer(high), integer(((scaled - high) * self.low).trunc())]
     }
 
     /// What one in each word is worth.
@@ -60,9 +79,17 @@ impl FixedScale {
     }
 }
 
+impl From<[i64; 2]> for FixedSum {
+    #[inline(always)]
+    fn from([high, low]: [i64; 2]) -> Self {
+        Self { high, low }
+    }
+}
+
 impl FixedSum {
     /// The sum of two that have the same scale.
     #[must_use]
+    #[inline(always)]
     pub fn merge(self, other: Self) -> Self {
         Self { high: self.high + other.high, low: self.low + other.low }
     }
@@ -92,6 +119,16 @@ mod tests {
         assert_eq!(fixed_sum([f64::MAX, -f64::MAX, f64::MAX].into_iter()), f64::MAX);
         assert_eq!(fixed_sum([].into_iter()), 0.0);
         assert!(fixed_sum([1.0, f64::NAN].into_iter()).is_nan());
+    }
+
+    #[test]
+    fn lanes_give_the_same_words() {
+        for (terms, n) in
+            [1, 1000, 1 << 30].into_iter().flat_map(|terms| (-999..1000).map(move |n| (terms, n)))
+        {
+            let (scale, term) = (FixedScale::new(1.0, terms), (f64::from(n) / 999.0).powi(7));
+            assert_eq!(scale.words_in_lanes(term), scale.words(term));
+        }
     }
 
     #[test]

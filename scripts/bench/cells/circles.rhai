@@ -15,7 +15,10 @@ sim.restore(snapshot);
 points.sum(|point| point.x * point.id);
 let began = wall_time();
 sim.run(steps.s);
+// Each point has 33.5 neighbours, and each of those takes 40 operations.
+let work = if device() == "cuda" { #{ f32: 1340e6 } } else { #{ f64: 1340e6 } };
 report("circles", #{
+    work: work,
     seconds: (wall_time() - began).value("s") / steps, target_seconds: if device() == "cuda" && !quick { 0.30e-3 },
     bytes: if device() == "cuda" { memory_use().peak_device } else { memory_use().peak_host }, correct: abs(first - 0.005919) < 1e-6,
 });

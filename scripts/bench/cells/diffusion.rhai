@@ -16,9 +16,11 @@ for precision in ["f32", "f64"] {
     sim.run((2 + steps) * 0.01.min);
     let seconds = (wall_time() - began).value("s") / steps;
     let right = cos(PI() / 2 / n) ** 3 / (1 + 0.001 / 3 + 10 * sin(PI() / 2 / n) ** 2) ** (3 * (2 + steps));
+    let bytes = n ** 3 * if precision == "f32" { 4 } else { 8 };
     report(`implicit diffusion, ${precision}`, #{
         seconds: seconds, target_seconds: if device() == "cuda" && !quick && precision == "f32" { 0.3e-3 },
-        bytes: n ** 3 * if precision == "f32" { 4 } else { 8 },
+        // Each of three sweeps reads and writes it.
+        bytes: bytes, work: #{ bytes: 6 * bytes },
         correct: abs(dish.oxygen.max() / right - 1) < if precision == "f32" { 1e-4 } else { 1e-11 },
     });
 }

@@ -7,5 +7,6 @@ let found = timing::steps(parameters);
 let speed = simulation().add("cells", parameters).mean(|cell| norm(cell.force)).value("um/min");
 report("physicell, a million cells", #{
     seconds: found.seconds, target_seconds: if device() == "cpu" && !quick { 8e-3 }, bytes: found.bytes,
+    work: timing::work(parameters.cells.len, 26.5 / 16, "f64"),
     correct: abs(speed / if quick { 0.864918295561 } else { 0.934296784309 } - 1) < 1e-10,
 });

@@ -8,7 +8,8 @@ let cube = |sim, shrink| sim.grid(#{ counts: side, spacing: shrink * 1.m, origin
 // Agents lie in the order of their places, as `cells` keeps them.
 let swarm = |sim| sim.points(cube.call(sim, 0.97).map(|own| own.position + [random(), random(), random()] * (side / 100) * 0.9.m).array().reshape([side ** 3, 3]));
 
-let time = |name, sim, is_right| {
+// `each` is the bytes that must move for a value: its own two, and what says where it lies.
+let time = |name, sim, each, is_right| {
     sim.run(2.s);
     let least = 1e9;
     for turn in 1..=3 {
@@ -18,29 +19,29 @@ let time = |name, sim, is_right| {
     }
     report(name, #{
         seconds: least, target_seconds: if !quick { if on_gpu { 30e-6 } else { 2e-3 } }, correct: is_right.call(),
-        bytes: if on_gpu { memory_use().peak_device } else { memory_use().peak_host },
+        work: #{ bytes: each * side ** 3 }, bytes: if on_gpu { memory_use().peak_device } else { memory_use().peak_host },
     });
 };
-let level = |name, target, options, error| {
+let level = |name, target, options, each, error| {
     let sim = simulation();
     let source = cube.call(sim, 1).add_field("source", ramp);
     let to = target.call(sim);
     sim.couple(source, to.add_field("seen", 0.0), options + #{ every: 1.s });
-    time.call(name, sim, || to.max(|own| abs(own.seen - ramp.call(own))) <= error);
+    time.call(name, sim, each, || to.max(|own| abs(own.seen - ramp.call(own))) <= error);
 };
-level.call("alias", |sim| cube.call(sim, 1), #{}, 0);
+level.call("alias", |sim| cube.call(sim, 1), #{}, 0, 0);
 for own in [["nearest", 3], ["linear", 1e-11], ["cubic", 1e-11]] {
-    level.call(`${own[0]}, grid to grid`, |sim| cube.call(sim, 0.97), #{ weights: own[0] }, own[1]);
+    level.call(`${own[0]}, grid to grid`, |sim| cube.call(sim, 0.97), #{ weights: own[0] }, 16, own[1]);
 }
-level.call("remap, grid to grid", |sim| cube.call(sim, 0.97), #{ mapping: "remap" }, 0.1);
-level.call("nearest, grid to points", swarm, #{ weights: "nearest" }, 3);
-level.call("linear, grid to points", swarm, #{}, 1e-11);
+level.call("remap, grid to grid", |sim| cube.call(sim, 0.97), #{ mapping: "remap" }, 16, 0.1);
+level.call("nearest, grid to points", swarm, #{ weights: "nearest" }, 20, 3);
+level.call("linear, grid to points", swarm, #{}, 40, 1e-11);
 
 let sim = simulation();
 let gifts = swarm.call(sim).add_field("gift", ramp);
 let heap = cube.call(sim, 1).add_field("heap", 0.0, #{ extensive: true });
 sim.couple(gifts, heap, #{ every: 1.s });
-time.call("deposit, points to grid, booked", sim, || abs(heap.sum() / gifts.sum() - 1) < 1e-12);
+time.call("deposit, points to grid, booked", sim, 40, || abs(heap.sum() / gifts.sum() - 1) < 1e-12);
 
 let sim = simulation();
 let count = floor(sqrt(side ** 3)).to_int();
@@ -50,4 +51,4 @@ let plane = |own| (own.x + 2 * own.y) / 1.m;
 let floats = sim.points(sim.grid(#{ counts: [count, count], spacing: 0.8.m, origin: 0.1 * count * 1.m }).map(|own| own.position).array().reshape([count * count, 3]));
 let copy = sim.mesh(lake.nodes.array(), lake.corners.array());
 sim.couple(copy.on("mesh").add_field("source", plane), floats.add_field("seen", 0.0), #{ every: 1.s });
-time.call("locate, triangles to points", sim, || floats.max(|own| abs(own.seen - plane.call(own))) < 1e-9);
+time.call("locate, triangles to points", sim, 52, || floats.max(|own| abs(own.seen - plane.call(own))) < 1e-9);

@@ -16,8 +16,11 @@ for precision in ["f64", "f32"] {
         let flooded = river.count(|cell| cell.depth > 0.1.m) / river.count();
         let balance = river.balance();
         print(`${row[0]}: ${river.statistics().steps} steps, ${flooded} flooded`);
+        // The water and the bed, for each stage, and the maxima.
+        let each = 16 + #{ hll: #{ f64: 60, f32: 32 }, muscl: #{ f64: 144, f32: 76 } }[row[0]][precision];
         report(`B5, ${row[0]}, ${precision}`, #{
             seconds: seconds, target_seconds: if !quick { row[if precision == "f32" { 3 } else { 2 }] }, bytes: river.statistics().bytes,
+            work: #{ bytes: each * river.count() * river.statistics().steps },
             correct: (quick || abs(flooded / row[1] - 1) < 0.05) && abs(balance.error / balance.rain) < if precision == "f32" { 1e-5 } else { 1e-12 },
         });
     }

@@ -38,7 +38,11 @@ for name in if quick { ["B1"] } else { only.split(" ") } {
     let scale = max(1, abs(checksum));
     let correct = abs(engine.energy().value("Ha") - checksum) < 1e-10 * scale && abs(engine.electrons() - checksum) < 1e-3 * scale
         && (data == () || name == "sheared" || abs(checksum - own.checksum) < 1e-8 * scale);
+    // Each point that a task reaches takes 2.2 multiply-adds, as a mean over the degrees.
+    let tasks = engine.task_list();
+    let products = 2.2 * 4 / 3 * PI() * (tasks.radius ** 3 / engine.summary().levels.volume[tasks.level]).sum();
     let tell = |what, seconds, target| report(`${name} ${what}`, #{
+        work: #{ matrix: products * (#{ collocate: 1, integrate: 1, "Hartree and LDA matrix": 2 }.get(what) ?? 0) },
         seconds: seconds, target_seconds: if !quick && target != () { target / 1000 }, bytes: bytes, correct: correct,
     });
     for way in 0..2 { tell.call(["collocate", "integrate"][way], times[way], targets.get(name)?[way]); }

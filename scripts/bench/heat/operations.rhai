@@ -19,6 +19,6 @@ for precision in ["f64", "f32"] {
     let middle = (array(counts) - 1) / 2;
     report(`a = b*c + d, ${precision}`, #{
         seconds: seconds, target_seconds: if device() == "cuda" && !quick { bytes / (0.8 * 3.0e12) },
-        bytes: bytes, correct: grid.a.mean() == middle.x * middle.y + middle.z,
+        bytes: bytes, work: #{ bytes: bytes }, correct: grid.a.mean() == middle.x * middle.y + middle.z,
     });
 }

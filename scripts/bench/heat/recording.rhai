@@ -20,7 +20,7 @@ for recorded in [false, true] {
     let last = if recorded { film[-1] } else { block.temperature };
     let right = 300.K + 10.K * cos(PI() / 2 / cells) * (1 - 0.4 * sin(PI() / 2 / cells) ** 2) ** (100 + steps);
     report(if recorded { "a step, each 100th recorded" } else { "a step" }, #{
-        seconds: seconds, target_seconds: if recorded && !quick { 1.1 * alone },
+        seconds: seconds, target_seconds: if recorded && !quick { 1.1 * alone }, work: #{ bytes: 16 * cells ** 3 },
         bytes: max(memory_use().peak_device, memory_use().peak_host), correct: abs(last.max() - right) < 1e-9.K,
     });
     alone = seconds;

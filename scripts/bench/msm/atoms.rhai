@@ -14,5 +14,8 @@ if !param("quick", false, "Leave this case out") {
     let errors = [[msm.atom_potential[picked], exact.potential], [msm.atom_field[picked], stack([exact.field_x, exact.field_y, exact.field_z])]]
         .map(|pair| (pair[0] - pair[1]).rms() / pair[1].rms());
     print(`W80 atoms: errors ${errors.digits(2)}`);
-    report("W80 atoms", #{ seconds: seconds, target_seconds: if device() == "cuda" { 10e-3 }, bytes: bytes, correct: errors.max() <= 1e-4 });
+    report("W80 atoms", #{
+        seconds: seconds, target_seconds: if device() == "cuda" { 10e-3 }, bytes: bytes, correct: errors.max() <= 1e-4,
+        work: timing::work(msm.plan("atoms"), atoms.len, 20),
+    });
 }

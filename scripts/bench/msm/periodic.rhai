@@ -16,4 +16,7 @@ let far = exact.nearest >= 1.angstrom;
 let error = (ours - exact.potential)[far].rms() / exact.potential[far].rms();
 print(`W32, periodic: error ${error.digits(3)}`);
 let correct = error <= 2e-3 && (exact.potential[0..2].value("e/A") - [0.078156, 0.027692]).abs().max() < 1e-6;
-report("W32 map, periodic", #{ seconds: seconds[1], target_seconds: 1.3 * seconds[0], bytes: timing::peak_bytes(), correct: correct });
+report("W32 map, periodic", #{
+    seconds: seconds[1], target_seconds: 1.3 * seconds[0], bytes: timing::peak_bytes(), correct: correct,
+    work: timing::work(engines[1].plan(), 200 ** 3, 10),
+});

@@ -32,4 +32,7 @@ let bytes = timing::peak_bytes();
 
 let right = exact.along(0, "mean");
 let error = (msm.mean.flatten()[(nodes.x * 200 + nodes.y) * 200 + nodes.z] - right).rms() / right.rms();
-report("W32 average, a frame", #{ seconds: seconds, target_seconds: if device() == "cuda" { 2e-3 }, bytes: bytes, correct: error <= 2e-3 });
+report("W32 average, a frame", #{
+    seconds: seconds, target_seconds: if device() == "cuda" { 2e-3 }, bytes: bytes, correct: error <= 2e-3,
+    work: timing::work(msm.plan(), 200 ** 3, 10),
+});

@@ -11,5 +11,7 @@ let seconds = (wall_time() - began).value("s") / replicates;
 let genes = pool.Da.array() + pool.Pa.array();
 report("B7, a trajectory", #{
     seconds: seconds, target_seconds: if !quick { if on_gpu { 1 / 150000 } else { 0.01 } }, bytes: 88 * replicates,
+    // An event takes 16 propensities, their sums, a choice, a logarithm and nine counts.
+    work: if !quick { #{ f64: 90 * 556000 } },
     correct: genes.min() == 1 && genes.max() == 1 && array(means).max() > 500,
 });

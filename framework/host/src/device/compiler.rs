@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use consort_formats::file::{sha256, write_bytes};
 use consort_sdk::{Error, Result};
 
-use super::{Nvrtc, Signatures};
+use super::{Nvrtc, Signatures, Target};
 use crate::cache;
 
 const PRELUDE: &str = include_str!("../../../../kernels/prelude.cuh");
-const ENTRY_FORMAT: u32 = 1;
+const ENTRY_FORMAT: u32 = 2;
 const CHECKSUM_BYTES: usize = 64;
 
 pub fn with_prelude(source: &str) -> String {
@@ -27,22 +27,34 @@ pub fn cache_path(name: &str, source: &str, recipe: &str, extension: &str) -> Op
 pub struct Compiled {
     pub code: Vec<u8>,
     pub signatures: Signatures,
+    /// The kernels that call the prelude's `follow_closely`.
+    pub followers: Vec<String>,
 }
 
-/// A cache entry is its checksum, the PTX's kernel headers, a zero, and the code. A damaged one is compiled again.
-pub fn compile(nvrtc: &Nvrtc, name: &str, source: &str, architecture: u32) -> Result<Compiled> {
-    let source = with_prelude(source);
-    let path =
-        cache_path(name, &source, &format!("{ENTRY_FORMAT} {:?} {architecture}", nvrtc.version), "bin");
+/// A cache entry is its checksum, the PTX's kernel headers, each follower's after a plus, a zero, and the code.
+/// A damaged one is compiled again.
+pub fn compile(nvrtc: &Nvrtc, name: &str, source: &str, target: Target) -> Result<Compiled> {
+    let mut source = with_prelude(source);
+    // TRIAL
+    for file in std::env::var("CONSORT_TRY").unwrap_or_default().split(',').filter(|own| !own.is_empty()) {
+        for edit in std::fs::read_to_string(file).unwrap().split("\n=====\n") {
+            let (old, new) = edit.split_once("\n-----\n").unwrap();
+            source = source.replace(old, new.trim_end_matches('\n'));
+        }
+    }
+    let path = cache_path(name, &source, &format!("{ENTRY_FORMAT} {:?} {target:?}", nvrtc.version), "bin");
     let cached = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
     let body = match cached.split_at_checked(CHECKSUM_BYTES) {
         Some((checksum, body)) if checksum == sha256(body).as_bytes() => body.to_vec(),
         _ => {
-            tracing::debug!("compiling {name} for sm_{architecture}");
-            let (ptx, code) = nvrtc.compile(name, &source, architecture)?;
+            tracing::debug!("compiling {name} for sm_{}", target.architecture);
+            let (ptx, code) = nvrtc.compile(name, &source, target)?;
             let ptx = String::from_utf8_lossy(&ptx);
-            let headers: Vec<_> =
-                ptx.split(".entry ").skip(1).filter_map(|rest| Some(rest.split_once(')')?.0)).collect();
+            let header = |entry: &str| {
+                let mark = if entry.contains("griddepcontrol.wait") { "+" } else { "" };
+                Some(format!("{mark}{}", entry.split_once(')')?.0))
+            };
+            let headers: Vec<_> = ptx.split(".entry ").skip(1).filter_map(header).collect();
             let body = [headers.join(")").as_bytes(), &[0], &code].concat();
             if let Some(Err(error)) =
                 path.map(|path| write_bytes(&path, [sha256(&body).as_bytes(), &body].concat()))
@@ -53,8 +65,10 @@ pub fn compile(nvrtc: &Nvrtc, name: &str, source: &str, architecture: u32) -> Re
         }
     };
     let end = body.iter().position(|&byte| byte == 0).unwrap_or(0);
-    let signatures = String::from_utf8_lossy(&body[..end]).split(')').filter_map(signature).collect();
-    Ok(Compiled { code: body[end + 1..].to_vec(), signatures })
+    let headers = String::from_utf8_lossy(&body[..end]);
+    let signatures = headers.split(')').filter_map(|own| signature(own.trim_start_matches('+'))).collect();
+    let followers = headers.split(')').filter_map(|own| Some(signature(own.strip_prefix('+')?)?.0)).collect();
+    Ok(Compiled { code: body[end + 1..].to_vec(), signatures, followers })
 }
 
 /// Reads `name(.param .u64 a, .param .align 8 .b8 b[48]`. The driver can tell too, but only from

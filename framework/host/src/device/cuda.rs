@@ -1,15 +1,16 @@
 //! A CUDA GPU, through the driver's interface.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use consort_sdk::{Error, Fault, Result};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
+use foldhash::HashSet;
 
 use super::compiler::{self, Compiled};
-use super::{Address, Device, Id, Module, Nvrtc, Operation, Solvers, Wait};
+use super::{Address, Device, Id, Module, Nvrtc, Operation, Solvers, Target, Wait};
 
 /// Calls the driver and checks its answer.
 macro_rules! driver {
@@ -86,6 +87,11 @@ pub struct Cuda {
     number: usize,
     info: GpuInfo,
     nvrtc: Nvrtc,
+    target: Target,
+    /// The functions that may be started while the kernel before them ends. Graphs can do that from CUDA 12.3 on.
+    followers: Option<RefCell<HashSet<Id>>>,
+    /// Making an event costs as much as recording it.
+    spare_marks: RefCell<Vec<sys::CUevent>>,
     stream: sys::CUstream,
     /// For copies that overlap the work on `stream`.
     copy_stream: sys::CUstream,
@@ -95,7 +101,7 @@ pub struct Cuda {
 
 impl Cuda {
     pub fn open(number: usize) -> Result<Self> {
-        let ((major, _), gpus) = gpus()?;
+        let (version @ (major, _), gpus) = gpus()?;
         let count = gpus.len();
         let missing = || {
             Error::input(format!(
@@ -118,6 +124,10 @@ impl Cuda {
         }
         Ok(Self {
             number,
+            target: Target::for_card(info.architecture)?,
+            followers: (version >= (12, 3) && std::env::var_os("CONSORT_TRY_SERIAL").is_none())
+                .then(RefCell::default),
+            spare_marks: RefCell::default(),
             info,
             nvrtc,
             stream: streams[0],
@@ -171,8 +181,10 @@ impl Device for Cuda {
     }
 
     fn mark(&self) -> Result<Id> {
-        let mut event = null_mut();
-        driver!(cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        let mut event = self.spare_marks.borrow_mut().pop().unwrap_or(null_mut());
+        if event.is_null() {
+            driver!(cuEventCreate(&mut event, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING as u32))?;
+        }
         driver!(cuEventRecord(event, self.stream)).map(|()| event as Id)
     }
 
@@ -181,7 +193,7 @@ impl Device for Cuda {
     }
 
     fn free_mark(&self, mark: Id) {
-        let _ = driver!(cuEventDestroy_v2(mark as sys::CUevent));
+        self.spare_marks.borrow_mut().push(mark as sys::CUevent);
     }
 
     fn download_marked(&self, from: Address, to: &mut [u8], parts: &[(usize, Id)]) -> Result<()> {
@@ -224,12 +236,17 @@ impl Device for Cuda {
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
-        let Compiled { code, signatures } =
-            compiler::compile(&self.nvrtc, name, source, self.info.architecture)?;
+        let Compiled { code, signatures, followers } =
+            compiler::compile(&self.nvrtc, name, source, self.target)?;
         let mut module = null_mut();
         driver!(cuModuleLoadData(&mut module, code.as_ptr().cast())).map_err(|error| {
             error.within(name).help("the driver may be older than NVRTC: see `consort doctor`")
         })?;
+        for (known, name) in
+            self.followers.iter().flat_map(|known| followers.iter().map(move |name| (known, name)))
+        {
+            known.borrow_mut().insert(self.function(module as Id, name)?);
+        }
         Ok(Module { id: module as Id, signatures })
     }
 
@@ -244,33 +261,32 @@ impl Device for Cuda {
             Operation::Clear { address, bytes } => {
                 driver!(cuMemsetD8Async(*address, 0, (*bytes).max(1), self.stream))
             }
-            Operation::Launch {
-                function,
-                blocks: [bx, by, bz],
-                threads: [tx, ty, tz],
-                shared_bytes,
-                arguments,
-            } => {
+            Operation::Launch { function, blocks, threads, shared_bytes, arguments } => {
+                let follows = self.followers.as_ref().is_some_and(|known| known.borrow().contains(function));
                 let function = *function as sys::CUfunction;
                 if *shared_bytes > 48 << 10 {
+                    self.target.check_shared(*shared_bytes)?;
                     let limit = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
                     driver!(cuFuncSetAttribute(function, limit, *shared_bytes as i32))?;
                 }
-                let mut pointers = arguments.pointers();
-                let pointers = pointers.as_mut_ptr();
-                driver!(cuLaunchKernel(
-                    function,
-                    *bx,
-                    *by,
-                    *bz,
-                    *tx,
-                    *ty,
-                    *tz,
-                    *shared_bytes,
-                    self.stream,
-                    pointers,
-                    null_mut()
-                ))
+                let mut early = sys::CUlaunchAttribute {
+                    id: sys::CUlaunchAttributeID::CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                    pad: [0; 4],
+                    value: sys::CUlaunchAttributeValue { programmaticStreamSerializationAllowed: 1 },
+                };
+                let launch = sys::CUlaunchConfig {
+                    gridDimX: blocks[0],
+                    gridDimY: blocks[1],
+                    gridDimZ: blocks[2],
+                    blockDimX: threads[0],
+                    blockDimY: threads[1],
+                    blockDimZ: threads[2],
+                    sharedMemBytes: *shared_bytes,
+                    hStream: self.stream,
+                    attrs: &mut early,
+                    numAttrs: follows.into(),
+                };
+                driver!(cuLaunchKernelEx(&launch, function, arguments.pointers().as_mut_ptr(), null_mut()))
             }
         }
     }

@@ -12,7 +12,7 @@ use consort_formats::file::{unwritable, write_bytes};
 use consort_sdk::{Error, Fault, Result};
 use libloading::Library;
 
-use super::{Address, Device, Id, Module, Nvrtc, Operation, Wait, compiler};
+use super::{Address, Device, Id, Module, Nvrtc, Operation, Target, Wait, compiler};
 
 const SHIM: &str = include_str!("../../../../kernels/emulator.hpp");
 /// Ranks that are threads build and load the same libraries, and so share the shim's variables.
@@ -54,6 +54,11 @@ impl Allocation {
         let (before, rest) = bytemuck::cast_slice::<_, u8>(&self.words).split_at(16 * GUARD);
         before.iter().chain(&rest[self.bytes..]).all(|&byte| byte == POISON)
     }
+}
+
+/// It stands for any card, and by default an H100.
+fn target() -> Target {
+    Target { architecture: Target::chosen().ok().flatten().unwrap_or(90), is_portable: false }
 }
 
 /// The name in each `KERNEL [__launch_bounds__(..)] name(`.
@@ -154,13 +159,8 @@ impl Device for Emulator {
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
         let _alone = ALONE.lock();
-        let architecture =
-            std::env::var("CONSORT_EMULATE_SM").ok().and_then(|own| own.parse().ok()).unwrap_or(90);
-        let real = self
-            .nvrtc
-            .as_ref()
-            .map(|nvrtc| compiler::compile(nvrtc, name, source, architecture))
-            .transpose()?;
+        let real =
+            self.nvrtc.as_ref().map(|nvrtc| compiler::compile(nvrtc, name, source, target())).transpose()?;
         // A kernel may be written twice, on the two sides of an #if.
         let kernels: BTreeSet<_> = kernel_names(source).collect();
         let launchers: String = kernels.iter().map(|kernel| format!("EMULATE({kernel})\n")).collect();
@@ -211,7 +211,8 @@ impl Device for Emulator {
             Operation::Clear { address, bytes } => unsafe {
                 std::ptr::write_bytes(*address as *mut u8, 0, *bytes)
             },
-            Operation::Launch { function, blocks, threads, arguments, .. } => {
+            Operation::Launch { function, blocks, threads, shared_bytes, arguments } => {
+                target().check_shared(*shared_bytes)?;
                 let (name, launcher) = &self.functions.borrow()[*function];
                 let fault =
                     |cause: &str| Err(Error::new(Fault::Device, format!("the kernel `{name}` {cause}")));

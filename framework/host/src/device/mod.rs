@@ -7,6 +7,7 @@ mod emulator;
 mod libraries;
 mod nvrtc;
 mod solvers;
+mod target;
 
 use std::ffi::c_void;
 use std::fmt;
@@ -20,6 +21,7 @@ use smallvec::SmallVec;
 pub use cuda::{GpuInfo, gpus};
 pub use nvrtc::Nvrtc;
 pub use solvers::Solvers;
+use target::Target;
 
 /// An address in the device's memory.
 pub type Address = u64;
@@ -63,10 +65,6 @@ impl Arguments {
         self.words.resize(start + bytes.len().div_ceil(16), 0);
         bytemuck::cast_slice_mut(&mut self.words[start..])[..bytes.len()].copy_from_slice(bytes);
         self.sizes.push(bytes.len());
-    }
-
-    pub fn sizes(&self) -> &[usize] {
-        &self.sizes
     }
 
     /// A pointer to each, for reading only.
@@ -159,12 +157,26 @@ impl fmt::Display for Selection {
     }
 }
 
+/// The vectors that the CPU's paths use, such as AVX2.
+pub fn vectors() -> Result<String> {
+    match std::env::var("CONSORT_SIMD").as_deref() {
+        Err(_) | Ok("" | "avx2") => {
+            let level = format!("{:?}", consort_sdk::simd::level());
+            Ok(level.split('(').next().unwrap_or_default().to_uppercase())
+        }
+        Ok(other) => {
+            Err(Error::input(format!("CONSORT_SIMD is `{other}`")).help("set it to avx2, or unset it"))
+        }
+    }
+}
+
 pub fn select(request: Request) -> Result<Selection> {
     select_next(request, 0)
 }
 
 /// For a rank that has so many before it on its machine: the GPUs are dealt round, from the one that is asked for.
 pub fn select_next(request: Request, earlier: usize) -> Result<Selection> {
+    vectors().and(Target::chosen())?;
     let open = |first: usize| {
         let count = (earlier > 0).then(|| cuda::gpus().ok()).flatten().map_or(0, |own| own.1.len());
         open(if first < count { (first + earlier) % count } else { first })

@@ -8,6 +8,7 @@ use std::ptr::{null, null_mut};
 use consort_sdk::{Error, Result};
 use libloading::Library;
 
+use super::Target;
 use super::libraries::{folders, symbol};
 use crate::cache::folder_setting;
 
@@ -85,9 +86,9 @@ impl Nvrtc {
         Ok(list.into_iter().max().unwrap_or(0) as u32)
     }
 
-    /// The PTX, and the code to load: machine code for `architecture` or, for a GPU newer than NVRTC,
+    /// The PTX, and the code to load: machine code or, if it is to be portable or the GPU is newer than NVRTC,
     /// the PTX again, which the driver finishes.
-    pub fn compile(&self, name: &str, source: &str, architecture: u32) -> Result<(Vec<u8>, Vec<u8>)> {
+    pub(super) fn compile(&self, name: &str, source: &str, target: Target) -> Result<(Vec<u8>, Vec<u8>)> {
         type Create = unsafe extern "C" fn(
             &mut Program,
             *const c_char,
@@ -97,11 +98,11 @@ impl Nvrtc {
             *const c_void,
         ) -> c_int;
         type Compile = unsafe extern "C" fn(Program, c_int, *const *const c_char) -> c_int;
-        let newest = self.newest_architecture()?;
-        let (target, product) = if architecture <= newest {
+        let (newest, Target { architecture, is_portable }) = (self.newest_architecture()?, target);
+        let (target, product) = if architecture <= newest && !is_portable {
             (format!("sm_{architecture}"), "CUBIN")
         } else {
-            (format!("compute_{newest}"), "PTX")
+            (format!("compute_{}", architecture.min(newest)), "PTX")
         };
         let text =
             |text: &str| CString::new(text).map_err(|_| Error::failed(format!("{name} holds a zero byte")));

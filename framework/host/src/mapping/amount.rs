@@ -56,8 +56,9 @@ impl Route {
         let (parcels, sums, mut formula) =
             (self.parcels(source, to, is_whole)?, Rc::new(Sums::on(to)), Formula::new(to));
         let ([offered, asked], missed) = (sums.at(&mut formula, None)?, parcels.missed.clone());
-        formula
-            .after(&parcels.input.clone(), &sums.words.clone(), move || sums.gather(&[&parcels]).map(drop));
+        formula.after(&parcels.input.clone(), vec![sums.words.clone()], move || {
+            sums.gather(&[&parcels]).map(drop)
+        });
         let (values, when) = (vec![formula.graph.binary(Add, offered, asked)], formula.graph.flag(true));
         let kind = if is_whole { Values::Whole } else { Values::Real };
         Ok((
@@ -176,7 +177,10 @@ impl Route {
         } else {
             kept.extend(place);
         }
-        let held = Scratch::on(over, "a coupling's amounts", ElementType::F64, kept.len()).sources();
+        let held = kept
+            .iter()
+            .flat_map(|_| Scratch::on(over, "a coupling's amounts", ElementType::F64, 1).sources());
+        let held: Vec<_> = held.collect();
         holding.store_all(&held, &kept)?;
 
         let mut formula = Formula::new(over);
@@ -220,8 +224,7 @@ fn shares(formula: &mut Formula, grid: &Elements, place: [Node; 3], weights: Wei
         let own = graph.binary(Divide, own, total);
         *weight = graph.select(has_data, own, *weight);
     }
-    stencil.inside = formula.graph.binary(And, stencil.inside, has_data);
-    Ok(stencil)
+    Ok(Stencil { inside: formula.graph.binary(And, stencil.inside, has_data), steps: None, ..stencil })
 }
 
 fn single(source: &Expression) -> Result<Expression> {

@@ -3,7 +3,7 @@
 use consort_expr::Binary::*;
 use consort_expr::{Node, Op, Unary};
 use consort_sdk::manifest::Values;
-use consort_sdk::{Error, Result, Support};
+use consort_sdk::{ElementType, Error, Result, Support};
 
 use super::{Kind, Mapping, OUTSIDE_HELP, Outside, Route};
 use crate::Elements;
@@ -173,12 +173,19 @@ impl Route {
         if formula.over.is_reordered()? {
             return Ok(());
         }
-        let corners = stencil.corners.iter_mut().flat_map(|(element, weight)| [element, weight]);
-        let all = corners.chain([&mut stencil.inside]).chain(cell);
-        let mut all: Vec<_> = all.filter(|node| formula.graph.value(**node).is_none()).collect();
+        // A mesh numbers its cells and nodes in 32 bits.
+        let number = if cell.is_some() { ElementType::U32 } else { ElementType::F64 };
+        let corners = stencil
+            .corners
+            .iter_mut()
+            .flat_map(|(element, weight)| [(element, number), (weight, ElementType::F64)]);
+        let all =
+            corners.chain([(&mut stencil.inside, ElementType::Bool)]).chain(cell.map(|cell| (cell, number)));
+        let all: Vec<_> = all.filter(|own| formula.graph.value(*own.0).is_none()).collect();
         if !all.is_empty() {
-            let kept = formula.remembered(&self.label, &all.iter().map(|node| **node).collect::<Vec<_>>())?;
-            all.iter_mut().zip(kept).for_each(|(node, kept)| **node = kept);
+            let kept = formula
+                .remembered(&self.label, &all.iter().map(|own| (*own.0, own.1)).collect::<Vec<_>>())?;
+            all.into_iter().zip(kept).for_each(|((node, _), kept)| *node = kept);
         }
         Ok(())
     }

@@ -86,8 +86,11 @@ impl Locator {
         let (inside, weights) =
             (graph.binary(AtMost, edge, least), weights.map(|own| graph.with(Max, own, 0.0)));
         let total = sum(graph, &weights);
-        let stencil =
-            |weights: [Node; 3]| Stencil { corners: own[7..].iter().copied().zip(weights).collect(), inside };
+        let stencil = |weights: [Node; 3]| Stencil {
+            corners: own[7..].iter().copied().zip(weights).collect(),
+            inside,
+            steps: None,
+        };
         let nodes = stencil(weights.map(|own| graph.binary(Divide, own, total)));
         Ok(Located { cell: own[6], inside, nodes, slopes: slopes.map(stencil) })
     }

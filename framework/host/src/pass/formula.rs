@@ -66,6 +66,11 @@ impl Source {
         Ok(Self::Scratch(scratch, 0))
     }
 
+    /// Whether it has its values in a row, and knows nothing of a support's shape.
+    pub(super) fn is_a_list(&self) -> bool {
+        matches!(self, Self::Scratch(scratch, _) if matches!(scratch.extent, Extent::Fixed(_)))
+    }
+
     fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Field(a, x, m), Self::Field(b, y, n)) => Rc::ptr_eq(a, b) && (x, m) == (y, n),

@@ -112,7 +112,7 @@ impl Formula {
                 .flatten()
                 .any(|slot| matches!(&slot.source, Source::Scratch(own, _) if Rc::ptr_eq(own, scratch)))
         };
-        let preludes = self.preludes.iter().filter(|own| reads(&own.output)).cloned().collect();
+        let preludes = self.preludes.iter().filter(|own| own.outputs.iter().any(reads)).cloned().collect();
         for reduction in self
             .reductions
             .iter()

@@ -46,6 +46,7 @@ impl Formula {
             | Op::Element
             | Op::Index(_)
             | Op::Gather(..)
+            | Op::Between(..)
             | Op::Locate(..) => false,
             Op::Random(..) | Op::Count(..) | Op::Unary(..) | Op::Binary(..) | Op::Select(..) => false,
         };

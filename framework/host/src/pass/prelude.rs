@@ -9,7 +9,7 @@ use consort_sdk::{ElementType, Result};
 use super::{Expression, Formula, Scratch, Source};
 
 pub(super) struct Prelude {
-    pub output: Rc<Scratch>,
+    pub outputs: Vec<Rc<Scratch>>,
     /// It says what the work reads.
     pub input: Formula,
     pub work: Box<dyn Fn() -> Result<()>>,
@@ -19,15 +19,11 @@ impl Formula {
     pub(crate) fn after(
         &mut self,
         input: &Self,
-        output: &Rc<Scratch>,
+        outputs: Vec<Rc<Scratch>>,
         work: impl Fn() -> Result<()> + 'static,
     ) {
         self.is_timed |= input.is_timed;
-        self.preludes.push(Rc::new(Prelude {
-            output: output.clone(),
-            input: input.clone(),
-            work: Box::new(work),
-        }));
+        self.preludes.push(Rc::new(Prelude { outputs, input: input.clone(), work: Box::new(work) }));
     }
 
     /// Sources that hold another's values when this runs: a field's own, or else a dense copy.
@@ -36,19 +32,20 @@ impl Formula {
             return Ok(sources);
         }
         let (pass, scratch) = values.writer_for(label, ElementType::F64)?;
-        self.after(&values.formula, &scratch, move || pass.run());
+        self.after(&values.formula, vec![scratch.clone()], move || pass.run());
         Ok(scratch.sources())
     }
 
-    /// The same values, which are worked out again only when what they read has been written.
-    pub(crate) fn remembered(&mut self, label: &str, values: &[Node]) -> Result<Vec<Node>> {
-        let (scratch, memory) =
-            (Scratch::on(&self.over, "where points lie", ElementType::F64, values.len()), RefCell::default());
+    /// The same values, each kept in its type, which are worked out again only when what they read has been written.
+    pub(crate) fn remembered(&mut self, label: &str, values: &[(Node, ElementType)]) -> Result<Vec<Node>> {
+        let kept: Vec<_> =
+            values.iter().map(|own| Scratch::on(&self.over, "where points lie", own.1, 1)).collect();
+        let sources: Vec<_> = kept.iter().flat_map(Scratch::sources).collect();
         let mut own = Self { stores: Vec::new(), blame: Vec::new(), ..self.clone() };
-        own.store_all(&scratch.sources(), values)?;
-        let pass = own.pass(label, &[]);
-        self.after(&own, &scratch, move || pass.run_if_changed(&memory));
-        scratch.sources().iter().map(|source| self.load(source, [0; 3])).collect()
+        own.store_all(&sources, &values.iter().map(|own| own.0).collect::<Vec<_>>())?;
+        let (pass, memory) = (own.pass(label, &[]), RefCell::default());
+        self.after(&own, kept, move || pass.run_if_changed(&memory));
+        sources.iter().map(|source| self.load(source, [0; 3])).collect()
     }
 
     /// It, and the formulas that come before it.

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use bytemuck::{Pod, bytes_of};
 use consort_abi::{Handle, access};
-use consort_expr::cpu::Block;
+use consort_expr::cpu::{BLOCK, Block};
 use consort_formats::{Extremes, Statistics};
 use consort_sdk::sum::{FixedScale, FixedSum};
 use consort_sdk::{Result, vectorized};
@@ -13,6 +13,9 @@ use super::launch::{Bound, THREADS};
 use super::{Pass, Scratch};
 use crate::ranks::{Portion, Team};
 use crate::store::{Argument, HOST, Step, Storage};
+
+/// Atomic sums are so much slower than plain ones that fewer threads would lose to one.
+const FEWEST_SCATTERERS: usize = 3;
 
 /// The values of some passes, each of which gives a value and whether it counts.
 pub struct Reduction<'a> {
@@ -126,6 +129,47 @@ fn extremes_of(block: &Block) -> Found {
     [least, greatest, (nans != [0; LANES]).into(), count.iter().sum::<u64>() as f64]
 }
 
+#[inline(always)]
+fn moment_of(block: &Block, scale: FixedScale, centre: f64, squared: bool) -> FixedSum {
+    let mut sum = FixedSum::default();
+    for (&value, &counts) in block.output(0).iter().zip(block.output(1)) {
+        let term = if counts != 0.0 { value - centre } else { 0.0 };
+        sum = sum.merge(scale.words_in_lanes(if squared { term * term } else { term }).into());
+    }
+    sum
+}
+
+/// Adds amounts to the sums of their elements, of which each has one for either sign.
+#[inline(always)]
+fn scatter_block(
+    elements: &[f64],
+    amounts: &[f64],
+    scale: FixedScale,
+    sums: &[[AtomicI64; 2]],
+    is_alone: bool,
+) {
+    let (mut places, mut highs, mut lows, len) =
+        ([0u64; BLOCK], [0; BLOCK], [0; BLOCK], amounts.len().min(BLOCK));
+    for (n, (&element, &amount)) in elements[..len].iter().zip(amounts).enumerate() {
+        let counts = (amount != 0.0) & (element >= 0.0);
+        let place =
+            if counts { 2.0 * element + if amount < 0.0 { 1.0 } else { 0.0 } } else { sums.len() as f64 };
+        // The low bits of this sum are the whole number.
+        places[n] = (place + (1u64 << 52) as f64).to_bits() - ((1u64 << 52) as f64).to_bits();
+        [highs[n], lows[n]] = scale.words_in_lanes(amount);
+    }
+    for n in 0..len {
+        let Some(sum) = sums.get(places[n] as usize) else { continue };
+        for (sum, word) in sum.iter().zip([highs[n], lows[n]]) {
+            if is_alone {
+                sum.store(sum.load(Relaxed).wrapping_add(word), Relaxed);
+            } else if word != 0 {
+                sum.fetch_add(word, Relaxed);
+            }
+        }
+    }
+}
+
 impl Statistics for Reduction<'_> {
     fn count(&self) -> usize {
         self.count
@@ -142,11 +186,7 @@ impl Statistics for Reduction<'_> {
                     .total_on_gpu("moment", vec![value(scale), value(centre), value(u32::from(squared))]);
             }
             let add = |total: &mut FixedSum, block: &Block| {
-                let mut sum = FixedSum::default();
-                counted(block)
-                    .map(|value| value - centre)
-                    .for_each(|term| scale.add(&mut sum, if squared { term * term } else { term }));
-                *total = total.merge(sum);
+                *total = total.merge(vectorized!(_ => moment_of(block, scale, centre, squared)));
             };
             bound.on_cpu(|pass| pass.fold(FixedSum::default, add, FixedSum::merge))
         })
@@ -206,25 +246,19 @@ impl Pass {
         }
         let first = self.runtime().store().on_host(buffer, access::UPDATE)?.as_mut_ptr();
         // SAFETY: the buffer is aligned, has four words for each target, and is no slot of this pass.
-        let words = unsafe { std::slice::from_raw_parts(first.cast::<[AtomicI64; 4]>(), targets) };
-        let is_alone = rayon::current_num_threads() == 1;
-        let add = |(): &mut (), block: &Block| {
-            for (&element, &amount) in
-                (0..pairs).flat_map(|pair| block.output(2 * pair).iter().zip(block.output(2 * pair + 1)))
-            {
-                if amount != 0.0 && (0.0..targets as f64).contains(&element) {
-                    let sum = &words[element as usize][2 * usize::from(amount < 0.0)..];
-                    for (sum, word) in sum.iter().zip(scale.words(amount)).filter(|own| own.1 != 0) {
-                        if is_alone {
-                            sum.store(sum.load(Relaxed).wrapping_add(word), Relaxed)
-                        } else {
-                            _ = sum.fetch_add(word, Relaxed)
-                        }
-                    }
-                }
+        let sums = unsafe { std::slice::from_raw_parts(first.cast::<[AtomicI64; 2]>(), 2 * targets) };
+        let add = |block: &Block, is_alone: bool| {
+            for pair in 0..pairs {
+                let [elements, amounts] = [0, 1].map(|k| block.output(2 * pair + k));
+                vectorized!(_ => scatter_block(elements, amounts, scale, sums, is_alone));
             }
         };
-        bound.on_cpu(|pass| pass.fold(|| (), add, |(), ()| ()))
+        bound.on_cpu(|pass| match pass.tasks().min(rayon::current_num_threads()) {
+            ..FEWEST_SCATTERERS => {
+                (0..pass.tasks()).for_each(|task| pass.run_task(task, |block| add(block, true)))
+            }
+            _ => pass.fold(|| (), |(), block| add(block, false), |(), ()| ()),
+        })
     }
 
     /// The amounts are listed on the CPU, and each rank adds those for the elements that it has.

@@ -1,7 +1,7 @@
 //! Which of a grid's elements lie around a place, and with what weights.
 
 use consort_expr::Binary::*;
-use consort_expr::{Graph, Node, Unary};
+use consort_expr::{Graph, Node, Op, Unary};
 use consort_formats::vector::cross;
 use consort_sdk::units::Unit;
 use consort_sdk::{Centring, Error, Grid, Result};
@@ -28,6 +28,8 @@ pub enum Weights {
 pub struct Stencil {
     pub corners: Vec<(Node, Node)>,
     pub inside: Node,
+    /// For linear weights within a grid: the place, in steps along each axis, from which one operation does it all.
+    pub steps: Option<[Node; 3]>,
 }
 
 /// A place along one of a grid's axes, in steps from its first element.
@@ -166,6 +168,7 @@ impl Formula {
             *offset = self.graph.binary(Subtract, own, origin);
         }
         let (mut corners, mut inside) = (vec![(None, self.graph.constant(1.0))], self.graph.flag(true));
+        let mut steps = [self.graph.constant(0.0); 3];
         for axis in (0..3).filter(|&axis| grid.counts[axis] > 1) {
             let at = if grid.spacing().is_some() {
                 let step = self.of_grid(elements, ("step", 4 * axis), move |grid| grid.steps[axis][axis])?;
@@ -182,6 +185,7 @@ impl Formula {
             let (along, graph) = (Along { grid, axis, at, count }, &mut self.graph);
             let is_inside = along.is_inside(graph);
             inside = graph.binary(And, inside, is_inside);
+            steps[axis] = along.clamped(graph, at, 0.0);
             let before = std::mem::take(&mut corners);
             for (index, weight) in along.terms(graph, weights, slope == Some(axis)) {
                 let part = graph.binary(Multiply, index, stride);
@@ -197,10 +201,15 @@ impl Formula {
         Ok(Stencil {
             corners: corners.into_iter().map(|own| (own.0.unwrap_or(first), own.1)).collect(),
             inside,
+            steps: (weights == Weights::Linear && slope.is_none() && grid.periodic == [false; 3])
+                .then_some(steps),
         })
     }
 
     pub fn interpolate(&mut self, source: &Source, stencil: &Stencil) -> Result<Node> {
+        if let Some(steps) = stencil.steps.filter(|_| !source.is_a_list()) {
+            return self.slot(source, true).map(|slot| self.graph.add(Op::Between(slot, steps)));
+        }
         let term = |&(element, weight): &(Node, Node)| {
             self.gather(source, element).map(|value| self.graph.binary(Multiply, value, weight))
         };

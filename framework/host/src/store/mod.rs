@@ -61,6 +61,10 @@ fn find(buffers: &mut HashMap<Handle, Buffer>, handle: Handle) -> Result<&mut Bu
     buffers.get_mut(&handle).ok_or_else(|| Error::failed("a buffer was used after it was freed"))
 }
 
+fn no_device() -> Error {
+    Error::failed("an engine asked for the GPU in a run that has none")
+}
+
 impl Store {
     pub fn new(device: Option<Rc<dyn Device>>) -> Self {
         let (buffers, work, loans, copier, usage) = Default::default();
@@ -88,7 +92,7 @@ impl Store {
     }
 
     pub fn device(&self) -> Result<Rc<dyn Device>> {
-        self.device.clone().ok_or_else(|| Error::failed("an engine asked for the GPU in a run that has none"))
+        self.device.clone().ok_or_else(no_device)
     }
 
     fn new_handle(&mut self) -> Handle {

@@ -6,8 +6,8 @@ use consort_abi::{Handle, access};
 use consort_sdk::{Error, Result};
 use foldhash::HashMap;
 
-use super::{Owner, Store};
-use crate::device::{Arguments, Id, Module, Operation};
+use super::{Owner, Store, no_device};
+use crate::device::{Address, Arguments, Id, Module, Operation};
 
 #[derive(PartialEq)]
 pub enum Argument {
@@ -118,35 +118,38 @@ impl Store {
         if !self.loans.is_empty() {
             step.uses().try_for_each(|(handle, access)| self.holder(handle, access).map(drop))?;
         }
-        let operation = self.resolve(&step)?;
-        self.prepare(step.uses())?;
-        self.device()?.queue(&operation)
+        // No buffer may count as overwritten if there then is no room for another.
+        if step.uses().any(|own| own.1 == access::OVERWRITE) {
+            step.uses().try_for_each(|own| self.address(own.0).map(drop))?;
+        }
+        let operation = self.resolve(&step, Self::on_device)?;
+        self.device.as_deref().ok_or_else(no_device)?.queue(&operation)
     }
 
-    fn prepare(&mut self, mut uses: impl Iterator<Item = (Handle, u32)>) -> Result<()> {
-        uses.try_for_each(|(handle, access)| self.on_device(handle, access).map(drop))
-    }
-
-    fn resolve(&mut self, step: &Step) -> Result<Operation> {
+    fn resolve(
+        &mut self,
+        step: &Step,
+        address: impl Fn(&mut Self, Handle, u32) -> Result<Address>,
+    ) -> Result<Operation> {
         let (kernel, blocks, threads, shared_bytes, given) = match *step {
             Step::Clear(handle) => {
-                return Ok(Operation::Clear { address: self.address(handle)?, bytes: self.size(handle)? });
+                return Ok(Operation::Clear {
+                    address: address(self, handle, access::OVERWRITE)?,
+                    bytes: self.size(handle)?,
+                });
             }
             Step::Launch { kernel, blocks, threads, shared_bytes, ref arguments } => {
                 (kernel, blocks, threads, shared_bytes, arguments)
             }
         };
-        let mut arguments = Arguments::with_room(given.len());
-        for argument in given {
-            match argument {
-                Argument::Buffer(handle, _) => arguments.push(&self.address(*handle)?.to_ne_bytes()),
-                Argument::Bytes(bytes) => arguments.push(bytes),
-            }
-        }
         let Kernel { name, function, parameter_sizes } =
             self.work.kernels.get(&kernel).ok_or_else(|| stale("kernel"))?;
-        if parameter_sizes != arguments.sizes() {
-            let (sizes, given) = (parameter_sizes, arguments.sizes());
+        let sizes = given.iter().map(|argument| match argument {
+            Argument::Buffer(..) => size_of::<Address>(),
+            Argument::Bytes(bytes) => bytes.len(),
+        });
+        if !sizes.clone().eq(parameter_sizes.iter().copied()) {
+            let (sizes, given) = (parameter_sizes, sizes.collect::<Vec<_>>());
             return Err(Error::failed(format!(
                 "the kernel `{name}` takes arguments of {sizes:?} bytes, and was given {given:?}"
             )));
@@ -160,7 +163,16 @@ impl Store {
                 "the kernel `{name}` cannot run as {blocks:?} blocks of {threads:?} threads"
             )));
         }
-        Ok(Operation::Launch { function: *function, blocks, threads, shared_bytes, arguments })
+        let (function, mut arguments) = (*function, Arguments::with_room(given.len()));
+        for argument in given {
+            match argument {
+                Argument::Buffer(handle, access) => {
+                    arguments.push(&address(self, *handle, *access)?.to_ne_bytes())
+                }
+                Argument::Bytes(bytes) => arguments.push(bytes),
+            }
+        }
+        Ok(Operation::Launch { function, blocks, threads, shared_bytes, arguments })
     }
 
     pub fn begin_graph(&mut self) -> Result<()> {
@@ -199,7 +211,9 @@ impl Store {
             self.repay(|loan| loan[0] == handle)?;
             super::find(&mut self.buffers, handle)?.is_in_graph = true;
         }
-        let operations = steps.iter().map(|step| self.resolve(step)).collect::<Result<Vec<_>>>()?;
+        let operations =
+            steps.iter().map(|step| self.resolve(step, |store, handle, _| store.address(handle)));
+        let operations = operations.collect::<Result<Vec<_>>>()?;
         let mut uses: Vec<(Handle, u32)> = Vec::new();
         for (handle, access) in steps.iter().flat_map(Step::uses) {
             // Only a buffer's first use can need what the host wrote.
@@ -219,7 +233,7 @@ impl Store {
         }
         let graph = self.work.graphs.get(&handle).ok_or_else(|| stale("graph"))?;
         let (id, uses) = (graph.id, graph.uses.clone());
-        self.prepare(uses.iter().copied())?;
+        uses.iter().try_for_each(|&(handle, access)| self.on_device(handle, access).map(drop))?;
         self.device()?.queue_graph(id)
     }
 

@@ -23,8 +23,20 @@ fn steps(parameters) {
     }
 }
 
+// A step reads and writes each cell, and spends 35 operations and two bytes on each listed neighbour.
+// `reach` is that of the lists, in spacings of the cells.
+fn work(count, reach, precision) {
+    let entries = 4 / 3 * PI() * reach ** 3;
+    let work = #{ bytes: count * (2 * entries + 8 + if precision == "f32" { 32 } else { 64 }) };
+    work[precision] = 35 * count * entries;
+    work
+}
+
 // A case of `tissue(n)`, whose cells are in `more`. `right` is the mean distance moved in µm, by BioDynaMo's own kernel.
 fn tissue_case(n, more, right, target) {
     let found = steps(tissue::settings(n) + more);
-    #{ seconds: found.seconds, target_seconds: target, bytes: found.bytes, correct: abs(found.moved.mean() / right - 1) < 1e-4 }
+    #{
+        seconds: found.seconds, target_seconds: target, bytes: found.bytes, correct: abs(found.moved.mean() / right - 1) < 1e-4,
+        work: work(n ** 3, if type_of(more.get("cutoff") ?? "contact") == "string" { 14 / 8 } else { 12 / 8 }, more.precision),
+    }
 }

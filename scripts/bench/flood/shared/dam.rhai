@@ -28,10 +28,17 @@ fn run(n, mesh, is_wet, more) {
     river.level = |cell| if hypot(cell.x - (n / 2).m, cell.y - (n / 2).m) < (n / 5).m { 4.m } else { around };
     sim.run(1.us);
     let ready = wall_time();
+    let awake = river.statistics().awake;
+    let start = wall_time();
     sim.run(36.s);
-    let seconds = (wall_time() - ready).value("s");
+    let seconds = (wall_time() - start).value("s");
     let balance = river.balance();
+    // A stage reads a cell, its share of the halo and of the walls, and writes it. A step reads its maxima and carries its solutes.
+    let is_narrow = more.get("precision") == "f32";
+    let stages = if more.get("scheme") == "muscl" { 2 } else { 1 };
+    let each = stages * (if is_narrow { 82 } else { 127 }) + 16 + 16 * (more.get("solutes") ?? #{}).len();
     #{
+        work: #{ bytes: each * 2 * n * n * river.statistics().steps * (awake + river.statistics().awake) / 2 },
         seconds: seconds, ready: (ready - began).value("s"), steps: river.statistics().steps, bytes: river.statistics().bytes,
         squares: river.integral(|cell| cell.depth ** 2).value("m^4"), error: abs(balance.error / balance.start),
     }
@@ -41,5 +48,8 @@ fn run(n, mesh, is_wet, more) {
 fn check(name, found, right, target, precision) {
     print(`${name}: ${found}`);
     let is_same = right == () || (abs(found.steps / right[0] - 1) < 0.03 && abs(found.squares / right[1] - 1) < 1e-3);
-    report(name, #{ seconds: found.seconds, target_seconds: target, bytes: found.bytes, correct: is_same && found.error < if precision == "f32" { 1e-5 } else { 1e-12 } });
+    report(name, #{
+        seconds: found.seconds, target_seconds: target, bytes: found.bytes, work: found.work,
+        correct: is_same && found.error < if precision == "f32" { 1e-5 } else { 1e-12 },
+    });
 }

@@ -25,11 +25,12 @@ fn run(n, repeats, known) {
     let correct = error <= TOLERANCE && far.sum() == known.far_samples && abs(exact.potential[0].value("e/A") - known.at_origin) < 1e-7;
 
     let result = |seconds, target| #{ seconds: seconds, target_seconds: target, bytes: bytes, correct: correct };
+    let counted = #{ work: timing::work(msm.plan(), side ** 3, 10) };
     if device() == "cuda" {
-        report(`W${n} map, on the device`, result.call(computed, known.on_device));
-        report(`W${n} map, on the host`, result.call(fetched, known.on_host));
+        report(`W${n} map, on the device`, result.call(computed, known.on_device) + counted);
+        report(`W${n} map, on the host`, result.call(fetched, known.on_host) + counted);
     } else {
-        report(`W${n} map`, result.call(computed, known.on_cpu));
+        report(`W${n} map`, result.call(computed, known.on_cpu) + counted);
         // A new file each time: replacing one would time the freeing of the old.
         let files = [];
         let written = timing::median_seconds(min(repeats, 3), || files.push(`map${files.len()}.dx`), || write(files[-1], msm.potential.to("kT/e", 298.15.K)));

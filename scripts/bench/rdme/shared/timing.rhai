@@ -8,5 +8,9 @@ fn steps(name, parameters, count, target, is_right) {
     sim.run((first + count) * 50.us);
     let seconds = (wall_time() - began).value("s") / count;
     print(`${name}: ${cell.statistics()}`);
-    report(name, #{ seconds: seconds, target_seconds: if target != () { 1e-6 * target }, bytes: cell.statistics().bytes, correct: abs(cell.ledger().error).max() == 0 && is_right.call(cell) });
+    // A molecule's draw and its three hops take about 100 operations.
+    report(name, #{
+        seconds: seconds, target_seconds: if target != () { 1e-6 * target }, bytes: cell.statistics().bytes,
+        work: #{ f32: 100 * cell.statistics().molecules }, correct: abs(cell.ledger().error).max() == 0 && is_right.call(cell),
+    });
 }

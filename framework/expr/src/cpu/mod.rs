@@ -1,197 +1,23 @@
 //! Runs a program in blocks of elements, one vectorised loop for each operation, on all threads.
 
+mod column;
+mod plan;
+
 use std::cell::RefCell;
-use std::marker::PhantomData;
 
 use consort_sdk::random::{philox, unit_interval};
-use consort_sdk::{Element, ElementType, vectorized, with_element};
+use consort_sdk::{ElementType, vectorized};
 use rayon::prelude::*;
 
 use crate::functions::{flag, with_binary, with_unary};
-use crate::{Binary, Domain, Flaw, Layout, Misfit, Node, Op, Program, Store, Unary, bins, counts, weights};
+use crate::{Binary, Domain, Flaw, Misfit, Node, Op, Program, Unary, bins, counts, weights};
+pub use column::Column;
+use column::fill;
+pub(crate) use plan::Plan;
 
 /// A few rows of this many values stay in the nearest cache.
-const BLOCK: usize = 512;
+pub const BLOCK: usize = 512;
 const TASK: usize = 32 * BLOCK;
-
-/// Which nodes are the same for all elements, and which row of scratch memory each node fills.
-pub(crate) struct Plan {
-    is_uniform: Vec<bool>,
-    /// None for a uniform node that is only ever read as one number.
-    rows: Vec<Option<usize>>,
-    row_count: usize,
-}
-
-impl Plan {
-    pub fn new(ops: &[Op], roots: impl Iterator<Item = Node>) -> Self {
-        let (mut is_uniform, mut needs_row, mut last_use) =
-            (Vec::new(), vec![false; ops.len()], vec![0; ops.len()]);
-        for (node, mut op) in ops.iter().copied().enumerate() {
-            let pure = matches!(
-                op,
-                Op::Constant(_) | Op::Uniform(_) | Op::Unary(..) | Op::Binary(..) | Op::Select(..)
-            );
-            let (uniform, takes_numbers) =
-                (pure && op.operands().all(|operand| is_uniform[operand.0]), matches!(op, Op::Binary(..)));
-            for operand in op.operands() {
-                last_use[operand.0] = node;
-                needs_row[operand.0] |= !(uniform || takes_numbers);
-            }
-            is_uniform.push(uniform);
-            needs_row[node] = !uniform;
-        }
-        roots.for_each(|root| (last_use[root.0], needs_row[root.0]) = (usize::MAX, true));
-        let (mut rows, mut free, mut row_count) = (Vec::<Option<usize>>::new(), Vec::new(), 0);
-        for (node, mut op) in ops.iter().copied().enumerate() {
-            // A uniform row is filled once, so no other node may ever have it.
-            let reused = (!is_uniform[node]).then(|| free.pop()).flatten();
-            rows.push(needs_row[node].then(|| reused.unwrap_or(row_count)));
-            row_count += usize::from(needs_row[node] && reused.is_none());
-            for operand in op.operands().filter(|operand| !is_uniform[operand.0]) {
-                if last_use[operand.0] == node {
-                    last_use[operand.0] = usize::MAX;
-                    free.extend(rows[operand.0]);
-                }
-            }
-        }
-        Self { is_uniform, rows, row_count }
-    }
-}
-
-/// A slot's values in the host's memory.
-#[derive(Clone, Copy)]
-pub struct Column<'a> {
-    first: *mut u8,
-    layout: Layout,
-    stride: Option<usize>,
-    /// Nothing writes its memory during the pass, so it can be read where it lies.
-    is_still: bool,
-    memory: PhantomData<&'a mut [u8]>,
-}
-
-// SAFETY: by the promise of `Column::new`, each element that is written is used by one thread only.
-unsafe impl Sync for Column<'_> {}
-
-impl Column<'_> {
-    /// # Safety
-    /// `first` is aligned, and valid for the layout's span while the column is used. Memory that a pass
-    /// writes is not `still`, belongs to one element alone, and is read by no other.
-    pub unsafe fn new(first: *mut u8, layout: Layout, is_still: bool) -> Self {
-        Self { first, layout, stride: layout.stride(), is_still, memory: PhantomData }
-    }
-
-    /// The same from an address.
-    ///
-    /// # Safety
-    /// As for [`Column::new`].
-    pub unsafe fn at((address, layout): (u64, Layout), is_still: bool) -> Self {
-        // SAFETY: the caller's promise.
-        unsafe { Self::new(std::ptr::with_exposed_provenance_mut(address as usize), layout, is_still) }
-    }
-
-    /// Panics unless `len` values from `start` on lie within the column.
-    #[inline(always)]
-    fn pointer<T>(&self, start: usize, stride: usize, len: usize) -> *mut T {
-        assert!(len == 0 || start + (len - 1) * stride < self.layout.span());
-        self.first.cast::<T>().wrapping_add(start)
-    }
-
-    /// All the values from its first to its last. Panics unless it is still, and of that type.
-    #[inline(always)]
-    fn still<T: Element>(&self) -> &[T] {
-        assert!(self.is_still && self.layout.element == T::TYPE);
-        // SAFETY: the span is valid, and nothing writes it during the pass.
-        unsafe { std::slice::from_raw_parts(self.first.cast(), self.layout.span()) }
-    }
-
-    #[inline(always)]
-    fn read(&self, start: usize, stride: usize, out: &mut [f64]) {
-        with_element!(self.layout.element, T => {
-            let first = self.pointer::<T>(start, stride, out.len());
-            // SAFETY: `pointer` checked the range.
-            let value = |offset: usize| unsafe { first.add(offset).read() }.to_f64();
-            match stride {
-                1 => fill(out, value),
-                _ => fill(out, |n| value(n * stride)),
-            }
-        })
-    }
-
-    /// Gives the first value that does not fit. Those that do are stored all the same.
-    #[inline(always)]
-    fn write(
-        &self,
-        start: usize,
-        stride: usize,
-        store: &Store,
-        values: &[f64],
-        when: Option<&[f64]>,
-    ) -> Option<usize> {
-        with_element!(self.layout.element, T => {
-            let first = self.pointer::<T>(start, stride, values.len());
-            let fits = |value: f64| match T::TYPE {
-                ElementType::F32 | ElementType::F64 => T::from_f64(value).to_f64().is_finite(),
-                // The cast saturates, and the largest integers would round back to the value.
-                _ => (T::from_f64(value).to_f64() == value) & (value.abs() < 9e18),
-            };
-            // SAFETY: `pointer` checked the range, and these elements are this thread's alone.
-            let put = |offset: usize, value: f64| unsafe { first.add(offset).write(T::from_f64(value)) };
-            // With no early exit, the usual case vectorises.
-            let all_fit = !store.checked || values.iter().fold(true, |all, &value| all & fits(value));
-            match (all_fit, when, stride) {
-                (true, None, 1) => values.iter().enumerate().for_each(|(n, &value)| put(n, value)),
-                _ => {
-                    let wanted = (0..values.len()).filter(|&n| when.is_none_or(|when| when[n] != 0.0));
-                    let stored = wanted.clone().filter(|&n| all_fit || fits(values[n]));
-                    stored.for_each(|n| put(n * stride, values[n]));
-                    return wanted.take_while(|_| !all_fit).find(|&n| !fits(values[n]));
-                }
-            }
-            None
-        })
-    }
-
-    #[inline(always)]
-    fn offset(&self, indices: [usize; 3]) -> usize {
-        (0..3).map(|axis| indices[axis] * self.layout.strides[axis]).sum()
-    }
-
-    #[inline(always)]
-    fn gather(&self, elements: &[f64], out: &mut [f64]) {
-        let (size, [_, ny, nz]) = (self.layout.size() as f64, self.layout.counts.map(|count| count as f64));
-        let is_one = |element: f64| (element >= 0.0) & (element < size) & (element.floor() == element);
-        let [sx, sy, sz] = self.layout.strides.map(|stride| stride as f64);
-        if size == 0.0 {
-            return out.fill(f64::NAN);
-        }
-        // Offsets are found in floating point, where they are exact and the loops vectorise.
-        let known = elements.iter().map(|&element| if is_one(element) { element } else { 0.0 });
-        match self.stride {
-            Some(stride) => out.iter_mut().zip(known).for_each(|(out, own)| *out = own * stride as f64),
-            None => out.iter_mut().zip(known).for_each(|(out, own)| {
-                let line = (own / nz).floor();
-                let plane = (line / ny).floor();
-                *out = plane * sx + (line - plane * ny) * sy + (own - line * nz) * sz;
-            }),
-        }
-        with_element!(self.layout.element, T => {
-            for (out, &element) in out.iter_mut().zip(elements) {
-                // The low bits of this sum are the whole number.
-                let offset = ((*out + (1u64 << 52) as f64).to_bits() & ((1 << 52) - 1)) as usize;
-                // SAFETY: the offset is that of one of the layout's elements.
-                let value = unsafe { self.first.cast::<T>().add(offset).read() }.to_f64();
-                *out = if is_one(element) { value } else { f64::NAN };
-            }
-        })
-    }
-}
-
-#[inline(always)]
-fn fill(out: &mut [f64], value: impl Fn(usize) -> f64) {
-    for (n, out) in out.iter_mut().enumerate() {
-        *out = value(n);
-    }
-}
 
 /// A program with everything that it reads.
 pub struct Pass<'a> {
@@ -351,6 +177,9 @@ impl Pass<'_> {
                 }
                 Op::Load(slot, offset) => elsewhere = self.load(self.column(slot), offset, block, out),
                 Op::Gather(slot, elements) => self.column(slot).gather(block.of(elements), out),
+                Op::Between(slot, [x, y, z]) => {
+                    self.column(slot).between([block.of(x), block.of(y), block.of(z)], out)
+                }
                 Op::Weighted(slot, table) => {
                     let (source, table) = (self.column(slot), self.column(table).still());
                     match (source.layout.element, source.layout.strides) {
@@ -365,7 +194,9 @@ impl Pass<'_> {
                 Op::Locate([table, triangles], x, y) => {
                     let (table, triangles) = (self.column(table).still(), self.column(triangles).still());
                     let [x, y] = [x, y].map(|node| block.of(node));
-                    fill(out, |n| bins::locate(table, triangles, [x[n], y[n]]));
+                    for (n, out) in out.iter_mut().enumerate() {
+                        *out = bins::locate(table, triangles, [x[n], y[n]]);
+                    }
                 }
                 Op::Count(trials, chance, draw) => {
                     let [trials, chance, draw] = [trials, chance, draw].map(|node| block.of(node));

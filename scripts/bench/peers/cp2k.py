@@ -1,6 +1,6 @@
 """Times an SCF by CP2K, with diagonalisation, and by Consort on the same cores, and compares their results.
 
-Usage: compare_cp2k.py CONSORT STRUCTURE.xyz BASIS_FILE BASIS POTENTIAL_FILE [pade|pbe] [CUTOFF] [REL_CUTOFF]
+Usage: cp2k.py CONSORT STRUCTURE.xyz BASIS_FILE BASIS POTENTIAL_FILE [pade|pbe] [CUTOFF] [REL_CUTOFF]
 It needs `cp2k` and `mpirun`, as Debian's package has them, and an optimised BLAS. CP2K gets a rank for each core.
 """
 

@@ -1,7 +1,7 @@
 """Times rdme and flood on several ranks.
 
-python scaling.py CONSORT cores [RANKS]   single-threaded ranks on a domain that grows with them, beside as many separate runs
-python scaling.py CONSORT gpu [RANKS]     one domain whole, and in partitions that share one GPU
+python ranks.py CONSORT cores [RANKS]   single-threaded ranks on a domain that grows with them, beside as many separate runs
+python ranks.py CONSORT gpu [RANKS]     one domain whole, and in partitions that share one GPU
 """
 
 import json
@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-DAM = Path(__file__).resolve().parents[1] / "scripts/bench/flood/shared/dam"
+DAM = Path(__file__).resolve().parent / "flood/shared/dam"
 
 RDME = """
 let counts = [256, 256, {planes}];

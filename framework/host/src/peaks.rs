@@ -1,0 +1,129 @@
+//! Measures the most that a device can move and compute, which is the roofline that benchmarks are held to.
+
+use std::hint::black_box;
+use std::rc::Rc;
+use std::time::Instant;
+
+use consort_abi::access;
+use consort_sdk::gpu::Source;
+use consort_sdk::simd::{Real, Simd, SimdBase, SimdFloat, Vector, splat};
+use consort_sdk::{Result, vectorized};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::Runtime;
+use crate::store::{Argument, Step, Storage};
+
+/// Each of two buffers, which no cache holds.
+const BYTES: usize = 1 << 29;
+/// Multiply-adds that do not wait for each other: enough to fill the pipes, and few enough for the registers.
+const CHAINS: usize = 12;
+const TURNS: usize = 1 << 12;
+
+/// Amounts of work, or those that a device does in a second. A multiply-add is one operation, and so is any other
+/// instruction, for each of its lanes.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rates {
+    /// Read from the device's memory, and written to it.
+    pub bytes: f64,
+    /// Operations on 32 bits, whole or real.
+    pub f32: f64,
+    pub f64: f64,
+    /// Multiply-adds in products of `f64` matrices.
+    pub matrix: f64,
+}
+
+impl Rates {
+    /// The least seconds for some work at these rates, and what sets them. None if no work is counted.
+    pub fn floor(&self, work: &Self) -> Option<(f64, &'static str)> {
+        let each = [
+            (work.bytes / self.bytes, "bytes"),
+            (work.f32 / self.f32, "f32"),
+            (work.f64 / self.f64, "f64"),
+            (work.matrix / self.matrix, "matrix"),
+        ];
+        each.into_iter().filter(|own| own.0 > 0.0).max_by(|a, b| a.0.total_cmp(&b.0))
+    }
+
+    /// Those of a run's GPU, or else of its threads.
+    pub fn measure(runtime: &Rc<Runtime>) -> Result<Self> {
+        if runtime.has_gpu() { on_gpu(runtime) } else { on_cpu() }
+    }
+}
+
+/// By the best of several tries.
+fn rate(amount: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
+    (0..6).try_fold(0.0, |best, _| {
+        let start = Instant::now();
+        work().map(|()| (amount as f64 / start.elapsed().as_secs_f64()).max(best))
+    })
+}
+
+fn on_gpu(runtime: &Rc<Runtime>) -> Result<Rates> {
+    const LAUNCHES: usize = 8;
+    const THREADS: usize = 1 << 21;
+    let buffers = [(); 2].map(|()| Storage::new(runtime, "a benchmark's values"));
+    let (to, from) = (buffers[0].sized(BYTES)?, buffers[1].sized(BYTES)?);
+    let source = (Source::default().define("CHAINS", CHAINS).define("TURNS", TURNS))
+        .file("host/peaks.cu", include_str!("../../../kernels/host/peaks.cu"));
+    let mut store = runtime.store();
+    let module = store.compile("host/peaks", source.text())?;
+    let mut measure = |name: &str, threads: usize, each: usize, second: &dyn Fn() -> Argument| {
+        let (kernel, blocks) = (store.kernel(module, name)?, [threads as u32 / 256, 1, 1]);
+        rate(LAUNCHES * threads * each, || {
+            for _ in 0..LAUNCHES {
+                let arguments = vec![Argument::Buffer(to, access::OVERWRITE), second()];
+                store.submit(Step::Launch {
+                    kernel,
+                    blocks,
+                    threads: [256, 1, 1],
+                    shared_bytes: 0,
+                    arguments,
+                })?;
+            }
+            store.synchronize()
+        })
+    };
+    let factor = || Argument::Bytes(0.999f64.to_ne_bytes()[..].into());
+    Ok(Rates {
+        bytes: measure("copy_values", BYTES / 16, 32, &|| Argument::Buffer(from, access::READ))?,
+        f32: measure("narrow_chains", THREADS, CHAINS * TURNS, &factor)?,
+        f64: measure("wide_chains", THREADS, CHAINS * TURNS, &factor)?,
+        matrix: measure("matrix_chains", THREADS, CHAINS * TURNS, &factor)?,
+    })
+}
+
+/// It gives how many multiply-adds it has made.
+#[inline(always)]
+fn chains<S: Simd, T: Real>(simd: S) -> usize {
+    let [factor, term] = black_box([splat(simd, T::from_f64(0.999)), splat(simd, T::from_f64(0.5))]);
+    let mut values: [Vector<T, S>; CHAINS] = black_box([term; CHAINS]);
+    for _ in 0..TURNS {
+        for value in &mut values {
+            *value = value.mul_add(factor, term);
+        }
+    }
+    black_box(values);
+    CHAINS * TURNS * Vector::<T, S>::LEN
+}
+
+fn on_cpu() -> Result<Rates> {
+    let tasks = 2048 * rayon::current_num_threads();
+    let operations = |task: fn() -> usize| {
+        rate(tasks * task(), || {
+            black_box((0..tasks).into_par_iter().map(|_| task()).sum::<usize>());
+            Ok(())
+        })
+    };
+    let (from, mut to) = (vec![1u8; BYTES], vec![0u8; BYTES]);
+    let bytes = rate(2 * BYTES, || {
+        to.par_chunks_mut(1 << 18)
+            .zip(from.par_chunks(1 << 18))
+            .for_each(|(to, from)| to.copy_from_slice(from));
+        black_box(&mut to);
+        Ok(())
+    })?;
+    let f64 = operations(|| vectorized!(simd => chains::<_, f64>(simd)))?;
+    Ok(Rates { bytes, f32: operations(|| vectorized!(simd => chains::<_, f32>(simd)))?, f64, matrix: f64 })
+}

@@ -1,0 +1,65 @@
+"""Runs Consort and reads what a run cost. The other tools here share it."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+BENCH = Path(__file__).resolve().parent
+
+
+@dataclass
+class Run:
+    seconds: float
+    """From the command to its end."""
+    memory: int
+    """The process's peak, in bytes."""
+    timings: dict[str, float]
+    reported: dict[str, Any]
+
+
+def run(consort: str, script: str, *options: str, folder: Path | None = None, env: Mapping[str, str] = {}) -> Run:
+    """`script` is a workflow's name, or a script's text, in which BENCH stands for this folder.
+
+    It runs in `folder`, and leaves its results in `out` there.
+    """
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = folder or Path(scratch)
+        if ";" in script:
+            (folder / "script.rhai").write_text(script.replace("BENCH", str(BENCH)))
+            script = "script.rhai"
+        command = [os.path.abspath(consort), "run", script, "--quiet", "--force", "--out=out", *options]
+        start = time.perf_counter()
+        child = subprocess.Popen(command, cwd=folder, env=os.environ | dict(env), stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        seconds = time.perf_counter() - start
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            raise subprocess.CalledProcessError(child.returncode, command)
+        listed = (folder / "out/manifest.ron").read_text().split("timings: [")[1].split("],")[0]
+        timings = {name: float(value) for name, value in re.findall(r'\("(.*)", (.*)\)', listed)}
+        summary = json.loads((folder / "out/summary.json").read_text())
+        return Run(seconds, 1024 * usage.ru_maxrss, timings, {name: own["value"] for name, own in summary.items()})
+
+
+def generate(consort: str, kind: str, size: int, folder: Path) -> Path:
+    """Writes an input by `inputs.py`. That is a process of its own, since a child's peak memory starts at its parent's."""
+    command = [sys.executable, "-B", str(BENCH / "inputs.py"), consort, kind, str(size), str(folder)]
+    return Path(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+
+
+def row(cells: Iterable[object]) -> None:
+    """Prints a row of a Markdown table, with three digits of each number."""
+    print("|", " | ".join(f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def header(*names: str) -> None:
+    row(names)
+    row(["---"] * len(names))
