@@ -5,7 +5,11 @@ use libtest_mimic::Trial;
 use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 
 pub fn trials() -> Vec<Trial> {
-    let mut all = named_trials![threads_and_looks_do_not_change_the_bits, sbml_is_read_or_refused_by_name];
+    let mut all = named_trials![
+        threads_and_looks_do_not_change_the_bits,
+        the_cpus_counts_have_its_lists_bits,
+        sbml_is_read_or_refused_by_name
+    ];
     let layouts = [
         "--set layout=packed",
         "--set layout=list --set crowded=true",
@@ -52,6 +56,35 @@ fn threads_and_looks_do_not_change_the_bits(sandbox: Sandbox) {
     let first = results(&sandbox, "--device cpu --threads 1");
     assert!(first == results(&sandbox, "--device cpu --threads 3 --set looks=8"));
     assert!(first.iter().zip(results(&sandbox, "--device cpu --seed 2")).all(|(a, b)| *a != b));
+}
+
+fn the_cpus_counts_have_its_lists_bits(sandbox: Sandbox) {
+    let script = r#"
+        let binding = [#{ equation: "A + B <-> C", c: [0.4, 0.1] / 1.s }, #{ equation: "2 A -> D", c: 0.01 / 1.s }];
+        let gel = [#{ name: "bulk" }, #{ name: "rock", kind: "wall", within: ball([2, 2, 2].m, 1.5.m) }];
+        for (own, number) in [
+            #{ counts: [300, 7, 9], faces: "periodic" }, #{ counts: [30, 40, 11] }, #{ counts: [40, 9, 1], faces: "periodic" },
+            #{ counts: [1, 70, 2], faces: "periodic" }, #{ counts: [9, 9, 2] },
+            #{ counts: [19, 5, 6], types: gel, faces: #{ x_high: "absorbing", z: "periodic" } },
+            // It outgrows the counts.
+            #{ counts: 5, reactions: [#{ equation: "A -> 2 A", c: 0.3 / 1.s }] },
+        ] {
+            let sites = if type_of(own.counts) == "array" { own.counts[0] * own.counts[1] * own.counts[2] } else { 125 };
+            let found = ["packed", "list"].map(|layout| {
+                let sim = simulation();
+                let cell = sim.add("rdme", #{
+                    spacing: 1.m, step: 1.s, diffusion: 0.2.with_unit("m^2/s"), layout: layout, reactions: binding,
+                    species: #{ A: sites, B: #{ initial: sites, diffusion: 0.05.with_unit("m^2/s") }, C: 0, D: 0 },
+                } + own);
+                sim.run(2.s);
+                assert(cell.statistics().layout == layout, `case ${number} is not ${layout}`);
+                sim.run(20.s);
+                assert(cell.statistics().layout == if number == 6 { "list" } else { layout }, `case ${number} has changed`);
+                `${cell.molecules().to_list()} ${cell.ledger().to_list()} ${cell.tallies()}`
+            });
+            assert(found[0] == found[1], `case ${number} differs`);
+        }"#;
+    sandbox.script(script, "--device cpu --threads 3").succeeds(&[]);
 }
 
 fn faults_are_named(sandbox: &Sandbox, device: &str) {

@@ -285,7 +285,7 @@ impl Engine for Lattice {
         let stepper: Box<dyn Stepper> = match params.method {
             Method::NextSubvolume => Box::<subvolume::Subvolumes>::default(),
             _ if host.has_gpu() => Box::new(gpu::Gpu::new(&host, params.layout)?),
-            _ => Box::<cpu::Bands>::default(),
+            _ => Box::new(cpu::Cpu::new(params.layout)),
         };
         let slab = Slab::balanced(Ranks::default(), &setup.shape, &vec![0; setup.shape.counts[2] as usize]);
         let (tables, species) = (Tables::new(&setup, &params, &slab, step.seconds()), setup.species.len());

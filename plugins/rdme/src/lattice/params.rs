@@ -66,7 +66,7 @@ pub struct LatticeParams {
     /// `single_event` lets a site react once in a step, as Lattice Microbes does; `next_subvolume` has no steps, and is slow
     #[param(default = Method::Multiparticle)]
     pub method: Method,
-    /// How a GPU holds the molecules. It changes no result
+    /// How the molecules are held. It changes no result
     #[param(default = Layout::Auto)]
     pub layout: Layout,
     /// For molecules whose site becomes one that they cannot be in: an error, or a move to the nearest that they can

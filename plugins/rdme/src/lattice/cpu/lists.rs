@@ -1,5 +1,5 @@
-//! A step on the CPU. The lattice is cut into bands of whole planes, and each keeps lists of its molecules. A task
-//! sorts one band's into sites in a table that fits the cache, so the work follows the molecules and needs no atomics.
+//! Lists of each band's molecules. A task sorts them into sites in a table that fits the cache, so the work follows the
+//! molecules and needs no atomics.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -8,17 +8,15 @@ use consort_sdk::bytemuck::{cast, cast_slice};
 use consort_sdk::ranks::Team;
 use consort_sdk::{Host, Result, vectorized};
 
-use super::inlets::feed;
-use super::site::{Bag, Fault, Ground, Outcome};
-use super::slab::Slab;
-use super::tables::{NONE, WRAPS};
-use super::{Job, Molecule, Stepper};
+use super::{BLOCK, FEWEST_FOR_THREADS, hopper, is_plain};
+use crate::lattice::inlets::feed;
+use crate::lattice::site::{Bag, Fault, Ground, Outcome};
+use crate::lattice::slab::Slab;
+use crate::lattice::tables::NONE;
+use crate::lattice::{Job, Molecule};
 use crate::math::{Stream, draw};
 
 const BAND_SITES: usize = 1 << 16;
-const BLOCK: usize = 64;
-/// Below this many, threads cost more than they give.
-const FEWEST_FOR_THREADS: usize = 8_000;
 /// In place of x, it says that y is a gate or, if that is the same, that the molecule has reacted.
 const AWAY: u16 = u16::MAX;
 
@@ -60,7 +58,7 @@ struct Output {
 }
 
 #[derive(Default)]
-pub struct Bands {
+pub struct Lists {
     /// This rank's, and how many a band has.
     own: Range<u32>,
     planes: u32,
@@ -115,7 +113,6 @@ impl Scratch {
     #[inline(always)]
     fn hop(&mut self, ground: &Ground, first_site: u32, step: u32) {
         let tables = ground.tables;
-        let is_plain = tables.types == 1 && tables.drifts.is_empty() && tables.gate_names.len() == 1;
         self.moved.clear();
         for (given, links) in self.all.chunks(BLOCK).zip(self.links.chunks(BLOCK)) {
             let (mut parts, mut words, [mut ranks, mut sites, mut chances]) =
@@ -146,7 +143,7 @@ impl Scratch {
                     self.suspects.push(sites[lane]);
                 }
             }
-            if !is_plain {
+            if !is_plain(tables) {
                 for (lane, &own) in given.iter().enumerate() {
                     let (species, words) =
                         (u32::from(own[3]), [words[0][lane], words[1][lane], words[2][lane], 0]);
@@ -164,19 +161,9 @@ impl Scratch {
                 }),
             }
             for axis in 0..3 {
-                let last = tables.shape.counts[axis] - 1;
-                let (below, above) = if tables.face_gates[2 * axis] == WRAPS { (last, 0) } else { (0, last) };
+                let hop = hopper(tables, axis);
                 for lane in 0..BLOCK {
-                    let word = words[axis][lane];
-                    let next = (parts[axis][lane] + u32::from(!word < chances[lane]))
-                        .wrapping_sub((word < chances[lane]).into());
-                    parts[axis][lane] = if next == NONE {
-                        below
-                    } else if next > last {
-                        above
-                    } else {
-                        next
-                    };
+                    parts[axis][lane] = hop(parts[axis][lane], words[axis][lane], chances[lane]);
                 }
             }
             self.moved.extend((0..count).map(|lane| {
@@ -272,7 +259,7 @@ impl Scratch {
     }
 }
 
-impl Bands {
+impl Lists {
     fn count(&self) -> usize {
         self.now.iter().flat_map(|own| &own.lists).map(Vec::len).sum()
     }
@@ -396,10 +383,8 @@ impl Bands {
         std::mem::swap(&mut self.now, &mut self.next);
         Ok(None)
     }
-}
 
-impl Stepper for Bands {
-    fn load(&mut self, job: &mut Job) -> Result<()> {
+    pub fn load(&mut self, job: &mut Job) -> Result<()> {
         let (shape, count) = (job.tables.shape, job.slab.planes().len() as u32);
         let fitting = (BAND_SITES / job.slab.plane as usize) as u32;
         self.own = job.slab.planes();
@@ -414,7 +399,7 @@ impl Stepper for Bands {
         Ok(())
     }
 
-    fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
+    pub fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
         let ground = Ground::new(job.tables, job.types, job.potentials, job.key)?;
         for _ in 0..count {
             if let Some(fault) = self.step((job.host, job.slab), &ground, *job.step as u32, job.tallies)? {
@@ -429,15 +414,11 @@ impl Stepper for Bands {
         job.limits.check(job.slab.ranks.total(self.count())?)
     }
 
-    fn collect(&mut self, job: &mut Job) -> Result<()> {
+    pub fn collect(&mut self, job: &mut Job) -> Result<()> {
         let all = self.now.iter().flat_map(|own| &own.lists).flatten();
         job.held.write(
             self.count(),
             all.map(|&own| Molecule::new(job.tables.shape.site(index(own)), own[3].into())),
         )
-    }
-
-    fn layout(&self) -> &'static str {
-        "bands"
     }
 }
