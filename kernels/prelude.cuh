@@ -34,11 +34,10 @@ INLINE float inverse_root(float x) { return 1.0f / sqrtf(x); }
 INLINE double inverse_root(double x) { return rsqrt(x); }
 
 // As a kernel's first statement, it lets Hopper and later cards start the kernel while the one before it ends, which saves
-// a microsecond or two. It returns when that one's work is complete.
+// about a microsecond. It returns when that one's work is complete.
 INLINE void follow_closely() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");
-    asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

@@ -73,8 +73,9 @@ fn the_cpus_counts_have_its_lists_bits(sandbox: Sandbox) {
             let found = ["packed", "list"].map(|layout| {
                 let sim = simulation();
                 let cell = sim.add("rdme", #{
-                    spacing: 1.m, step: 1.s, diffusion: 0.2.with_unit("m^2/s"), layout: layout, reactions: binding,
-                    species: #{ A: sites, B: #{ initial: sites, diffusion: 0.05.with_unit("m^2/s") }, C: 0, D: 0 },
+                    spacing: 1.m, step: 1.s, layout: layout, reactions: binding,
+                    diffusion: #{ A: 0.2.with_unit("m^2/s"), B: 0.05.with_unit("m^2/s"), C: 0.1.with_unit("m^2/s") },
+                    species: #{ A: sites, B: sites, C: 0, D: 0 },
                 } + own);
                 sim.run(2.s);
                 assert(cell.statistics().layout == layout, `case ${number} is not ${layout}`);

@@ -118,6 +118,8 @@ fn every_kernel_compiles(sandbox: Sandbox) {
         [false; 2],
     )
     .succeeds(&[]);
+    let bench = Sandbox::new().with("CONSORT_CACHE", &cache).emulating();
+    bench.run("bench heat/scheduling --quick --device cuda").succeeds(&[]);
     let compiled: Vec<_> = files(&cache.join("kernels"), "bin")
         .iter()
         .map(|path| path.file_name().unwrap().display().to_string())

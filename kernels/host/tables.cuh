@@ -4,59 +4,46 @@ struct Factor {
     u32 rows, axis, width, starts, columns, weights, reach[2];
 };
 
-struct Terms {
+// One row of a factor. Unless WIDTH is zero it has so many terms, and loops over them unroll.
+template <int WIDTH> struct Terms {
     const u32* columns;
     const double* weights;
     u32 count, step;
     Index stride;
 
     INLINE Terms(const Slot& source, const u32* table, const Factor& factor, u32 row) {
-        const u32 first = factor.width ? row : table[factor.starts + row];
+        const u32 first = WIDTH ? row : table[factor.starts + row];
         columns = table + factor.columns + first, weights = (const double*)(table + factor.weights) + first;
-        count = factor.width ? factor.width : table[factor.starts + row + 1] - first;
-        step = factor.width ? factor.rows : 1;
+        count = WIDTH ? WIDTH : table[factor.starts + row + 1] - first;
+        step = WIDTH ? factor.rows : 1;
         stride = factor.axis == 0 ? source.strides[0] : factor.axis == 1 ? source.strides[1] : source.strides[2];
     }
 
     INLINE Index offset(u32 k) const { return columns[k * step] * stride; }
     INLINE double weight(u32 k) const { return weights[k * step]; }
+
+    template <class Visit> INLINE void each(Visit visit) const {
+        constexpr int TOGETHER = WIDTH ? WIDTH : 2;
+#pragma unroll TOGETHER
+        for (u32 k = 0; k < count; k++) visit(offset(k), weight(k));
+    }
 };
 
-// The same sum for so many terms along every axis, whose offsets and weights then stay in registers.
-template <class T, int N> INLINE double weighted_cube(const T* values, const Terms& a, const Terms& b, const Terms& c) {
-    double across[N] = {}, sum = 0;
-#pragma unroll 2
-    for (int p = 0; p < N; p++)
-#pragma unroll
-        for (int q = 0; q < N; q++)
-#pragma unroll
-            for (int r = 0; r < N; r++)
-                across[r] = __dadd_rn(across[r], __dmul_rn(__dmul_rn(a.weight(p), b.weight(q)), values[a.offset(p) + b.offset(q) + c.offset(r)]));
-#pragma unroll
-    for (int r = 0; r < N; r++) sum = __dadd_rn(sum, __dmul_rn(c.weight(r), across[r]));
-    return sum;
-}
-
-template <class T> INLINE double weighted(const Slot& source, const Slot& slot, Index i) {
+template <class T, int A, int B, int C> INLINE double weighted(const Slot& source, const Slot& slot, Index i) {
     const u32* table = (const u32*)slot.address;
     const Factor* factors = (const Factor*)table;
     const Index line = i / factors[2].rows;
-    const Terms a(source, table, factors[0], line / factors[1].rows), b(source, table, factors[1], line % factors[1].rows),
-        c(source, table, factors[2], i % factors[2].rows);
-    if (a.count == 2 && b.count == 2 && c.count == 2) return weighted_cube<T, 2>((const T*)source.address, a, b, c);
-    if (a.count == 4 && b.count == 4 && c.count == 4) return weighted_cube<T, 4>((const T*)source.address, a, b, c);
+    const Terms<A> a(source, table, factors[0], line / factors[1].rows);
+    const Terms<B> b(source, table, factors[1], line % factors[1].rows);
+    const Terms<C> c(source, table, factors[2], i % factors[2].rows);
     double sum = 0;
-#pragma unroll 1
-    for (u32 r = 0; r < c.count; r++) {
-        const T* values = (const T*)source.address + c.offset(r);
+    c.each([&](Index r, double of_r) {
         double across = 0;
-#pragma unroll 1
-        for (u32 p = 0; p < a.count; p++)
-#pragma unroll 2
-            for (u32 q = 0; q < b.count; q++)
-                across = __dadd_rn(across, __dmul_rn(__dmul_rn(a.weight(p), b.weight(q)), values[a.offset(p) + b.offset(q)]));
-        sum = __dadd_rn(sum, __dmul_rn(c.weight(r), across));
-    }
+        a.each([&](Index p, double of_p) {
+            b.each([&](Index q, double of_q) { across = __dadd_rn(across, __dmul_rn(__dmul_rn(of_p, of_q), ((const T*)source.address)[p + q + r])); });
+        });
+        sum = __dadd_rn(sum, __dmul_rn(of_r, across));
+    });
     return sum;
 }
 

@@ -105,7 +105,21 @@ struct Sum {
                 add_source({target[0] - site[0], target[1] - site[1], target[2] - site[2]}, site[3], sums);
             }
         }
-        for (u32 w = 0; PERIODIC != 0 && w < lengths[0]; w++) {
+        add_waves(target, 0, 1, sums);
+    }
+
+    // The same by a whole block, each of whose threads is left with a part.
+    INLINE void share_of(const double (&target)[3], double (&sums)[4]) const {
+        constexpr int TOGETHER = PERIODIC == 0 ? 4 : 1;
+#pragma unroll TOGETHER
+        for (u64 i = threadIdx.x; i < sources; i += BLOCK)
+            add_source({target[0] - positions[3 * i], target[1] - positions[3 * i + 1], target[2] - positions[3 * i + 2]}, charges[i], sums);
+        add_waves(target, threadIdx.x, BLOCK, sums);
+    }
+
+    // It ends a sum.
+    INLINE void add_waves(const double (&target)[3], u32 first, u32 step, double (&sums)[4]) const {
+        for (u32 w = first; PERIODIC != 0 && w < lengths[0]; w += step) {
             const Wave& wave = waves[w];
             double sine, cosine;
             sincos(dot(wave.vector, target), &sine, &cosine);
@@ -133,4 +147,19 @@ KERNEL __launch_bounds__(BLOCK) exact_points(const double* positions, const doub
     if (i >= part.count) return;
     values[i] = (real)sums[0];
     for (int axis = 0; axis < 3; axis++) values[part.count + 3 * i + axis] = (real)sums[axis + 1];
+}
+
+// For too few targets to fill the GPU: a block owns one.
+KERNEL __launch_bounds__(BLOCK) exact_probes(const double* positions, const double* charges, u32 sources, const __grid_constant__ Direct<double> direct,
+        const __grid_constant__ Ewald ewald, const Wave* waves, const double* shifts, Pack<u32, 2> lengths, const double* targets, Part part, real* values) {
+    __shared__ double parts[BLOCK / 32][4];
+    const u64 i = part.first + blockIdx.x;
+    double sums[4] = {}, total = 0;
+    Sum{positions, charges, sources, direct, ewald, waves, shifts, lengths}.share_of({targets[3 * i], targets[3 * i + 1], targets[3 * i + 2]}, sums);
+    for (int k = 0; k < 4; k++)
+        if (const double own = warp_sum(sums[k]); lane_index() == 0) parts[warp_index()][k] = own;
+    __syncthreads();
+    if (threadIdx.x >= 4) return;
+    for (auto& warp : parts) total += warp[threadIdx.x];
+    values[threadIdx.x == 0 ? i : part.count + 3 * i + threadIdx.x - 1] = (real)total;
 }

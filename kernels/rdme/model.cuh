@@ -138,6 +138,28 @@ INLINE void deposit(const Model& m, u32 phase, u32 whole_site, u32 species) {
     m.nodes[phase % 2][place] = {whole_site, species, atomicExch(last, place + 1)};
 }
 
+INLINE u32 changed(u32 count, int change) { return change > 0 ? min(count, NONE - change) + change : count + change; }
+
+#if FEW
+// A site's count of each species. A reaction is a long wait for its whole block, and in registers it takes a fraction of the steps.
+struct Bag {
+    u32 counts[KINDS] = {};
+
+    INLINE double operator[](u32 species) const { return counts[species]; }
+    INLINE void clear() { *this = {}; }
+
+    // Visits the species that it may have, in order, with their counts.
+    template <class Visit> INLINE void each(Visit visit) const {
+#pragma unroll
+        for (u32 species = 0; species < KINDS; species++) visit(species, counts[species]);
+    }
+
+    INLINE void add(const Model&, u32, u32 species, int change) {
+#pragma unroll
+        for (u32 own = 0; own < KINDS; own++) counts[own] += own == species ? change : 0;
+    }
+};
+#else
 // A site's species in order, with their counts. One with many moves to the arena.
 struct Bag {
     static constexpr u32 ROOM = KINDS < 12 ? KINDS + 1 : 12;
@@ -160,10 +182,15 @@ struct Bag {
         return place < length && at(place)[0] == species ? at(place)[1] : 0;
     }
     INLINE double operator[](u32 species) const { return count(species); }
+    INLINE void clear() { length = 0; }
+
+    template <class Visit> INLINE void each(Visit visit) const {
+        for (u32 k = 0; k < length; k++) visit(at(k)[0], at(k)[1]);
+    }
 
     INLINE void add(const Model& m, u32 phase, u32 species, int change) {
         const u32 place = place_of(species);
-        if (place < length && at(place)[0] == species) return void(at(place)[1] = change > 0 ? min(at(place)[1], NONE - change) + change : at(place)[1] + change);
+        if (place < length && at(place)[0] == species) return void(at(place)[1] = changed(at(place)[1], change));
         if (KINDS > ROOM && length == room) {
             const u32 first = atomicAdd(&m.control->used[phase % 3], 2 * room);
             if ((u64)first + 2 * room > m.arena_room) return fail(m, NO_ARENA);
@@ -176,6 +203,7 @@ struct Bag {
         at(place) = {{species, (u32)change}};
     }
 };
+#endif
 
 // Visits the species of a site's molecules, with how many: each one by itself, unless they are packed.
 template <class Visit> INLINE void each_held(const Model& m, u32 phase, u32 site, Word word, Visit visit) {

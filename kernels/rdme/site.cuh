@@ -37,6 +37,8 @@ INLINE u32 hop(const Model& m, u32& site, u32 species, const Pack<u32, 4>& words
     return HAS_GATED_TYPES ? m.type_gates[type] / 2 : 0;
 }
 
+// For a network of FEW rules, these two are written out.
+#if !FEW
 // Adds up the propensities in their order, as far as the first rule that takes the sum above `target`, or whose rate
 // is negative or no number. It gives that rule, or else NONE.
 INLINE u32 add_up(const Model& m, const Bag& bag, u32 type, double target, double& total) {
@@ -61,36 +63,48 @@ INLINE u32 add_up(const Model& m, const Bag& bag, u32 type, double target, doubl
     return NONE;
 }
 
+// Makes a rule's changes, and gives its reaction.
+INLINE u32 fire(const Model& m, Bag& bag, u32 phase, u32 number) {
+    const Rule rule = m.rules[number];
+    for (u32 term = 0; term < rule.term_counts[1]; term++) {
+        const Pack<int, 2> change = m.terms[rule.first_term + rule.term_counts[0] + term];
+        bag.add(m, phase, change[0], change[1]);
+    }
+    return rule.reaction;
+}
+#endif
+
 // Gillespie's direct method for one step, with the tokens' births at uniform times. After a fault the bag is empty.
 INLINE void react(const Model& m, Bag& bag, u32 site, u32 step, u32 phase) {
-    const u32 type = type_of(m, site), spare = draw(m.key, site, step, HOP, bag.at(0)[0], 0)[3];
+    u32 lowest = NONE;
+    bag.each([&](u32 species, u32 count) { lowest = count ? min(lowest, species) : lowest; });
+    const u32 type = type_of(m, site), spare = draw(m.key, site, step, HOP, lowest, 0)[3];
     double time = 0, total, part;
     bool has_reacted = false;
     for (u32 event = 0;; event++) {
-        u32 number = add_up(m, bag, type, 0x1.fffffffffffffp1023, total), unborn = 0;
-        if (number != NONE) return bag.length = 0, fail(m, BAD_RATE, m.rules[number].reaction, site);
-        if (SINGLE_EVENT && has_reacted) total = 0;
-        for (u32 k = 0; k < bag.length && HAS_TOKENS; k++) unborn += bag.at(k)[0] >= SPECIES ? bag.at(k)[1] : 0;
-        if (unborn == 0 && (total == 0 || (event == 0 && spare >= total * m.step * WORD_BOUND))) return;
         const Pack<u32, 4> words = draw(m.key, site, step, REACTION, 0, event);
-        double delay = wait(uniform(event == 0 ? spare : words[0], words[1]), total);
+        u32 number = add_up(m, bag, type, 0x1.fffffffffffffp1023, total), unborn = 0;
+        if (number != NONE) return bag.clear(), fail(m, BAD_RATE, m.rules[number].reaction, site);
+        if (SINGLE_EVENT && has_reacted) total = 0;
+        if (HAS_TOKENS) bag.each([&](u32 species, u32 count) { unborn += species >= SPECIES ? count : 0; });
+        // Most waits are plainly too long.
+        const u32 high = event == 0 ? spare : words[0];
+        if (unborn == 0 && (total == 0 || high >= total * m.step * WORD_BOUND)) return;
+        double delay = wait(uniform(high, words[1]), total);
         if (HAS_TOKENS && unborn > 0) {
             const Pack<u32, 4> own = draw(m.key, site, step, BIRTH, 0, event);
             const double birth = mul(m.step - time, 1 - same_exp(ln_positive(uniform(own[0], own[1])) / unborn));
-            u32 rank = mul(uniform(own[2], own[3]), (double)unborn), k = bag.place_of(SPECIES);
-            for (; rank >= bag.at(k)[1]; k++) rank -= bag.at(k)[1];
-            if (birth <= delay) delay = birth, number = m.traits[bag.at(k)[0]].rules[0];
+            u32 rank = mul(uniform(own[2], own[3]), (double)unborn), token = NONE;
+            bag.each([&](u32 species, u32 count) {
+                if (species >= SPECIES && token == NONE) rank < count ? token = species : rank -= count;
+            });
+            if (birth <= delay) delay = birth, number = m.traits[token].rules[0];
         } else if (add(time, delay) > m.step) {
             return;
         }
         if (number == NONE) has_reacted = true, number = add_up(m, bag, type, mul(uniform(words[2], words[3]), total), part);
-        const Rule rule = m.rules[number];
-        if (event >= m.max_events) return bag.length = 0, fail(m, RUNS_AWAY, rule.reaction, site);
+        if (event >= m.max_events) return bag.clear(), fail(m, RUNS_AWAY, m.rules[number].reaction, site);
         time = add(time, delay);
-        for (u32 term = 0; term < rule.term_counts[1]; term++) {
-            const Pack<int, 2> change = m.terms[rule.first_term + rule.term_counts[0] + term];
-            bag.add(m, phase, change[0], change[1]);
-        }
-        tally(m, rule.reaction);
+        tally(m, fire(m, bag, phase, number));
     }
 }

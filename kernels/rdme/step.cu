@@ -64,8 +64,8 @@ __device__ __noinline__ void react_and_send(const Model& m, Queue& queue, u32 st
     Bag bag;
     each_held(m, phase, site, word, [&](u32 species, u32 count) { bag.add(m, phase, species, count); });
     if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][local(m, site)].last = 0;
-    if (bag.length > 0) react(m, bag, site, step, phase);
-    for (u32 k = 0; k < bag.length; k++) send(m, queue, step, phase, site, bag.at(k)[0], 0, bag.at(k)[1]);
+    react(m, bag, site, step, phase);
+    bag.each([&](u32 species, u32 count) { send(m, queue, step, phase, site, species, 0, count); });
 }
 
 // Room for so many singles, or NONE. The quick paths call nothing, since a call would spill their registers.
@@ -78,7 +78,7 @@ INLINE u32 reserve(Queue& queue, u32 count) {
 
 INLINE u32 lowest_species(Word word) { return (sizeof(Word) == 8 && (u32)word == 0 ? 31 + __ffs((u64)word >> 32) : __ffs(word) - 1) / (u32)FIELD; }
 
-// These hop a site's molecules, unless it may react or is crowded.
+// This and `move_listed` hop a site's molecules, unless it may react or is crowded.
 INLINE bool move_packed(const Model& m, Queue& queue, u32 step, u32 phase, u32 site, Word word) {
     u32 count = 0;
 #pragma unroll
@@ -99,22 +99,34 @@ INLINE bool move_packed(const Model& m, Queue& queue, u32 step, u32 phase, u32 s
     return true;
 }
 
+// A set of species that may seem to have more than it does, if there are over 64.
+struct Sieve {
+    u64 low = 0, high = 0;
+
+    INLINE void add(u32 species) { low |= 1ull << species % 64, high |= KINDS > 64 ? 1ull << species / 64 % 64 : 0; }
+    INLINE bool has(u32 species) const { return low >> species % 64 & (KINDS > 64 ? high >> species / 64 % 64 : 1) & 1; }
+    INLINE bool meets(const Sieve& other) const { return low & other.low && (KINDS <= 64 || high & other.high); }
+};
+
 INLINE bool move_listed(const Model& m, Queue& queue, u32 step, u32 phase, u32 site, Word word) {
     auto each = [&](auto visit) { each_held(m, phase, site, word, [&](u32 species, u32) { visit(species); }); };
     u32 count = 0, first = NONE;
-    u64 present = 0, repeated = 0, wanted = 0;
+    Sieve present, repeated, wanted;
     float bound = 0;
     each([&](u32 species) {
         const Partner own = m.partners[species];
-        repeated |= present & 1ull << species % 64, present |= 1ull << species % 64, wanted |= own.species == NONE ? (own.bound > 0 ? ~0ull : 0) : 1ull << own.species % 64;
+        if (present.has(species)) repeated.add(species);
+        present.add(species);
+        if (own.species != NONE) wanted.add(own.species);
+        else if (own.bound > 0) wanted = {~0ull, ~0ull};
         count++, first = min(first, species), bound += m.traits[species].alone;
     });
     if (count >= MOST_QUICK) return false;
-    if (count > 1 && present & wanted) {
+    if (count > 1 && present.meets(wanted)) {
         each([&](u32 species) {
             const Partner own = m.partners[species];
             if (own.species == NONE) bound += own.bound * (count - 1);
-            else if (present >> own.species % 64 & 1) each([&](u32 other) { bound += other == own.species ? own.bound : 0; });
+            else if (present.has(own.species)) each([&](u32 other) { bound += other == own.species ? own.bound : 0; });
         });
     }
     if (!((float)draw(m.key, site, step, HOP, first, 0)[3] >= bound)) return false;
@@ -122,7 +134,7 @@ INLINE bool move_listed(const Model& m, Queue& queue, u32 step, u32 phase, u32 s
     if (place == NONE) return false;
     each([&](u32 species) {
         u32 rank = 0, other = 0;
-        if (repeated >> species % 64 & 1) each([&](u32 theirs) { rank += other++ < seen && theirs == species; });
+        if (repeated.has(species)) each([&](u32 theirs) { rank += other++ < seen && theirs == species; });
         queue.singles[place + seen++] = {{site, rank << 16 | species}};
     });
     if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][local(m, site)].last = 0;

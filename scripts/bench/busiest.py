@@ -74,10 +74,18 @@ CASES = {
     "rdme B5": (lattice("min_system()"), "^step$", 20, 2),
     "rdme B6": (lattice("crowded_ball(1000)"), "^step$", 20, 4),
     "pool B7": (
-        RUN.format("pool", '#{ model: "BENCH/../rdme/shared/oscillator.xml", replicates: 1000000 }', "1.s"),
+        RUN.format("pool", '#{ model: "BENCH/../rdme/shared/oscillator.xml", replicates: 1000000 }', "1.s") + "sim.run(2.s);",
         "run_replicates",
         0,
-        3,
+        12,
+    ),
+    "deposit": (
+        """let sim = simulation(); let grid = sim.grid(#{ counts: 100, spacing: 1.m });
+        let gifts = sim.points(grid.map(|own| 0.97 * own.position + 1.m).array().reshape([1000000, 3])).add_field("gift", 1.3);
+        sim.couple(gifts, grid.add_field("heap", 0.0, #{ extensive: true }), #{ every: 1.s }); sim.run(9.s);""",
+        "scatter|store|extremes|moment",
+        20,
+        8,
     ),
     "gaussgrid B1": (WATER.format("B1"), "collocate|integrate", 0, 4),
     "gaussgrid B2": (WATER.format("B2"), "collocate|integrate", 0, 4),

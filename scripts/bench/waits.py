@@ -13,7 +13,7 @@ from runs import BENCH, Run, generate, header, row, run
 
 # Each setting is text, or the kind and the size of a generated file. The rest are the workflow's defaults.
 Setting = str | tuple[str, int]
-WATER, FRAMES = ("pqr", 98_304), ("dcd", 500)
+WATER, FRAMES = ("pqr", 98_304), ("dcd", 1000)
 WORKFLOWS: dict[str, dict[str, Setting]] = {
     "msm/potential": {"structure": WATER},
     "msm/ions": {"count": "200", "charge": "1"},
@@ -35,7 +35,7 @@ WORKFLOWS: dict[str, dict[str, Setting]] = {
     "gaussgrid/fields": {"spacing": "0.1"},
     "gaussgrid/dft": {"structure": "waters.xyz", "rel_cutoff": "30"},
     "gaussgrid/replay": {},
-    "heat/plate": {"cells": "1024", "end": "20"},
+    "heat/plate": {"cells": "512"},
     **{f"studies/{path.stem}": {} for path in sorted(BENCH.parent.glob("studies/*.rhai"))},
 }
 WATERS = """

@@ -16,7 +16,8 @@ pub const MOST_LAUNCHES: usize = 1 << 12;
 
 /// The elements that a thread of `store` takes, whose loads are then in flight together.
 pub fn elements_per_thread(program: &Program) -> usize {
-    if program.ops.len() <= 32 { 2 } else { 1 }
+    let has_many_terms = |op| matches!(op, Op::Weighted(.., widths) if widths.iter().product::<u8>() > 8);
+    if program.ops.len() <= 32 && !program.any(has_many_terms) { 2 } else { 1 }
 }
 
 /// All that the source depends on besides the program. Counts, strides and addresses are arguments.
@@ -143,9 +144,9 @@ impl Variant {
                     (false, format!("between<{name}>(a.slots[{slot}], v{}, v{}, v{})", x.0, y.0, z.0))
                 }
                 Op::Random(draw, id, salt) => (false, format!("draw(a.key, {draw}, v{}, v{})", id.0, salt.0)),
-                Op::Weighted(slot, table) => {
+                Op::Weighted(slot, table, [p, q, r]) => {
                     let name = with_element!(kind(slot).0, T => T::CUDA);
-                    (false, format!("weighted<{name}>(a.slots[{slot}], a.slots[{table}], i)"))
+                    (false, format!("weighted<{name}, {p}, {q}, {r}>(a.slots[{slot}], a.slots[{table}], i)"))
                 }
                 Op::Locate([bins, triangles], x, y) => {
                     (false, format!("locate(a.slots[{bins}], a.slots[{triangles}], v{}, v{})", x.0, y.0))

@@ -23,8 +23,9 @@ pub enum Op {
     Gather(usize, Node),
     /// A grid's slot between its elements, linearly, at so many steps from the first along each axis and not past the last.
     Between(usize, [Node; 3]),
-    /// The sum of the first slot's real values, with the element's [`weights`](crate::weights) in the second.
-    Weighted(usize, usize),
+    /// The sum of the first slot's real values, with the element's [`weights`](crate::weights) in the second, whose
+    /// factors have these widths.
+    Weighted(usize, usize, [u8; 3]),
     /// The triangle at an x and a y, from a slot of [`bins`](crate::bins) and one of triangles.
     Locate([usize; 2], Node, Node),
     /// In a program of two points, a slot's value at the other one.
@@ -186,7 +187,7 @@ impl Program {
             || self.ids == Some(slot)
             || self.any(|op| match op {
                 Op::Load(own, _) | Op::Gather(own, _) | Op::Between(own, _) | Op::Other(own) => own == slot,
-                Op::Weighted(a, b) | Op::Locate([a, b], ..) => a == slot || b == slot,
+                Op::Weighted(a, b, _) | Op::Locate([a, b], ..) => a == slot || b == slot,
                 _ => false,
             })
     }

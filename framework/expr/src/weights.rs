@@ -91,14 +91,15 @@ impl Factor {
     }
 }
 
-/// The table for a target whose elements run through the factors' rows, the last fastest. None if it is too large.
-pub fn pack(factors: &[Factor; 3]) -> Option<Vec<u32>> {
+/// The table for a target whose elements run through the factors' rows, the last fastest, and the terms in each
+/// factor's rows, or zero where they differ. None if it is too large.
+pub fn pack(factors: &[Factor; 3]) -> Option<(Vec<u32>, [u8; 3])> {
     let (mut words, mut ordered) = (vec![0; HEADER_WORDS], factors.each_ref());
     // The inner loop should be long.
     ordered.sort_by_key(|factor| factor.rows() != 1);
     let headers = ordered.map(|factor| factor.pack(&mut words));
     words[..HEADER_WORDS].copy_from_slice(cast_slice(&headers));
-    (words.len() <= i32::MAX as usize).then_some(words)
+    (words.len() <= i32::MAX as usize).then_some((words, headers.map(|own| own.width as u8)))
 }
 
 struct Rows<'a> {

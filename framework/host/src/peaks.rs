@@ -52,12 +52,20 @@ impl Rates {
     }
 }
 
-/// By the best of several tries.
-fn rate(amount: usize, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
-    (0..6).try_fold(0.0, |best, _| {
+/// By the best of several tries, each of so many items. Those rise towards `most` while a try is short.
+fn rate(most: usize, each: usize, mut work: impl FnMut(usize) -> Result<()>) -> Result<f64> {
+    let (mut count, mut best, mut tries) = (256, 0f64, 0);
+    while tries < 5 {
         let start = Instant::now();
-        work().map(|()| (amount as f64 / start.elapsed().as_secs_f64()).max(best))
-    })
+        work(count)?;
+        let seconds = start.elapsed().as_secs_f64();
+        if seconds < 0.03 && count < most {
+            count = most.min(4 * count);
+        } else {
+            (best, tries) = (best.max((count * each) as f64 / seconds), tries + 1);
+        }
+    }
+    Ok(best)
 }
 
 fn on_gpu(runtime: &Rc<Runtime>) -> Result<Rates> {
@@ -70,8 +78,9 @@ fn on_gpu(runtime: &Rc<Runtime>) -> Result<Rates> {
     let mut store = runtime.store();
     let module = store.compile("host/peaks", source.text())?;
     let mut measure = |name: &str, threads: usize, each: usize, second: &dyn Fn() -> Argument| {
-        let (kernel, blocks) = (store.kernel(module, name)?, [threads as u32 / 256, 1, 1]);
-        rate(LAUNCHES * threads * each, || {
+        let kernel = store.kernel(module, name)?;
+        rate(threads, LAUNCHES * each, |threads| {
+            let blocks = [threads as u32 / 256, 1, 1];
             for _ in 0..LAUNCHES {
                 let arguments = vec![Argument::Buffer(to, access::OVERWRITE), second()];
                 store.submit(Step::Launch {
@@ -109,18 +118,17 @@ fn chains<S: Simd, T: Real>(simd: S) -> usize {
 }
 
 fn on_cpu() -> Result<Rates> {
-    let tasks = 2048 * rayon::current_num_threads();
+    const CHUNK: usize = 1 << 18;
     let operations = |task: fn() -> usize| {
-        rate(tasks * task(), || {
+        rate(usize::MAX, task(), |tasks| {
             black_box((0..tasks).into_par_iter().map(|_| task()).sum::<usize>());
             Ok(())
         })
     };
-    let (from, mut to) = (vec![1u8; BYTES], vec![0u8; BYTES]);
-    let bytes = rate(2 * BYTES, || {
-        to.par_chunks_mut(1 << 18)
-            .zip(from.par_chunks(1 << 18))
-            .for_each(|(to, from)| to.copy_from_slice(from));
+    let (from, mut to) = (vec![1u8; BYTES], vec![1u8; BYTES]);
+    // Always all of it, so that none comes from a cache.
+    let bytes = rate(256, 2 * BYTES / 256, |_| {
+        to.par_chunks_mut(CHUNK).zip(from.par_chunks(CHUNK)).for_each(|(to, from)| to.copy_from_slice(from));
         black_box(&mut to);
         Ok(())
     })?;

@@ -135,7 +135,11 @@ impl Polygon {
                 .iter()
                 .all(|&[from, to]| cross(minus(to, from), minus(point, from)) >= doubt)
         };
-        (0..self.sides).any(|side| is_within([self.centroid(), self.side(side)[0], self.side(side)[1]]))
+        if self.sides == 3 {
+            return is_within([self.points[0], self.points[1], self.points[2]]);
+        }
+        let centroid = self.centroid();
+        (0..self.sides).any(|side| is_within([centroid, self.side(side)[0], self.side(side)[1]]))
     }
 }
 

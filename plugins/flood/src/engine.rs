@@ -64,6 +64,7 @@ pub struct Flood {
     pub gpu: Option<Gpu>,
     pub runner: Runner,
     pub shown: Shown,
+    pub pixels: Option<crate::fields::Pixels>,
     pub solutes: Vec<SoluteName>,
     pub own_fields: Vec<Field>,
     pub drivers: Vec<(String, Driver)>,

@@ -248,6 +248,7 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
             .map_err(named("gauges"))?,
         drivers: drivers.names.iter().cloned().zip(records).collect(),
         shown: Shown::new(host)?,
+        pixels: None,
         control: Control { stamp: 1, ..Control::zeroed() },
         now: Time::ZERO,
         needs_survey: Some(true),

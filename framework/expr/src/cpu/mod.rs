@@ -18,6 +18,8 @@ pub(crate) use plan::Plan;
 /// A few rows of this many values stay in the nearest cache.
 pub const BLOCK: usize = 512;
 const TASK: usize = 32 * BLOCK;
+/// Fewer operations are done before another thread has woken.
+const FEWEST_FOR_THREADS: usize = 1 << 18;
 
 /// A program with everything that it reads.
 pub struct Pass<'a> {
@@ -85,6 +87,9 @@ impl Pass<'_> {
         };
         match self.tasks() {
             0 | 1 => task(start(), 0),
+            tasks if self.domain.size() * self.program.ops.len() < FEWEST_FOR_THREADS => {
+                (0..tasks).fold(start(), task)
+            }
             tasks => (0..tasks).into_par_iter().fold(&start, task).reduce(&start, merge),
         }
     }
@@ -180,7 +185,7 @@ impl Pass<'_> {
                 Op::Between(slot, [x, y, z]) => {
                     self.column(slot).between([block.of(x), block.of(y), block.of(z)], out)
                 }
-                Op::Weighted(slot, table) => {
+                Op::Weighted(slot, table, _) => {
                     let (source, table) = (self.column(slot), self.column(table).still());
                     match (source.layout.element, source.layout.strides) {
                         (ElementType::F32, strides) => {

@@ -2,6 +2,7 @@
 
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result};
+use rayon::prelude::*;
 
 use super::layout::Layout;
 use crate::file::Input;
@@ -12,7 +13,8 @@ use crate::{Array, Data, number};
 const MISSING: [&str; 6] = ["", "nan", "na", "n/a", "#n/a", "null"];
 
 pub fn read(input: &Input, layout: &Layout, place: usize, name: &str, unit: Unit) -> Result<Array> {
-    let cells = || layout.rows.iter().map(|row| row.cell(place));
+    let all: Vec<_> = layout.rows.par_iter().map(|row| row.cell(place)).collect();
+    let cells = || all.iter().copied();
     let fault = |row: usize, cause: &str| {
         let cell = excerpt(layout.rows[row].cell(place));
         input.error_at(layout.rows[row].line, format!("`{cell}` in the column `{name}` {cause}"))
@@ -34,7 +36,7 @@ pub fn read(input: &Input, layout: &Layout, place: usize, name: &str, unit: Unit
     // Ions are named NA, and a blank chain is a chain: gaps alone make no column of numbers.
     let wordy =
         unit.is_none() && cells().any(|cell| !cell.eq_ignore_ascii_case("nan")) && cells().all(is_missing);
-    match numbers(&cells().collect::<Vec<_>>(), layout.separator) {
+    match numbers(&all, layout.separator) {
         Ok(values) if !wordy => {
             let gap = values
                 .iter()
@@ -56,7 +58,7 @@ fn is_missing(cell: &str) -> bool {
 
 /// The values, or the row of the first that is doubtful and why.
 fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static str)> {
-    let first_comma = cells.iter().position(|cell| cell.contains(','));
+    let first_comma = cells.par_iter().position_first(|cell| cell.as_bytes().contains(&b','));
     if let Some(row) = first_comma {
         if cells.iter().any(|cell| cell.contains('.')) {
             return Err((row, "is not a number: the column mixes commas and points"));
@@ -81,5 +83,6 @@ fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static s
         _ if first_comma.is_some() => number::parse(&cell.replace(',', ".")),
         _ => number::parse(cell),
     };
-    cells.iter().enumerate().map(|(row, cell)| value(cell).ok_or((row, "is not a number"))).collect()
+    let values: Option<_> = cells.par_iter().map(|cell| value(cell)).collect();
+    values.ok_or_else(|| (cells.iter().take_while(|cell| value(cell).is_some()).count(), "is not a number"))
 }

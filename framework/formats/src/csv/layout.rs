@@ -5,9 +5,11 @@ use std::collections::HashMap;
 
 use consort_sdk::Result;
 use csv::{ReaderBuilder, StringRecord};
+use rayon::prelude::*;
 
 use crate::file::Input;
 use crate::number;
+use crate::text::pieces;
 
 pub struct Row {
     pub line: usize,
@@ -43,24 +45,35 @@ pub struct Layout {
     pub rows: Vec<Row>,
 }
 
+impl Drop for Layout {
+    /// Freeing a million rows takes as long as reading them.
+    fn drop(&mut self) {
+        std::mem::take(&mut self.rows).into_par_iter().with_min_len(1 << 12).for_each(drop);
+    }
+}
+
 /// Rows that are looked at to choose the separator and the header.
 const SAMPLE: usize = 60;
 
 pub fn find(input: &Input, text: &str) -> Result<Layout> {
     // A quotation mark in a comment opens nothing.
     let is_comment = |line: &str| line.trim_start_matches(' ').starts_with('#');
-    let unquoted: String = text
-        .split_inclusive('\n')
-        .map(|line| if is_comment(line) { line.replace('"', "'").into() } else { Cow::Borrowed(line) })
-        .collect();
-    let text = unquoted.as_str();
+    let unquote =
+        |line| if is_comment(line) { str::replace(line, '"', "'").into() } else { Cow::Borrowed(line) };
+    let has_quotes = text.contains('"');
+    let unquoted: Cow<str> = if has_quotes {
+        text.split_inclusive('\n').map(unquote).collect::<String>().into()
+    } else {
+        text.into()
+    };
+    let text = &*unquoted;
     let separator = separator(text);
     let spaced;
     let mut rows: Vec<_> = if separator == b' ' {
         spaced = spaces_to_tabs(text);
-        split(&spaced, b'\t').collect()
+        all_rows(&spaced, b'\t')
     } else {
-        split(text, separator).collect()
+        all_rows(text, separator)
     };
     let Some(place) = header(&rows) else {
         return Err(match rows.first() {
@@ -88,18 +101,21 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
     rows.retain(|row| !row.comment);
     // A stray quotation mark swallows the rows up to the next one, or to the end.
     let is_row = |line: &str| line.bytes().filter(|&byte| byte == separator).count() + 1 >= columns.max(2);
-    let unclosed = rows.last().filter(|row| {
+    let quoted = if has_quotes { &rows[..] } else { &[] };
+    let unclosed = quoted.last().filter(|row| {
         text.lines().skip(row.line - 1).map(|line| line.matches('"').count()).sum::<usize>() % 2 == 1
     });
     let swallows = |row: &&Row| row.cells.iter().any(|cell| cell.lines().skip(1).any(is_row));
-    if let Some(row) =
-        rows.iter().find(swallows).or(unclosed.filter(|row| row.cells.iter().any(|cell| cell.contains('\n'))))
+    if let Some(row) = quoted
+        .iter()
+        .find(swallows)
+        .or(unclosed.filter(|row| row.cells.iter().any(|cell| cell.contains('\n'))))
     {
         return Err(input
             .error_at(row.line, "a quotation mark is not closed")
             .help("close it, or double it inside a quoted cell"));
     }
-    if let Some(row) = rows.iter().find(|row| row.cells.len() < columns || row.width() > columns) {
+    if let Some(row) = rows.par_iter().find_first(|row| row.cells.len() < columns || row.width() > columns) {
         let found = if row.cells.len() < columns { row.cells.len() } else { row.width() };
         let error =
             input.error_at(row.line, format!("the header has {columns} columns, and this row has {found}"));
@@ -109,19 +125,29 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
     Ok(Layout { separator, header, rows })
 }
 
+/// Only quotation marks let a row go on past its line, so without any the threads can each take some lines.
+fn all_rows(text: &str, separator: u8) -> Vec<Row> {
+    let parts = if text.contains('"') { vec![(1, text)] } else { pieces(text) };
+    parts.into_par_iter().flat_map_iter(|(line, part)| split_from(line, part, separator)).collect()
+}
+
 /// The rows that hold anything.
 fn split(text: &str, separator: u8) -> impl Iterator<Item = Row> {
+    split_from(1, text, separator)
+}
+
+fn split_from(first_line: usize, text: &str, separator: u8) -> impl Iterator<Item = Row> {
     let reader = ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
     // Valid UTF-8 in memory, with rows of any length, cannot fail.
-    let rows = reader.into_records().flatten().map(|cells| {
+    let rows = reader.into_records().flatten().map(move |cells| {
         let (line, start) = cells.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
         // A record's position is that of any blank lines before it.
         let own = text[start..].trim_start_matches('\n');
-        let line = line + (text.len() - start - own.len());
+        let line = first_line - 1 + line + (text.len() - start - own.len());
         Row { line, comment: own.trim_start_matches(' ').starts_with('#') && !own.starts_with("#N/A"), cells }
     });
     rows.filter(|row| row.width() > 0 && !(row.line == 1 && row.cell(0).starts_with("sep=")))

@@ -154,6 +154,27 @@ mod tests {
     }
 
     #[test]
+    fn a_long_file_keeps_its_order_and_its_lines() {
+        let rows: String =
+            (0..100_000).map(|n| format!("{n},{n}.5\n{}", if n % 7 == 0 { "\n" } else { "" })).collect();
+        let long = table(&format!("id,x [m]\n{rows}")).unwrap();
+        assert!(
+            long.column("x")
+                .unwrap()
+                .numbers()
+                .unwrap()
+                .iter()
+                .zip(0..)
+                .all(|(&x, n)| x == f64::from(n) + 0.5)
+        );
+        assert_eq!(long.rows(), 100_000);
+        for last in ["1,oops", "1"] {
+            let error = table(&format!("id,x [m]\n{rows}{last}\n{rows}{last}")).unwrap_err();
+            assert!(error.message.starts_with("t.csv:114288: "), "{error}");
+        }
+    }
+
+    #[test]
     fn doubtful_numbers_are_not_guessed() {
         for text in ["x;y\n1.234,5;1\n", "x;y\n1,5;1\n1.234;1\n", "x\ty\n1,234\t1\n", "x,y\n1O,1\n2,1\n"] {
             let error = table(text).unwrap().column("x").unwrap().numbers().expect_err(text);

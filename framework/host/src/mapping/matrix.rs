@@ -18,7 +18,7 @@ const SLIVER: f64 = 1e-9;
 pub(super) struct Matrix {
     sides: Rc<[(Elements, Option<Grid>); 2]>,
     pub edition: u64,
-    table: Source,
+    table: Table,
     /// Unless all are within the other support: for a level whether each target is, and for an amount
     /// the share of each source that is; and how many fall short.
     pub cover: Option<(Source, usize)>,
@@ -27,10 +27,14 @@ pub(super) struct Matrix {
 /// Some weights, and their part of [`Matrix::cover`].
 type Part = (Factor, Vec<f64>);
 
-pub(super) fn table(runtime: &Rc<Runtime>, factors: &[Factor; 3]) -> Result<Source> {
+/// Packed weights, and their factors' widths.
+pub(super) type Table = (Source, [u8; 3]);
+
+pub(super) fn table(runtime: &Rc<Runtime>, factors: &[Factor; 3]) -> Result<Table> {
     let too_large =
         || Error::input("the mapping has over 700 million weights").help("choose \"sample\" or \"deposit\"");
-    Source::of_values(runtime, "a mapping's weights", &pack(factors).ok_or_else(too_large)?)
+    let (words, widths) = pack(factors).ok_or_else(too_large)?;
+    Ok((Source::of_values(runtime, "a mapping's weights", &words)?, widths))
 }
 
 fn are_current(sides: &[(Elements, Option<Grid>); 2]) -> bool {

@@ -9,7 +9,7 @@ use consort_sdk::{Error, Result, Support};
 use rayon::prelude::*;
 
 use super::locator::Locator;
-use crate::pass::Source;
+use super::matrix::Table;
 use crate::{Elements, Runtime};
 
 pub(crate) struct Mesh {
@@ -22,7 +22,7 @@ pub(crate) struct Mesh {
     pub(super) reach: [[f64; 2]; 2],
     centres: Vec<[f64; 2]>,
     locator: OnceCell<Rc<Locator>>,
-    node_means: OnceCell<Source>,
+    node_means: OnceCell<Table>,
 }
 
 impl Elements {
@@ -112,7 +112,7 @@ impl Mesh {
     }
 
     /// The weights of each node's cells. They are above zero, so there are no new extremes.
-    pub(super) fn node_means(&self, runtime: &Rc<Runtime>) -> Result<Source> {
+    pub(super) fn node_means(&self, runtime: &Rc<Runtime>) -> Result<Table> {
         if self.node_means.get().is_none() {
             let mut pairs: Vec<_> =
                 self.triangles.iter().flat_map(|&(cell, nodes)| nodes.map(|node| [node, cell])).collect();

@@ -7,6 +7,7 @@ use consort_formats::{Array, Data, Statistics};
 use consort_sdk::manifest::Values;
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Points, Result, Support};
+use rayon::slice::ParallelSliceMut;
 
 use super::{Extent, Formula, Pass, Reduction, Scratch, Source};
 use crate::{Elements, FieldData, Member};
@@ -194,7 +195,10 @@ impl Expression {
             && let Data::Integer(ids) = self.over().member.array(&ids)?.data()
             && !ids.is_sorted()
         {
-            rows.get_or_insert_with(|| (0..ids.len()).collect()).sort_by_key(|&row| ids[row]);
+            let rows = rows.get_or_insert_with(|| (0..ids.len()).collect());
+            let mut pairs: Vec<_> = rows.iter().map(|&row| (ids[row], row)).collect();
+            pairs.par_sort_unstable();
+            *rows = pairs.into_iter().map(|own| own.1).collect();
         }
         Ok(rows)
     }

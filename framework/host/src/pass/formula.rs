@@ -183,8 +183,8 @@ impl Formula {
     }
 
     /// A real source's values, summed with each element's weights in a table.
-    pub(crate) fn weighted(&mut self, source: &Source, table: &Source) -> Result<Node> {
-        let op = Op::Weighted(self.slot(source, true)?, self.slot(table, true)?);
+    pub(crate) fn weighted(&mut self, source: &Source, (table, widths): &(Source, [u8; 3])) -> Result<Node> {
+        let op = Op::Weighted(self.slot(source, true)?, self.slot(table, true)?, *widths);
         Ok(self.graph.add(op))
     }
 

@@ -3,6 +3,7 @@
 use consort_formats::number;
 use consort_sdk::units::Unit;
 use consort_sdk::{Grid, Result};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::chart::edges;
@@ -300,16 +301,16 @@ impl Film {
         let (unit, seconds) =
             ticks::time_unit(self.stills.iter().fold(0.0, |most, still| still.seconds.abs().max(most)));
         let start = what.calendar.as_deref().map(calendar::parse).transpose()?;
-        let mut frames = Vec::new();
-        for still in &self.stills {
+        let frame = |still: &Still| {
             let scattered = dots.then(|| self.scatter(still, &view, radius));
             let levels: Vec<_> = scattered.as_ref().unwrap_or(&still.values).iter().map(level).collect();
             let time = match start.and_then(|start| calendar::date(start, still.seconds)) {
                 Some(date) => date.strftime("%Y-%m-%d %H:%M:%S%.f").to_string(),
                 None => format!("t = {} {unit}", number::rounded(still.seconds / seconds, 5)),
             };
-            frames.push([time, slices::encode(&levels, view.pixels, Some(&palette))?]);
-        }
+            Ok([time, slices::encode(&levels, view.pixels, Some(&palette))?])
+        };
+        let frames = self.stills.par_iter().map(frame).collect::<Result<Vec<_>>>()?;
         let Some([time, picture]) = frames.last() else { return Ok(String::new()) };
         Ok(format!(
             "<div class=\"film\">\n{}<div class=\"controls\"><button>Play</button>\

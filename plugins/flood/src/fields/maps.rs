@@ -1,13 +1,63 @@
 //! A field as a raster, and the cells as a mesh, for writing.
 
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
 use consort_sdk::manifest::Field;
 use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
-use consort_sdk::{Array, Centring, ElementType, Error, Given, Grid, Result};
+use consort_sdk::{Array, Centring, ElementType, Error, Given, Grid, Host, Result};
 
-use crate::domain::{Shape, bounds_of};
+use crate::domain::{Domain, Shape, bounds_of};
 use crate::engine::Flood;
 use crate::input::unit;
+
+/// The cell of a mesh that holds each pixel's centre, which serves all its maps.
+pub struct Pixels {
+    cell_size: Option<f64>,
+    grid: Grid,
+    cells: Vec<u32>,
+}
+
+impl Pixels {
+    fn new(host: &Host, domain: &Domain, cell_size: Option<f64>) -> Result<Self> {
+        const CELLS_PER_TASK: usize = 4096;
+        let ([low, high], count) = (domain.bounds, domain.count());
+        let mut areas: Vec<_> = (0..count).map(|cell| domain.area(cell)).collect();
+        let typical = areas.select_nth_unstable_by(count / 2, f64::total_cmp).1.sqrt() / 2.0;
+        let typical = typical.max(((high[0] - low[0]) * (high[1] - low[1]) / 2e7).sqrt());
+        let side = cell_size.unwrap_or(consort_sdk::Time::round_step(typical)?.seconds());
+        let [nx, ny] = [0, 1].map(|k| ((high[k] - low[k]) / side - 1e-6).ceil().max(1.0) as usize);
+        host.buffer::<[f64; 3]>("a raster of that size", nx.saturating_mul(ny))?;
+        let origin = [low[0] + side / 2.0, low[1] + side / 2.0, 0.0];
+        // One more than the highest cell that has it.
+        let owners: Vec<_> = (0..nx * ny).map(|_| AtomicU32::new(0)).collect();
+        host.parallel_for(count.div_ceil(CELLS_PER_TASK), |task| {
+            for cell in task * CELLS_PER_TASK..count.min((task + 1) * CELLS_PER_TASK) {
+                let polygon = domain.polygon(cell);
+                let [from, to] =
+                    bounds_of(polygon.corners().iter().map(|at| [0, 1].map(|k| (at[k] - origin[k]) / side)));
+                let [columns, rows] = [0, 1].map(|k| {
+                    (from[k] - 1e-6).ceil() as usize..((to[k] + 1.000001) as usize).min([nx, ny][k])
+                });
+                for (i, j) in columns.flat_map(|i| rows.clone().map(move |j| (i, j))) {
+                    if polygon.contains([origin[0] + i as f64 * side, origin[1] + j as f64 * side]) {
+                        owners[i * ny + j].fetch_max(cell as u32 + 1, Relaxed);
+                    }
+                }
+            }
+        });
+        let grid = Grid {
+            centring: Centring::Cell,
+            crs: domain.crs.as_ref().map(|own| own.text().to_owned()),
+            ..Grid::regular(origin, [side, side, 1.0], [nx, ny, 1], "m")
+        };
+        Ok(Self {
+            cell_size,
+            grid,
+            cells: owners.into_iter().map(|own| own.into_inner().wrapping_sub(1)).collect(),
+        })
+    }
+}
 
 impl Flood {
     /// A mesh's pixels each have the value of the cell that holds their centre.
@@ -46,41 +96,15 @@ impl Flood {
                 return Err(Error::input("`cell_size` is for a mesh; a raster keeps its own"));
             }
             (Shape::Mesh(_), _) => {
-                let ([low, high], mut areas) =
-                    (domain.bounds, (0..domain.count()).map(|cell| domain.area(cell)).collect::<Vec<_>>());
-                let typical = areas.select_nth_unstable_by(domain.count() / 2, f64::total_cmp).1.sqrt() / 2.0;
-                let typical = typical.max(((high[0] - low[0]) * (high[1] - low[1]) / 2e7).sqrt());
-                let side = cell_size.unwrap_or(consort_sdk::Time::round_step(typical)?.seconds());
-                let [nx, ny] = [0, 1].map(|k| ((high[k] - low[k]) / side - 1e-6).ceil().max(1.0) as usize);
-                self.host.buffer::<[f64; 3]>("a raster of that size", nx.saturating_mul(ny))?;
-                let (grid, mut pixels) = (
-                    Grid::regular(
-                        [low[0] + side / 2.0, low[1] + side / 2.0, 0.0],
-                        [side, side, 1.0],
-                        [nx, ny, 1],
-                        "m",
-                    ),
-                    vec![f64::NAN; nx * ny],
-                );
-                for (cell, polygon) in (0..domain.count()).map(|cell| (cell, domain.polygon(cell))) {
-                    let [from, to] = bounds_of(
-                        polygon.corners().iter().map(|at| [0, 1].map(|k| (at[k] - grid.origin[k]) / side)),
-                    );
-                    let [columns, rows] = [0, 1].map(|k| {
-                        (from[k] - 1e-6).ceil() as usize..((to[k] + 1.000001) as usize).min(grid.counts[k])
-                    });
-                    let all = columns.flat_map(|i| rows.clone().map(move |j| (i, j)));
-                    all.filter(|&(i, j)| {
-                        polygon.contains([grid.origin[0] + i as f64 * side, grid.origin[1] + j as f64 * side])
-                    })
-                    .for_each(|(i, j)| pixels[i * ny + j] = values[cell]);
+                if self.pixels.as_ref().is_none_or(|known| known.cell_size != cell_size) {
+                    self.pixels = Some(Pixels::new(&self.host, domain, cell_size)?);
                 }
-                values = pixels;
-                Grid {
-                    centring: Centring::Cell,
-                    crs: domain.crs.as_ref().map(|own| own.text().to_owned()),
-                    ..grid
-                }
+                let Pixels { grid, cells, .. } = self.pixels.as_ref().expect("they were just found");
+                values = cells
+                    .iter()
+                    .map(|&cell| values.get(cell as usize).copied().unwrap_or(f64::NAN))
+                    .collect();
+                grid.clone()
             }
         };
         // The maxima are kept in single precision.

@@ -13,6 +13,7 @@ use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
 use consort_sdk::{Buffer, ElementType, Error, Host, Result, Strided, View, rounded};
 
+pub use self::maps::Pixels;
 use crate::engine::Flood;
 use crate::input::unit;
 use crate::model::drivers::SoluteName;

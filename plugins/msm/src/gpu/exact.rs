@@ -18,6 +18,8 @@ const BLOCK: usize = 128;
 /// enough targets to fill the GPU.
 const PAIRS_PER_LAUNCH: f64 = 7e10;
 const FEWEST_TARGETS: usize = 1 << 17;
+/// Up to so many targets are quicker with a block for each.
+const MOST_PROBES: usize = 1 << 12;
 
 pub struct Exact {
     pub set: TargetSet,
@@ -68,7 +70,12 @@ impl<T: Real> Solver<T> for Exact {
             atoms().into_iter().chain([Arg::value(&lengths[0]), Arg::update(&mut waves)]).collect();
         module.kernel("structure_factors")?.launch(Launch::threads(32 * lengths[0] as usize), &arguments)?;
 
-        let kernel = module.kernel(if self.set == TargetSet::Map { "exact_map" } else { "exact_points" })?;
+        let (name, per_block) = match self.set {
+            TargetSet::Map => ("exact_map", BLOCK),
+            _ if count <= MOST_PROBES && sources as usize >= 8 * BLOCK => ("exact_probes", 1),
+            _ => ("exact_points", BLOCK),
+        };
+        let kernel = module.kernel(name)?;
         let pairs_each = if ewald.is_some() { 10.0 * split.cost / count as f64 } else { f64::from(sources) };
         let share = ((PAIRS_PER_LAUNCH / pairs_each) as usize)
             .max(FEWEST_TARGETS)
@@ -104,7 +111,7 @@ impl<T: Real> Solver<T> for Exact {
                     .chain([targets, Arg::value(&range), Arg::overwrite(values)])
                     .collect();
                 kernel.launch(
-                    Launch::blocks(share.min(count - first).div_ceil(BLOCK), BLOCK as u32),
+                    Launch::blocks(share.min(count - first).div_ceil(per_block), BLOCK as u32),
                     &arguments,
                 )
             })?;

@@ -1,7 +1,6 @@
 //! Chooses how a GPU holds the molecules, and queues batches of steps. A batch that runs out of room is done again
 //! from the molecules that the last one left, with more.
 
-use std::fmt::Write;
 use std::time::Instant;
 
 use consort_sdk::bytemuck::{Pod, Zeroable, cast_slice};
@@ -9,6 +8,7 @@ use consort_sdk::gpu::{Arg, Graph, Kernel, Launch, Source};
 use consort_sdk::ranks::{Parcel, Team};
 use consort_sdk::{Buffer, Host, Result};
 
+use super::code::{is_few, network_code};
 use super::params::Layout;
 use super::site::Fault;
 use super::tables::{CERTAIN, Tables, WORD_BOUND};
@@ -109,24 +109,6 @@ fn tally_copies(tables: &Tables) -> usize {
     if tables.tally_count() <= 256 { 32 } else { 1 }
 }
 
-fn network_code(tables: &Tables, plan: Plan) -> Result<String, std::fmt::Error> {
-    let mut code = "INLINE double formula(const Bag& n, const double* values, u32 number) {\n".to_owned();
-    tables
-        .formulas
-        .iter()
-        .enumerate()
-        .try_for_each(|(number, own)| writeln!(code, "if (number == {number}) return {};", own.code()))?;
-    code += "return 0;\n}\nINLINE float packed_bound(const float* bounds, Word word) {\nfloat sum = 0;\n";
-    for (number, rule) in tables.rules.iter().enumerate().filter(|_| plan.layout == Layout::Packed) {
-        let token = tables.changes(rule).last().filter(|_| rule.term_counts[0] == 0).map(|own| [own[0], 1]);
-        let factors = tables.needs(rule).iter().chain(&token).flat_map(|&[own, times]| {
-            (0..times).map(move |less| format!(" * fmax(count_in(word, {own}) - {less}.f, 0.f)"))
-        });
-        writeln!(code, "sum += bounds[{number}]{};", factors.collect::<String>())?;
-    }
-    Ok(code + "return sum;\n}\n")
-}
-
 impl Gpu {
     pub fn new(host: &Host, wanted: Layout) -> Result<Self> {
         let (plan, planned_for, fewest_bits, source, kernels, tables, store, capacity) = Default::default();
@@ -199,6 +181,7 @@ impl Gpu {
             .define("KINDS", format!("{}u", tables.traits.len()))
             .define("TYPES", tables.types)
             .define("RULES", tables.rules.len())
+            .define("FEW", u8::from(is_few(tables)))
             .define("TALLIES", tables.tally_count())
             .define("TALLY_COPIES", tally_copies(tables))
             .define("PARTITIONED", tables.sites.len() < tables.shape.sites())
@@ -207,7 +190,10 @@ impl Gpu {
             .define("SINGLE_EVENT", tables.is_single_event)
             .file("rdme/math.cuh", include_str!("../../../../kernels/rdme/math.cuh"))
             .file("rdme/model.cuh", include_str!("../../../../kernels/rdme/model.cuh"))
-            .file("the network", &network_code(tables, plan).expect("a string takes any text"))
+            .file(
+                "the network",
+                &network_code(tables, plan.layout == Layout::Packed).expect("a string takes any text"),
+            )
             .file("rdme/site.cuh", include_str!("../../../../kernels/rdme/site.cuh"))
             .file("rdme/step.cu", include_str!("../../../../kernels/rdme/step.cu"));
         if self.source != source.text() {

@@ -4,6 +4,7 @@
 //! it steps. Between steps they are a plain list, which queries and edits work on.
 
 mod checks;
+mod code;
 mod commands;
 mod cpu;
 mod edits;
