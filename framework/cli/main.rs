@@ -25,6 +25,9 @@ use clap::{Parser, Subcommand};
 use consort_script::Diagnostic;
 use consort_sdk::{Error, Fault};
 
+#[global_allocator]
+static ALLOCATOR: consort_sdk::HugePages = consort_sdk::HugePages;
+
 /// GPU multi-physics simulation, scripted in Rhai.
 #[derive(Parser)]
 #[command(

@@ -37,7 +37,7 @@ pub(crate) fn locate(table: &[u32], triangles: &[f64], place: [f64; 2]) -> f64 {
         let own = &triangles[TRIANGLE * candidate as usize..][..6];
         let [x, y] = [place[0] - own[0], place[1] - own[1]];
         let [u, v] = [own[2] * x + own[3] * y, own[4] * x + own[5] * y];
-        let depth = u.min(v).min(1.0 - u - v);
+        let depth = [v, 1.0 - u - v].into_iter().fold(u, |least, own| if own < least { own } else { least });
         if depth >= 0.0 {
             return candidate.into();
         } else if depth > deepest {

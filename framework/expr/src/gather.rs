@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use consort_sdk::bytemuck::cast_slice;
 use consort_sdk::gpu::{Arg, Both, Kernel, Launch};
 use consort_sdk::search::{self, Coarse, Points, Search, Wanted};
-use consort_sdk::sum::fixed_sum;
+use consort_sdk::sum::{FixedScale, FixedSum, fixed_sum};
 use consort_sdk::{Buffer, Element, ElementType, Error, Host, Result, Strided, rounded, vectorized};
 
 use crate::cpu::Column;
@@ -222,16 +222,36 @@ impl Gatherer {
     }
 }
 
+/// The [`fixed_sum`] of the `count` values whose flags are set.
+#[inline(always)]
+fn sum_where(values: &[f64], flags: &[f64], count: usize) -> f64 {
+    let terms = values.iter().zip(flags).map(|(&value, &flag)| if flag != 0.0 { value } else { 0.0 });
+    // The bits rise with the size, and are highest for NaN.
+    let bound =
+        f64::from_bits(terms.clone().fold(0, |most, term| most.max(term.abs().to_bits() as i64)) as u64);
+    if !bound.is_finite() {
+        return fixed_sum(terms);
+    }
+    let (scale, mut sum) = (FixedScale::new(bound, count), FixedSum::default());
+    for term in terms {
+        sum = sum.merge(scale.words_in_lanes(term).into());
+    }
+    scale.value(sum)
+}
+
 fn fold(fold: Fold, pairs: std::ops::Range<usize>, outputs: &[Vec<f64>], distances: &[f64], row: &mut [f64]) {
-    let (counted, ids) = (pairs.filter(|&pair| outputs[0][pair] != 0.0), &outputs[outputs.len() - 1]);
+    let (counted, ids) = (pairs.clone().filter(|&pair| outputs[0][pair] != 0.0), &outputs[outputs.len() - 1]);
     let rank = |&a: &usize, &b: &usize| distances[a].total_cmp(&distances[b]).then(ids[a].total_cmp(&ids[b]));
     let nearest = counted.clone().take_while(|_| fold == Fold::Nearest).min_by(rank);
-    row[0] = counted.clone().count() as f64;
+    let count = counted.clone().count();
+    row[0] = count as f64;
     for (total, values) in row[1..].iter_mut().zip(&outputs[1..]) {
         // Adding zero makes −0 and 0 one value.
         let terms = counted.clone().map(|pair| values[pair] + 0.0);
         let found = match fold {
-            Fold::Sum => Some(fixed_sum(terms)),
+            Fold::Sum => {
+                Some(vectorized!(_ => sum_where(&values[pairs.clone()], &outputs[0][pairs.clone()], count)))
+            }
             Fold::Min => terms.reduce(|a, b| crate::Binary::Min.of(a, b)),
             Fold::Max => terms.reduce(|a, b| crate::Binary::Max.of(a, b)),
             Fold::Nearest => nearest.map(|pair| values[pair]),

@@ -252,6 +252,14 @@ pub(crate) fn apply<T: Element>(
                 3 => c.weigh::<3>(line, low, start, out),
                 _ => c.weigh::<MOST_PADDED>(line, low, start, out),
             }
+        } else if let ([(0, 1.0)], 0) = (&lines[..], c.width) {
+            // A plain sparse matrix, as a mesh has.
+            for (out, ends) in out.iter_mut().zip(c.starts[start..].windows(2)) {
+                let span = ends[0] as usize..ends[1] as usize;
+                let terms = c.columns[span.clone()].iter().zip(&c.weights[span]);
+                *out = terms
+                    .fold(0.0, |sum, (&at, weight)| sum + weight * source[at as usize * c.stride].to_f64());
+            }
         } else {
             for (out, row) in out.iter_mut().zip(start..) {
                 let [first, count, step] = c.span(row);

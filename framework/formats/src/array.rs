@@ -188,7 +188,11 @@ impl Array {
     #[must_use]
     pub fn take(&self, rows: &[usize]) -> Self {
         let width: usize = self.shape[1..].iter().product();
-        let data = self.data.gather(rows.iter().flat_map(|row| row * width..(row + 1) * width));
+        fn pick<T: Clone + Send + Sync>(values: &[T], rows: &[usize], width: usize) -> Vec<T> {
+            let all = (0..rows.len() * width).into_par_iter().with_min_len(1 << 15);
+            all.map(|n| values[rows[n / width] * width + n % width].clone()).collect()
+        }
+        let data = same_type!(&*self.data, values => pick(values, rows, width));
         Self::new(data, &[&[rows.len()], &self.shape[1..]].concat()).with_unit(self.unit.clone())
     }
 

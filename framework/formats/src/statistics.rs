@@ -1,7 +1,7 @@
 //! Statistics whose bits depend neither on the number of threads nor on the device.
 
 use consort_sdk::sum::{FixedScale, FixedSum};
-use consort_sdk::{Element, Result};
+use consort_sdk::{Element, Result, vectorized};
 use rayon::prelude::*;
 
 use crate::{Array, Data};
@@ -58,6 +58,19 @@ fn term(value: f64, centre: f64, squared: bool) -> f64 {
 
 const CHUNK: usize = 1 << 15;
 
+/// The least, the greatest and whether any is NaN, by integers that order as the values do, since those vectorise.
+#[inline(always)]
+fn extremes_of<T: Element>(values: &[T]) -> (f64, f64, bool) {
+    // It is its own inverse.
+    let ordered = |bits: i64| bits ^ ((bits >> 63) as u64 >> 1) as i64;
+    let (mut least, mut greatest) = (i64::MAX, i64::MIN);
+    for key in values.iter().map(|value| ordered(value.to_f64().to_bits() as i64)) {
+        (least, greatest) = (least.min(key), greatest.max(key));
+    }
+    let [min, max] = [least, greatest].map(|key| f64::from_bits(ordered(key) as u64));
+    (min, max, min.is_nan() || max.is_nan())
+}
+
 impl<T: Element> Statistics for &[T] {
     fn count(&self) -> usize {
         self.len()
@@ -66,17 +79,20 @@ impl<T: Element> Statistics for &[T] {
     fn extremes(&self) -> Result<Extremes> {
         const NONE: (f64, f64, bool) = (f64::INFINITY, f64::NEG_INFINITY, false);
         let merge = |a: (f64, f64, bool), b: (f64, f64, bool)| (a.0.min(b.0), a.1.max(b.1), a.2 | b.2);
-        let of_chunk =
-            |chunk: &[T]| chunk.iter().map(|x| x.to_f64()).map(|x| (x, x, x.is_nan())).fold(NONE, merge);
+        let of_chunk = |chunk: &[T]| vectorized!(_ => extremes_of(chunk));
         let (min, max, any_nan) = self.par_chunks(CHUNK).map(of_chunk).reduce(|| NONE, merge);
         Ok(if any_nan { Extremes { min: f64::NAN, max: f64::NAN } } else { Extremes { min, max } })
     }
 
     fn fixed_sum(&self, scale: FixedScale, centre: f64, squared: bool) -> Result<FixedSum> {
         let of_chunk = |chunk: &[T]| {
-            let mut sum = FixedSum::default();
-            chunk.iter().for_each(|value| scale.add(&mut sum, term(value.to_f64(), centre, squared)));
-            sum
+            vectorized!(_ => {
+                let mut sum = FixedSum::default();
+                for value in chunk {
+                    sum = sum.merge(scale.words_in_lanes(term(value.to_f64(), centre, squared)).into());
+                }
+                sum
+            })
         };
         Ok(self.par_chunks(CHUNK).map(of_chunk).reduce(FixedSum::default, FixedSum::merge))
     }

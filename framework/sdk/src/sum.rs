@@ -39,7 +39,8 @@ impl FixedScale {
     pub fn new(bound: f64, terms: usize) -> Self {
         let bits = 61 - terms.max(1).ilog2() as i32;
         let magnitude = ((bound.abs().to_bits() >> 52) as i32) - 1022;
-        Self { high: 2f64.powi((bits - magnitude).min(1000)), low: 2f64.powi(bits) }
+        let power = |exponent: i32| f64::from_bits(((exponent + 1023) as u64) << 52);
+        Self { high: power((bits - magnitude).clamp(-1022, 1000)), low: power(bits) }
     }
 
     /// The two words of one term, for sums that are kept in atomic integers.

@@ -26,4 +26,7 @@ mod state;
 mod substances;
 mod types;
 
+#[global_allocator]
+static ALLOCATOR: consort_sdk::HugePages = consort_sdk::HugePages;
+
 consort_sdk::export_plugin!("cells", engine::Cells);

@@ -18,4 +18,7 @@ mod schedule;
 mod setup;
 mod state;
 
+#[global_allocator]
+static ALLOCATOR: consort_sdk::HugePages = consort_sdk::HugePages;
+
 consort_sdk::export_plugin!("flood", engine::Flood);

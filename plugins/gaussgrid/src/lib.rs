@@ -19,4 +19,7 @@ mod polynomial;
 mod potentials;
 mod vectors;
 
+#[global_allocator]
+static ALLOCATOR: consort_sdk::HugePages = consort_sdk::HugePages;
+
 consort_sdk::export_plugin!("gaussgrid", grid::GaussGrid, dft::Dft, orbitals::Orbitals);

@@ -10,4 +10,7 @@ mod network;
 mod pool;
 mod values;
 
+#[global_allocator]
+static ALLOCATOR: consort_sdk::HugePages = consort_sdk::HugePages;
+
 consort_sdk::export_plugin!("rdme", lattice::Lattice, pool::Pool);

@@ -1,5 +1,6 @@
 //! The twin of `kernels/flood/solutes.cuh`.
 
+use std::hint::select_unpredictable;
 use std::sync::atomic::Ordering::Relaxed;
 
 use consort_sdk::simd::{Select, Simd, SimdBase, load};
@@ -87,44 +88,66 @@ impl Job<'_> {
         }
     }
 
+    /// What a cell loses of a solute, if it may have a boundary or neighbours that take other steps. It books those parts.
+    fn carried_off(&self, solute: usize, cell: usize, level: usize) -> f64 {
+        let (m, solutes, slots, mut net) = (self.m, self.solutes(), self.slots(), 0.0);
+        for k in 0..self.variant.sides {
+            let ((other, their_side), flux) = (self.beyond(k, cell), m.fluxes.get(k * slots + cell));
+            let theirs = if other < slots { self.level_of(other / TILE) } else { level };
+            let (donor, side, from) = if flux >= 0.0 {
+                (cell, k, self.input_copy(level))
+            } else {
+                (other, their_side, self.input_copy(theirs))
+            };
+            let lost = flux
+                * match donor.checked_sub(slots) {
+                    Some(wall) => {
+                        m.carried.get(m.openings.get(wall).driver as usize * solutes + solute).concentration
+                    }
+                    None if self.is_muscl() && theirs == level => {
+                        self.concentration(from, solute, donor)
+                            + f64::from(m.extras.get(solute * slots + donor)[side])
+                    }
+                    None => self.concentration(from, solute, donor),
+                };
+            net += lost + if level > 0 { self.earlier(3 + solute, k, cell) } else { 0.0 };
+            if let Some(wall) = other.checked_sub(slots) {
+                m.spilt.change(wall * solutes + solute, |own| {
+                    book(own, -lost * self.c.step / f64::from(self.variant.stages()))
+                });
+            } else if !self.is_due(theirs) {
+                m.pending.set(self.pending_at(self.turn.stage, 3 + solute, their_side, other), -lost);
+            }
+        }
+        net
+    }
+
     pub fn carry_solutes(&self, tile: usize) {
         let (m, level, solutes, slots) = (self.m, self.level_of(tile), self.solutes(), self.slots());
         let (copy, dt) = (self.input_copy(level), self.step_of(level));
         for cell in
             cells(tile).filter(|&cell| self.is_due(level) && m.beds.get(cell) < f64::from(OUTSIDE) / 2.0)
         {
+            // Water comes and goes at random, so the usual wall takes no branch.
+            let (mut walls, mut is_usual) = ([(0.0, 0, 0, 0.0); 4], !self.variant.is_local);
+            for (k, wall) in walls.iter_mut().enumerate().take(self.variant.sides) {
+                let ((other, their_side), flux) = (self.beyond(k, cell), m.fluxes.get(k * slots + cell));
+                let (donor, side) =
+                    select_unpredictable((flux >= 0.0) | (other >= slots), (cell, k), (other, their_side));
+                *wall = (flux, donor, side, self.depth(copy, donor) + TINY);
+                is_usual &= other < slots;
+            }
             for solute in 0..solutes {
-                let (amount, mut net) = (m.amounts.get(self.amount_at(copy, solute, cell)), 0.0);
-                for k in 0..self.variant.sides {
-                    let ((other, their_side), flux) = (self.beyond(k, cell), m.fluxes.get(k * slots + cell));
-                    let theirs = if other < slots { self.level_of(other / TILE) } else { level };
-                    let (donor, side, from) = if flux >= 0.0 {
-                        (cell, k, copy)
-                    } else {
-                        (other, their_side, self.input_copy(theirs))
-                    };
-                    let lost = flux
-                        * match donor.checked_sub(slots) {
-                            Some(wall) => {
-                                m.carried
-                                    .get(m.openings.get(wall).driver as usize * solutes + solute)
-                                    .concentration
-                            }
-                            None if self.is_muscl() && theirs == level => {
-                                self.concentration(from, solute, donor)
-                                    + f64::from(m.extras.get(solute * slots + donor)[side])
-                            }
-                            None => self.concentration(from, solute, donor),
-                        };
-                    net += lost + if level > 0 { self.earlier(3 + solute, k, cell) } else { 0.0 };
-                    if let Some(wall) = other.checked_sub(slots) {
-                        m.spilt.change(wall * solutes + solute, |own| {
-                            book(own, -lost * self.c.step / f64::from(self.variant.stages()))
-                        });
-                    } else if !self.is_due(theirs) {
-                        m.pending.set(self.pending_at(self.turn.stage, 3 + solute, their_side, other), -lost);
-                    }
-                }
+                let amount = m.amounts.get(self.amount_at(copy, solute, cell));
+                let lost = |&(flux, donor, side, depth): &(f64, usize, usize, f64)| {
+                    let extra =
+                        if self.is_muscl() { m.extras.get(solute * slots + donor)[side].into() } else { 0.0 };
+                    flux * (m.amounts.get(self.amount_at(copy, solute, donor)) / depth + extra)
+                };
+                let net = match is_usual {
+                    true => walls[..self.variant.sides].iter().map(lost).sum(),
+                    false => self.carried_off(solute, cell, level),
+                };
                 let mut next = amount - dt * self.inverse_area(cell) * net;
                 if m.zone_count > 0 {
                     let load = m.loads.get((self.zone(cell) * LEVELS as usize + level) * solutes + solute);
