@@ -23,6 +23,7 @@ pub fn trials() -> Vec<Trial> {
         progress_is_plain_lines_off_a_terminal,
         an_endless_script_can_be_interrupted,
         the_quick_benchmark_checks_its_answers,
+        settings_of_the_hardware_are_checked,
         long_every_engines_quick_benchmark_is_right[Time],
         the_manuals_examples_run,
     ]
@@ -205,7 +206,29 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
             ]
         );
         assert_eq!(case["correct"], true);
+        if case["case"] == "W32 map" {
+            let [work, peak, share, seconds] = [
+                &case["work"]["f32"],
+                &case["roofline"]["peaks"]["f32"],
+                &case["roofline"]["share"],
+                &case["seconds"],
+            ]
+            .map(|own| own.as_f64().unwrap());
+            // Eight million nodes each have some tens of atoms within the cutoff, and no core does 10¹² operations a second.
+            assert!((1e9..1e11).contains(&work) && (1e8..1e12 * 4096.0).contains(&peak), "{case}");
+            assert!(
+                (share * seconds * peak / work - 1.0).abs() < 1e-12 && case["roofline"]["bound"] == "f32"
+            );
+        }
     }
+    sandbox.run("bench rdme/bindings").fails(2, &["did you mean `rdme/binding`"]);
+}
+
+fn settings_of_the_hardware_are_checked(_: Sandbox) {
+    let with = |name: &'static str, value: &str| Sandbox::new().with(name, value);
+    assert!(!with("CONSORT_SIMD", "avx2").run("doctor").succeeds(&[]).stdout.contains("AVX512"));
+    with("CONSORT_SIMD", "avx3").script("", "").fails(2, &["CONSORT_SIMD is `avx3`", "avx2"]);
+    with("CONSORT_CUDA_ARCH", "7.5").script("", "").fails(2, &["CONSORT_CUDA_ARCH is `7.5`", "such as 75"]);
 }
 
 fn long_every_engines_quick_benchmark_is_right(sandbox: Sandbox) {

@@ -35,7 +35,9 @@ engine.collocate(); engine.potential = 1.Ha; engine.integrate();"""
 
 
 def lattice(model: str) -> str:
-    return 'import "BENCH/rdme/shared/models" as models; ' + RUN.format("rdme", LATTICE.format(f"models::{model}"), "2.ms")
+    return 'import "BENCH/rdme/shared/models" as models; ' + RUN.format(
+        "rdme", LATTICE.format(f"models::{model}"), "2.ms"
+    )
 
 
 def tissue(precision: str) -> str:
@@ -74,7 +76,8 @@ CASES = {
     "rdme B5": (lattice("min_system()"), "^step$", 20, 2),
     "rdme B6": (lattice("crowded_ball(1000)"), "^step$", 20, 4),
     "pool B7": (
-        RUN.format("pool", '#{ model: "BENCH/../rdme/shared/oscillator.xml", replicates: 1000000 }', "1.s") + "sim.run(2.s);",
+        RUN.format("pool", '#{ model: "BENCH/../rdme/shared/oscillator.xml", replicates: 1000000 }', "1.s")
+        + "sim.run(2.s);",
         "run_replicates",
         0,
         12,
@@ -108,8 +111,9 @@ def profile(consort: str, name: str, folder: Path) -> None:
     if not launches:
         print(f"{name} was not profiled:", *lines, sep="\n", file=sys.stderr)
     # Each kernel's longest launch, since some have nothing to do.
-    for kernel, own in {key[0]: own for key, own in sorted(launches.items(), key=lambda own: own[1][TIME])}.items():
-        row([name, f"`{kernel}`", own[TIME] / 1000, *(f"{own[metric]:.0f}" for metric in [LANES, *UNITS.values()])])
+    longest = {key[0]: found for key, found in sorted(launches.items(), key=lambda launch: launch[1][TIME])}
+    for kernel, found in longest.items():
+        row([name, f"`{kernel}`", found[TIME] / 1000, *(f"{found[metric]:.0f}" for metric in [LANES, *UNITS.values()])])
 
 
 def main(consort: str, *names: str) -> None:

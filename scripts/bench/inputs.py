@@ -164,7 +164,9 @@ def physicell(size: int, _: Path) -> Iterator[str]:
 
 def snapshot(size: int, path: Path) -> Iterator[str]:
     ids = np.arange(size)
-    cells = np.column_stack([ids, 16 * (ids % 100), 16 * (ids // 100 % 100), 16 * (ids // 10000), 2494 + 0 * ids, 0 * ids])
+    cells = np.column_stack(
+        [ids, 16 * (ids % 100), 16 * (ids // 100 % 100), 16 * (ids // 10000), 2494 + 0 * ids, 0 * ids]
+    )
     for name, rows in [("cells", cells), ("levels", np.array([[1000, 1000, 1000, 8e9, 38]]))]:
         head = struct.pack("<5I", 0, rows.shape[1], len(rows), 0, len(name)) + name.encode()
         path.with_name(f"{name}.mat").write_bytes(head + rows.astype("<f8").tobytes())

@@ -30,7 +30,10 @@ CASES = {
     "flood: 7,200 triangles": (DAM.format(60), "5.s"),
     "rdme: 500 molecules": (LATTICE.format(16, 500), "1.s"),
     "rdme: 10,000 molecules": (LATTICE.format(32, 10000), "100.ms"),
-    "pool: 8 replicates": ('sim.add("pool", #{ model: "BENCH/../rdme/shared/oscillator.xml", replicates: 8 });', "400.s"),
+    "pool: 8 replicates": (
+        'sim.add("pool", #{ model: "BENCH/../rdme/shared/oscillator.xml", replicates: 8 });',
+        "400.s",
+    ),
     "gaussgrid: one water": (WATER, "0.s"),
     "heat: 16³": (PLATE.format(16), "20000.s"),
     "heat: 40³": (PLATE.format(40), "2000.s"),

@@ -9,6 +9,7 @@ import os
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,7 @@ CONFIGURATION = f"""<precice-configuration>
 def take_part(name: str, folder: str) -> None:
     os.chdir(folder)
     library, mesh, one = ctypes.CDLL(os.environ["PRECICE_LIBRARY"]), f"{name}Mesh".encode(), ctypes.c_double(1)
-    along = np.arange(100) + 0.5 if name == "Source" else 1.503 + 0.97 * (np.arange(100) + 0.5)
+    along = np.arange(100) + 0.5 if name == "Source" else 1.503 + 0.97 * np.arange(100)
     places = np.stack(np.meshgrid(along, along, along, indexing="ij"), axis=-1).reshape(-1, 3)
     values: NDArray[np.float64] = places @ np.array([1.0, 2.0, 3.0])
     ids = np.zeros(len(places), np.int32)
@@ -72,7 +73,9 @@ def compare(consort: str) -> list[Result]:
     with tempfile.TemporaryDirectory() as folder:
         ours = run(consort, SCRIPT, *ONE_CORE, folder=Path(folder)).reported["seconds"]
         Path(folder, "precice.xml").write_text(CONFIGURATION)
-        with multiprocessing.get_context("spawn").Pool(2) as pool:
+        # Its own C++ library must come before the one that NumPy would load.
+        beside = {"LD_LIBRARY_PATH": str(Path(os.environ["PRECICE_LIBRARY"]).parent)}
+        with mock.patch.dict(os.environ, beside), multiprocessing.get_context("spawn").Pool(2) as pool:
             pool.starmap_async(take_part, [("Source", folder), ("Target", folder)], 1).get(timeout=600)
         theirs, seen = np.load(f"{folder}/Target.npz"), np.load(f"{folder}/out/seen.npy").ravel()
         difference = float(abs(theirs["values"] - seen).max() / seen.max())
