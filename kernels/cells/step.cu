@@ -128,6 +128,7 @@ INLINE void step_cell(const Step& s, const Arguments& arguments, const u32 i) {
 
 KERNEL __launch_bounds__(THREADS, RESIDENT_BLOCKS) step_cells(const __grid_constant__ Step s, const __grid_constant__ Arguments arguments) {
     follow_closely();
-    const u32 i = blockIdx.x * THREADS + threadIdx.x;
+    // Each stage starts where the last one ended, with what is still in the cache.
+    const u32 i = (s.stage % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x) * THREADS + threadIdx.x;
     if (i - lane_index() < s.count && !s.is_halted()) step_cell(s, arguments, i);
 }

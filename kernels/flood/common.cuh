@@ -124,7 +124,10 @@ INLINE void wake_neighbours(const Model& m, u32 tile) {
     if (lane_index() == 0) atomicMax(&m.awake[tile], HAS_WOKEN);
 }
 
-// Gives each thread of a block a cell of the tiles that are awake.
+// Gives each thread of a block a cell of the tiles that are awake, from the last to the first.
 template <class Work> INLINE void each_active_cell(const Model& m, Work work) {
-    for (u32 n = blockIdx.x; n < m.control->active; n += gridDim.x) work(m.active[n], m.active[n] * TILE + threadIdx.x);
+    for (u32 n = blockIdx.x; n < m.control->active; n += gridDim.x) {
+        const u32 tile = m.active[m.control->active - 1 - n];
+        work(tile, tile * TILE + threadIdx.x);
+    }
 }

@@ -166,6 +166,34 @@ INLINE void choose_step(const Rules& rules, Control& c, double dt) {
     c.is_running = left > 0 && !c.halt;
 }
 
+INLINE bool is_booked(const Control& c, const Turn& turn) { return turn.duties & BOOKS && c.is_running && turn.substep >> c.depth_now == 0; }
+
+INLINE void end_stage(Control& c, const Turn& turn) {
+    if (is_booked(c, turn)) c.stamp++, c.recalled = c.finished = 0;
+    if (turn.duties & ENDS && c.is_running) end_step(c);
+    c.active = c.woken;
+}
+
+// The longest step that the waves allow. A NaN stays.
+INLINE double wave_step(const Rules& rules, const Control& c) {
+    const double dt = rules.cfl / __uint_as_float(c.fastest);
+    return dt > rules.longest ? rules.longest : dt;
+}
+
+INLINE void begin_step(const Rules& rules, Control& c, double dt) {
+    if (c.time < c.until && !c.halt) choose_step(rules, c, dt);
+    else c.is_running = 0;
+}
+
+// With no boundary or source, one thread does it all in its registers, in half the time.
+INLINE void conclude_undriven(const Model& m, const Turn& turn) {
+    if (thread_index() > 0) return;
+    Control c = *m.control;
+    end_stage(c, turn);
+    if (turn.duties & BEGINS) begin_step(m.rules, c, wave_step(m.rules, c));
+    *m.control = c;
+}
+
 // `turn.duties` says which of these are due.
 __device__ __noinline__ void conclude(const Model& m, const Turn& turn) {
     __shared__ Control c;
@@ -173,22 +201,16 @@ __device__ __noinline__ void conclude(const Model& m, const Turn& turn) {
     constexpr u32 WORDS = sizeof(Control) / 8;
     if (threadIdx.x < WORDS) ((u64*)&c)[threadIdx.x] = ((volatile u64*)m.control.at)[threadIdx.x];
     __syncthreads();
-    const bool is_on = c.is_running && turn.substep >> c.depth_now == 0, books = turn.duties & BOOKS && is_on, begins = turn.duties & BEGINS;
-    const bool ends = turn.duties & ENDS && c.is_running, is_drivers = m.driver_count > 0;
+    const bool books = is_booked(c, turn), begins = turn.duties & BEGINS, is_drivers = m.driver_count > 0;
     Turn next = {};
     if (!begins) next = turn.stage + 1 < STAGES ? Turn{turn.substep, turn.stage + 1} : Turn{turn.substep + 1, 0};
     if (books) book_stage(m, turn, c.step);
     __syncthreads();
-    if (threadIdx.x == 0) {
-        if (books) c.stamp++, c.recalled = c.finished = 0;
-        if (ends) end_step(c);
-        c.active = c.woken;
-    }
+    if (threadIdx.x == 0) end_stage(c, turn);
     __syncthreads();
     const bool goes_on = begins ? c.time < c.until && !c.halt : books && next.substep >> c.depth_now == 0;
     const u32 copy = input_copy(c.parity, next, 0);
-    double dt = m.rules.cfl / __uint_as_float(c.fastest);
-    dt = dt > m.rules.longest ? m.rules.longest : dt;
+    double dt = wave_step(m.rules, c);
     if (is_drivers && goes_on) {
         const double to = c.time + fmin(fmin(dt * (1 << c.depth), m.rules.max_step), c.until - c.time);
         double limit = ENDLESS;
@@ -201,8 +223,7 @@ __device__ __noinline__ void conclude(const Model& m, const Turn& turn) {
         for (double limit : limits) dt = dt > limit ? limit : dt;
     }
     __syncthreads();
-    if (threadIdx.x == 0 && begins && goes_on) choose_step(m.rules, c, dt);
-    else if (threadIdx.x == 0 && begins) c.is_running = 0;
+    if (threadIdx.x == 0 && begins) begin_step(m.rules, c, dt);
     __syncthreads();
     if (threadIdx.x < WORDS) ((u64*)m.control.at)[threadIdx.x] = ((u64*)&c)[threadIdx.x];
     if (!is_drivers || !goes_on || !c.is_running) return;

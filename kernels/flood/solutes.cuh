@@ -50,7 +50,10 @@ KERNEL __launch_bounds__(TILE) carry_solutes(const __grid_constant__ Model m, co
     if (!is_on(m, turn)) return;
     each_active_cell(m, [&](u32 tile, u32 cell) {
         const u32 level = level_of(m, tile), parity = m.control->parity, copy = input_copy(parity, turn, level);
-        if (!is_due(turn, level) || m.beds[cell] >= OUTSIDE) return;
+        if (!is_due(turn, level)) return;
+        // They are wanted only after two loads that wait for each other.
+        for (u32 k = warp_index(); k <= m.solute_count; k += TILE / 32) prefetch((k ? amounts(m, copy, k - 1) : water(m, copy, 0)) + tile * TILE, TILE);
+        if (m.beds[cell] >= OUTSIDE) return;
         const Real dt = m.control->step * (1 << level), scale = dt * inverse_area(m, cell);
         u32 across[SIDES], donors[SIDES], copies[SIDES];
         Real fluxes[SIDES], inverses[SIDES];

@@ -4,11 +4,14 @@ KERNEL __launch_bounds__(TILE, RESIDENT_BLOCKS) step_tiles(const __grid_constant
     follow_closely();
     const bool is_at_ghosts = PARTITIONED && turn.duties;
     const u32 *tiles = is_at_ghosts ? m.outer : m.active, active = is_at_ghosts ? m.outer.length : m.control->active, parity = m.control->parity;
-    u32 tile = tiles[blockIdx.x];
+    // Each pass starts where the last one ended, with what is still in the cache. The solutes' passes always go back.
+    const bool goes_back = !HAS_SOLUTES && m.control->stamp % 2;
+    auto tile_at = [&](u32 n) { return tiles[goes_back && n < active ? active - 1 - n : n]; };
+    u32 tile = tile_at(blockIdx.x);
     // The last test never holds, and keeps the tile's load beside the others.
     if (!is_on(m, turn) | (blockIdx.x >= active) | (tile == NONE)) return;
-    for (u32 n = blockIdx.x;; tile = tiles[n]) {
-        if (!LOCAL && warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, tiles[n + AHEAD], parity);
+    for (u32 n = blockIdx.x;; tile = tile_at(n)) {
+        if (!LOCAL && warp_index() == TILE / 32 - 1 && n + AHEAD < active) prefetch_tile(m, turn, tile_at(n + AHEAD), parity);
         if (!PARTITIONED || is_at_ghosts || m.tiles[tile].part == INNER) step_tile<false>(m, turn, tile, parity);
         if ((n += gridDim.x) >= active) return;
         __syncthreads();
@@ -28,6 +31,7 @@ KERNEL __launch_bounds__(TILE) mend_tiles(const __grid_constant__ Model m, const
         __syncthreads();
     }
     if (!turn.duties) return;
+    if (recalled == 0 && m.driver_count == 0) return conclude_undriven(m, turn);
     if (recalled > 0 ? __syncthreads_or(threadIdx.x == 0 && atomicAdd(&m.control->finished, 1u) == gridDim.x - 1) : blockIdx.x == 0) {
         __threadfence();
         conclude(m, turn);
@@ -36,7 +40,8 @@ KERNEL __launch_bounds__(TILE) mend_tiles(const __grid_constant__ Model m, const
 
 KERNEL __launch_bounds__(TILE) conclude_stage(const __grid_constant__ Model m, const Turn turn) {
     follow_closely();
-    conclude(m, turn);
+    if (m.driver_count == 0) conclude_undriven(m, turn);
+    else conclude(m, turn);
 }
 
 // Finds a tile's fastest wave, by its cells' widths and over the ground.

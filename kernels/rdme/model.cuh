@@ -219,8 +219,10 @@ template <class Visit> INLINE void each_held(const Model& m, u32 phase, u32 site
             if (k < word) visit(own.species[k], 1);
         last = word > SLOT_COUNT ? own.last : 0;
     }
-    while (last) {
-        const Node own = m.nodes[phase % 2][last - 1];
-        visit(own.species, 1), last = own.before;
+    // The next one is on its way while this one is visited.
+    for (Node own = last ? m.nodes[phase % 2][last - 1] : Node{}; last;) {
+        const u32 species = own.species;
+        if ((last = own.before)) own = m.nodes[phase % 2][last - 1];
+        visit(species, 1);
     }
 }

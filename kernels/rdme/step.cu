@@ -10,7 +10,11 @@ struct Turn {
     u32 low, skipped;
 };
 
-INLINE u32 span_of(const Turn& turn) { return blockIdx.x + (PARTITIONED && blockIdx.x >= turn.low ? turn.skipped : 0); }
+// Each step starts where the last one ended, with what is still in the cache.
+INLINE u32 span_of(const Turn& turn) {
+    const u32 block = turn.phase % 2 ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+    return block + (PARTITIONED && block >= turn.low ? turn.skipped : 0);
+}
 
 constexpr u32 PER_THREAD = 16 / sizeof(Word), SPAN = LOADS * BLOCK * PER_THREAD, MOST_SUSPECTS = 512, MOST_SINGLES = LAYOUT == LIST ? 1024 : 1280, MOST_RUNS = 128, SHORTEST_RUN = 9, MOST_QUICK = 24;
 

@@ -28,14 +28,14 @@ WORKFLOWS: dict[str, dict[str, Setting]] = {
     "flood/spill": {},
     "flood/peka2d": {"case": ("DAT", 1_000_000)},
     "flood/calibrate": {},
-    "rdme/min": {"spacing": "16", "end": "20"},
+    "rdme/min": {"spacing": "16", "end": "10"},
     "rdme/lm": {"model": ("lm", 1_000_000), "end": "5"},
     "rdme/sbml": {"replicates": "100000"},
     "rdme/growing_cell": {},
     "gaussgrid/fields": {"spacing": "0.1"},
     "gaussgrid/dft": {"structure": "waters.xyz", "rel_cutoff": "30"},
     "gaussgrid/replay": {},
-    "heat/plate": {"cells": "512"},
+    "heat/plate": {"cells": "512", "end": "30"},
     **{f"studies/{path.stem}": {} for path in sorted(BENCH.parent.glob("studies/*.rhai"))},
 }
 WATERS = """

@@ -1,7 +1,8 @@
-// 16.8 million cells under `cortex`, with BioDynaMo's cutoff. The CPU takes the quick case.
+// 16.8 million cells under `cortex`, with BioDynaMo's cutoff. The CPU has only the quick case.
 import "shared/timing" as timing;
 import "shared/tissue" as tissue;
-let quick = param("quick", false, "Take a thousand cells") || device() != "cuda";
+let quick = param("quick", false, "Take a thousand cells");
+if !quick && device() != "cuda" { return; }
 let usual = #{ cells: tissue::cells(if quick { 10 } else { 256 }), precision: "f32" };
 if quick {
     report("tissue(10), contact, f32", timing::tissue_case(10, usual, 2.46670968, ()));

@@ -34,14 +34,7 @@ pub struct Compiled {
 /// A cache entry is its checksum, the PTX's kernel headers, each follower's after a plus, a zero, and the code.
 /// A damaged one is compiled again.
 pub fn compile(nvrtc: &Nvrtc, name: &str, source: &str, target: Target) -> Result<Compiled> {
-    let mut source = with_prelude(source);
-    // TRIAL
-    for file in std::env::var("CONSORT_TRY").unwrap_or_default().split(',').filter(|own| !own.is_empty()) {
-        for edit in std::fs::read_to_string(file).unwrap().split("\n=====\n") {
-            let (old, new) = edit.split_once("\n-----\n").unwrap();
-            source = source.replace(old, new.trim_end_matches('\n'));
-        }
-    }
+    let source = with_prelude(source);
     let path = cache_path(name, &source, &format!("{ENTRY_FORMAT} {:?} {target:?}", nvrtc.version), "bin");
     let cached = path.as_ref().and_then(|path| std::fs::read(path).ok()).unwrap_or_default();
     let body = match cached.split_at_checked(CHECKSUM_BYTES) {

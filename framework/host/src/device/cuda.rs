@@ -125,8 +125,7 @@ impl Cuda {
         Ok(Self {
             number,
             target: Target::for_card(info.architecture)?,
-            followers: (version >= (12, 3) && std::env::var_os("CONSORT_TRY_SERIAL").is_none())
-                .then(RefCell::default),
+            followers: (version >= (12, 3)).then(RefCell::default),
             spare_marks: RefCell::default(),
             info,
             nvrtc,
