@@ -79,6 +79,7 @@ fn the_cpus_counts_have_its_lists_bits(sandbox: Sandbox) {
                 } + own);
                 sim.run(2.s);
                 assert(cell.statistics().layout == layout, `case ${number} is not ${layout}`);
+                cell.census();
                 sim.run(20.s);
                 assert(cell.statistics().layout == if number == 6 { "list" } else { layout }, `case ${number} has changed`);
                 `${cell.molecules().to_list()} ${cell.ledger().to_list()} ${cell.tallies()}`

@@ -1,5 +1,6 @@
 //! `consort bench`: runs the scripts `bench/ENGINE/*.rhai`, each of which reports its cases.
 
+use std::cell::LazyCell;
 use std::rc::Rc;
 
 use clap::Args;
@@ -106,10 +107,14 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
     let mut devices = vec![selection.device.clone()];
     devices.extend((options.hardware.device == Request::Auto && selection.device.is_some()).then_some(None));
 
-    let peaks = devices.iter().map(|device| Rates::measure(&Runtime::new(device.clone(), 1)));
-    let (peaks, mut cases) = (peaks.collect::<Result<Vec<_>, _>>()?, Vec::new());
+    let measure = |device: &Option<_>| {
+        let measured = Rates::measure(&Runtime::new(device.clone(), 1));
+        measured.inspect_err(|error| tracing::warn!("there is no roofline: {}", error.message)).ok()
+    };
+    let peaks: Vec<_> = devices.iter().map(|device| LazyCell::new(move || measure(device))).collect();
+    let mut cases = Vec::new();
     for (engine, name) in scripts.into_iter().filter(is_wanted) {
-        for (device, &peaks) in devices.iter().zip(&peaks) {
+        for (device, peaks) in devices.iter().zip(&peaks) {
             let (runtime, label) =
                 (Runtime::new(device.clone(), 1), if device.is_some() { "cuda" } else { "cpu" });
             tracing::info!(
@@ -131,12 +136,13 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
             finished.result?;
             for (case, figures) in finished.folder.iter().flat_map(RunFolder::summary) {
                 let figures = read_figures(figures)?;
-                let floor = figures.work.and_then(|work| peaks.floor(&work));
+                let floor =
+                    figures.work.and_then(|work| peaks.and_then(|peaks| peaks.floor(&work).zip(Some(peaks))));
                 cases.push(Case {
                     engine: engine.to_owned(),
                     case: case.clone(),
                     device: label,
-                    roofline: floor.map(|(least, bound)| Roofline {
+                    roofline: floor.map(|((least, bound), peaks)| Roofline {
                         share: least / figures.seconds,
                         bound,
                         peaks,
@@ -191,5 +197,10 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
     let header = ["engine", "case", "device", "time", "target", "peer", "roofline", "memory", ""];
     let header = header.map(str::to_owned).into();
     console::table(0, &std::iter::once(header).chain(cases.iter().map(row)).collect::<Vec<_>>());
+    if cases.iter().any(|case| case.peer.is_some() || case.figures.target_seconds.is_some()) {
+        say!(
+            "Targets and peers' times are for an H100 or 16 cores. No peer has run here: --json has each one's source."
+        );
+    }
     Ok(())
 }

@@ -20,6 +20,7 @@ HEADLINES = {
     ("gaussgrid", "B3 collocate"): "The density of 256 waters",
     ("flood", "B3, f64"): "A flood on 16.6 million triangles",
 }
+SOURCES = {"measured separately": "", "measured separately, on an H200": "†", "published": "‡"}
 
 
 def duration(seconds: float) -> str:
@@ -37,14 +38,16 @@ def cells(case: Case | None) -> list[str]:
         mark + duration(case["seconds"]) + mark,
         duration(target) if target else "",
         f"{100 * roofline['share']:.{int(roofline['share'] < 0.01)}f}% {roofline['bound']}" if roofline else "",
-        f"{peer['name']} {duration(peer['seconds'])}" if peer else "",
+        f"{peer['name']} {duration(peer['seconds'])}{SOURCES[peer['source']]}" if peer else "",
     ]
 
 
 def chart(found: dict[tuple[str, str, str], Case]) -> str:
     """A bar for each headline: how many times as fast as its peer, on a logarithmic axis from 1."""
     left, decade, each, bottom = 230, 140, 44, 36 + 44 * len(HEADLINES)
-    parts = ['<text x="12" y="22" font-weight="bold">Times as fast as each peer\'s GPU code, on an H100</text>']
+    parts = [
+        '<text x="12" y="22" font-weight="bold">On an H100, against each peer\'s GPU code in separate runs (CP2K\'s on an H200)</text>'
+    ]
     for power in range(3):
         x = left + decade * power
         parts.append(f'<path d="M{x} 36V{bottom}" stroke="#ddd"/>')

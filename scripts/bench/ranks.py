@@ -4,15 +4,12 @@ python ranks.py CONSORT cores [RANKS]   single-threaded ranks on a domain that g
 python ranks.py CONSORT gpu [RANKS]     one domain whole, and in partitions that share one GPU
 """
 
-import json
 import re
-import subprocess
 import sys
-import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 
-DAM = Path(__file__).resolve().parent / "flood/shared/dam"
+from runs import run
 
 RDME = """
 let counts = [256, 256, {planes}];
@@ -40,9 +37,9 @@ let seconds = (wall_time() - began).value("s");
 report("found", [seconds / river.statistics().steps, river.statistics().steps]);
 """
 
-TRIANGLES = f"""
-import "{DAM}" as dam;
-let found = dam::run(2880, dam::mesh(2880), true, #{{}});
+TRIANGLES = """
+import "BENCH/flood/shared/dam" as dam;
+let found = dam::run(2880, dam::mesh(2880), true, #{});
 report("found", [found.seconds / found.steps, found.steps]);
 """
 
@@ -57,18 +54,13 @@ class Step:
     waited: float
 
 
-def run(consort: str, script: str, options: list[str], copies: int = 1) -> Step:
+def step(consort: str, script: str, options: list[str], copies: int = 1) -> Step:
     """Of several copies side by side, it gives the slowest."""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "s.rhai")
-        path.write_text(script)
-        folders = [Path(scratch, str(copy)) for copy in range(copies)]
-        runs = [subprocess.Popen([consort, "run", path, "--quiet", "--out", out, *options]) for out in folders]
-        if any(own.wait() for own in runs):
-            sys.exit("a run failed")
-        seconds, steps = max(json.loads((out / "summary.json").read_text())["found"]["value"] for out in folders)
-        found = dict(re.findall(r"(\w+): ([\d.e-]+),", (folders[0] / "manifest.ron").read_text()))
-        return Step(seconds, *(float(found[key]) / steps for key in ("messages_sent", "bytes_sent", "seconds_waited")))
+    with ThreadPoolExecutor(copies) as pool:
+        runs = list(pool.map(lambda _: run(consort, script, *options), range(copies)))
+    seconds, steps = max(own.reported["found"] for own in runs)
+    found = dict(re.findall(r"(\w+): ([\d.e-]+),", runs[0].manifest))
+    return Step(seconds, *(float(found[key]) / steps for key in ("messages_sent", "bytes_sent", "seconds_waited")))
 
 
 def show(name: str, one: Step, split: Step) -> None:
@@ -89,10 +81,10 @@ def main(consort: str, kind: str, count: str = "") -> None:
             "flood": [SQUARES.format(squares=share) for share in (1, ranks)],
         }
         for name, (small, large) in cases.items():
-            show(name, run(consort, small, options, ranks), run(consort, large, [*options, f"--ranks={ranks}"]))
+            show(name, step(consort, small, options, ranks), step(consort, large, [*options, f"--ranks={ranks}"]))
     else:
         for name, script in {"rdme B1": RDME.format(planes=256, steps=9600), "flood B3": TRIANGLES}.items():
-            show(name, *(run(consort, script, ["--device=cuda", f"--ranks={own}"]) for own in (1, ranks)))
+            show(name, *(step(consort, script, ["--device=cuda", f"--ranks={own}"]) for own in (1, ranks)))
 
 
 if __name__ == "__main__":

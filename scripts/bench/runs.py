@@ -23,6 +23,7 @@ class Run:
     """The process's peak, in bytes."""
     timings: dict[str, float]
     reported: dict[str, Any]
+    manifest: str
 
 
 def run(consort: str, script: str, *options: str, folder: Path | None = None, env: Mapping[str, str] = {}) -> Run:
@@ -43,10 +44,12 @@ def run(consort: str, script: str, *options: str, folder: Path | None = None, en
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
             raise subprocess.CalledProcessError(child.returncode, command)
-        listed = (folder / "out/manifest.ron").read_text().split("timings: [")[1].split("],")[0]
+        manifest = (folder / "out/manifest.ron").read_text()
+        listed = manifest.split("timings: [")[1].split("],")[0]
         timings = {name: float(value) for name, value in re.findall(r'\("(.*)", (.*)\)', listed)}
         summary = json.loads((folder / "out/summary.json").read_text())
-        return Run(seconds, 1024 * usage.ru_maxrss, timings, {name: own["value"] for name, own in summary.items()})
+        reported = {name: own["value"] for name, own in summary.items()}
+        return Run(seconds, 1024 * usage.ru_maxrss, timings, reported, manifest)
 
 
 def generate(consort: str, kind: str, size: int, folder: Path) -> Path:

@@ -78,9 +78,10 @@ def workflows(consort: str, device: str, names: list[str], folder: Path) -> None
 
     def once(name: str) -> Run:
         settings = [f"--set={key}={files.get(value, value)}" for key, value in WORKFLOWS[name].items()]
-        return run(consort, name, f"--device={device}", *settings)
+        cache = {"CONSORT_CACHE": str(folder / "caches" / name)}
+        return run(consort, name, f"--device={device}", *settings, env=cache)
 
-    # The first runs fill the kernel cache, side by side.
+    # Each fills an empty cache of its own, a few side by side.
     with ThreadPoolExecutor(6) as pool:
         cold = dict(zip(names, pool.map(once, names), strict=True)) if device == "cuda" else {}
     header("Workflow", "Whole (s)", "Physics", "The rest", "Most of that", "Compiling, if cold")

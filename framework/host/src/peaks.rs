@@ -5,9 +5,10 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use consort_abi::access;
+use consort_formats::memory;
 use consort_sdk::gpu::Source;
 use consort_sdk::simd::{Real, Simd, SimdBase, SimdFloat, Vector, splat};
-use consort_sdk::{Result, vectorized};
+use consort_sdk::{Error, Result, vectorized};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -125,7 +126,11 @@ fn on_cpu() -> Result<Rates> {
             Ok(())
         })
     };
-    let (from, mut to) = (vec![1u8; BYTES], vec![1u8; BYTES]);
+    memory::room_for("a benchmark's values", &[2, BYTES], 1)?;
+    let buffer =
+        || bytemuck::try_zeroed_vec::<u8>(BYTES).map_err(|()| Error::failed("there is no memory to copy"));
+    let (mut from, mut to) = (buffer()?, buffer()?);
+    from.fill(1);
     // Always all of it, so that none comes from a cache.
     let bytes = rate(256, 2 * BYTES / 256, |_| {
         to.par_chunks_mut(CHUNK).zip(from.par_chunks(CHUNK)).for_each(|(to, from)| to.copy_from_slice(from));

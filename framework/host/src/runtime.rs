@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::collections::{BTreeMap, BTreeSet};
+use std::error::Error as _;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -92,9 +93,10 @@ impl Runtime {
     /// is a thread to each core. The first pool of a process also sizes the one that its readers and writers share.
     pub fn start_threads(threads: Option<usize>) -> Result<()> {
         let pool = || rayon::ThreadPoolBuilder::new().num_threads(threads.unwrap_or(0));
-        // It fails if it is not the first.
-        _ = pool().build_global();
-        (pool().use_current_thread().build().map(std::mem::forget))
+        // Only a failure to spawn has a source. The other is that it is not the first.
+        let shared =
+            pool().build_global().or_else(|error| if error.source().is_some() { Err(error) } else { Ok(()) });
+        (shared.and_then(|()| pool().use_current_thread().build()).map(std::mem::forget))
             .map_err(|error| Error::failed(format!("cannot start threads: {error}")).help("lower --threads"))
     }
 

@@ -2,7 +2,7 @@
 import "shared/models" as models;
 import "shared/timing" as timing;
 let quick = param("quick", false, "Take 24³ sites");
-let layout = param("layout", "auto", "How a GPU holds the molecules");
+let layout = param("layout", "auto", "How the molecules are held");
 let on_gpu = device() == "cuda";
 
 // The sites along a side, the molecules in a site, the rate of parting, and the targets in µs on a GPU and on 16 cores.

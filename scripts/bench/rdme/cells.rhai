@@ -2,7 +2,7 @@
 import "shared/models" as models;
 import "shared/timing" as timing;
 let quick = param("quick", false, "Take few steps and species");
-let layout = #{ layout: param("layout", "auto", "How a GPU holds the molecules") };
+let layout = #{ layout: param("layout", "auto", "How the molecules are held") };
 let is_timed = device() == "cuda" && !quick;
 let is_closed = |cell| cell.census().outside.sum() == 0;
 

@@ -3,6 +3,7 @@
 
 use std::ops::Range;
 
+use consort_sdk::bytemuck::try_zeroed_vec;
 use consort_sdk::ranks::Team;
 use consort_sdk::{Result, vectorized};
 
@@ -231,19 +232,18 @@ impl Counts {
             && job.slab.plane < u32::MAX / 3
     }
 
-    /// None if it cannot hold them.
+    /// None if a site is crowded, or there is no room.
     pub fn load(job: &mut Job) -> Result<Option<Self>> {
-        if !Self::can_hold(job) {
-            return Ok(None);
-        }
         let (count, plane) = (job.tables.shape.counts[2], job.slab.plane as usize);
-        let planes = count.div_ceil(2 * job.host.threads() as u32).max(4);
-        let band = |first: u32| Band {
-            words: vec![0; (planes.min(count - first) as usize + 2) * plane],
-            ..Band::default()
+        let planes = count.div_ceil(2 * job.host.threads() as u32).max(2);
+        let band = |first: u32| {
+            let words = try_zeroed_vec((planes.min(count - first) as usize + 2) * plane).ok()?;
+            Some(Band { words, ..Band::default() })
         };
-        let [mut now, next] =
-            [(); 2].map(|()| (0..count).step_by(planes as usize).map(band).collect::<Vec<_>>());
+        let fits =
+            job.host.buffer::<[u32; 2]>("", (count + 2 * count.div_ceil(planes)) as usize * plane).is_ok();
+        let bands = || (0..count).step_by(planes as usize).map(band).collect::<Option<Vec<_>>>();
+        let Some((mut now, next)) = fits.then(|| bands().zip(bands())).flatten() else { return Ok(None) };
         let each = planes as usize * plane;
         for own in job.held.read()? {
             let band = &mut now[own.site() as usize / each];
@@ -309,6 +309,7 @@ impl Counts {
                 next.iter_mut().enumerate().for_each(|(number, band)| task(number, band));
             }
             if next.iter().any(|band| band.has_failed) {
+                self.next = next;
                 return Ok(false);
             }
             next.iter().flat_map(|band| &band.tally).for_each(|&place| job.tallies[place as usize] += 1);

@@ -57,7 +57,6 @@ struct Output {
     fault: Option<Fault>,
 }
 
-#[derive(Default)]
 pub struct Lists {
     /// This rank's, and how many a band has.
     own: Range<u32>,
@@ -260,7 +259,7 @@ impl Scratch {
 }
 
 impl Lists {
-    fn count(&self) -> usize {
+    pub fn count(&self) -> usize {
         self.now.iter().flat_map(|own| &own.lists).map(Vec::len).sum()
     }
 
@@ -384,19 +383,18 @@ impl Lists {
         Ok(None)
     }
 
-    pub fn load(&mut self, job: &mut Job) -> Result<()> {
+    pub fn load(job: &mut Job) -> Result<Self> {
         let (shape, count) = (job.tables.shape, job.slab.planes().len() as u32);
         let fitting = (BAND_SITES / job.slab.plane as usize) as u32;
-        self.own = job.slab.planes();
-        self.planes = fitting.min(count.div_ceil(4 * job.host.threads() as u32).max(2)).max(1);
-        [self.now, self.next] =
-            [(); 2].map(|()| (0..count.div_ceil(self.planes)).map(|_| Output::default()).collect());
+        let planes = fitting.min(count.div_ceil(4 * job.host.threads() as u32).max(2)).max(1);
+        let [now, next] = [(); 2].map(|()| (0..count.div_ceil(planes)).map(|_| Output::default()).collect());
+        let mut lists = Self { own: job.slab.planes(), planes, now, next, scratch: Mutex::default() };
         for own in job.held.read()? {
             let own = traveller(Ok(shape.index(own.site())), own.species());
-            let band = self.band_of(own);
-            self.now[band].lists[1].push(own);
+            let band = lists.band_of(own);
+            lists.now[band].lists[1].push(own);
         }
-        Ok(())
+        Ok(lists)
     }
 
     pub fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {

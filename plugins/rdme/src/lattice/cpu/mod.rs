@@ -19,9 +19,15 @@ const FEWEST_FOR_THREADS: usize = 8_000;
 
 pub struct Cpu {
     wanted: Layout,
-    /// It has the molecules, if there is one.
-    counts: Option<Counts>,
-    lists: Lists,
+    /// None while the job's own list has the molecules.
+    kept: Option<Kept>,
+    /// Whether counts have failed since the molecules were last edited.
+    is_crowded: bool,
+}
+
+enum Kept {
+    Lists(Lists),
+    Counts(Counts),
 }
 
 /// Whether every site is alike, so that a hop depends on its words alone.
@@ -44,55 +50,69 @@ fn hopper(tables: &Tables, axis: usize) -> impl Fn(u32, u32, u32) -> u32 {
 
 impl Cpu {
     pub fn new(wanted: Layout) -> Self {
-        Self { wanted, counts: None, lists: Lists::default() }
+        Self { wanted, kept: None, is_crowded: false }
     }
 
-    /// Reading an empty site costs about a fifth of what a list adds to a molecule.
-    fn suits_counts(&self, job: &Job, molecules: usize) -> bool {
-        self.wanted == Layout::Packed
-            || (self.wanted == Layout::Auto && 5 * molecules >= job.tables.sites.len())
+    /// Counts pay for each site, row and plane, and as much as for a few steps each time that they are looked at.
+    /// Those that are in use get the benefit of the doubt.
+    fn suits_counts(&self, job: &Job, steps: u64) -> bool {
+        let (molecules, doubt) = match &self.kept {
+            Some(Kept::Counts(counts)) => (counts.molecules(), 2),
+            Some(Kept::Lists(lists)) => (lists.count(), 1),
+            None => (job.held.count, 1),
+        };
+        let [nx, _, nz] = job.tables.shape.counts.map(|count| count as usize);
+        let pays = doubt * molecules >= (job.tables.sites.len() / 3).max(512 * nz)
+            && nx >= 32
+            && doubt as u64 * steps >= 12;
+        !self.is_crowded
+            && Counts::can_hold(job)
+            && (self.wanted == Layout::Packed || (self.wanted == Layout::Auto && pays))
+    }
+
+    fn give_back(&mut self, job: &mut Job) -> Result<()> {
+        self.collect(job).map(|()| self.kept = None)
     }
 }
 
 impl Stepper for Cpu {
-    fn load(&mut self, job: &mut Job) -> Result<()> {
-        self.counts = if self.suits_counts(job, job.held.count) { Counts::load(job)? } else { None };
-        self.lists = Lists::default();
-        if self.counts.is_some() { Ok(()) } else { self.lists.load(job) }
-    }
-
-    fn refresh(&mut self, job: &mut Job) -> Result<()> {
-        if self.counts.is_some() && !Counts::can_hold(job) {
-            self.collect(job).and_then(|()| self.load(job))
-        } else {
-            Ok(())
-        }
+    fn load(&mut self, _: &mut Job) -> Result<()> {
+        (self.kept, self.is_crowded) = (None, false);
+        Ok(())
     }
 
     /// Lists take over a step that the counts cannot do, and so name its fault if it has one.
     fn steps(&mut self, job: &mut Job, count: u64) -> Result<()> {
-        let Some(counts) = &mut self.counts else { return self.lists.steps(job, count) };
-        let (went_well, molecules) = (counts.steps(job, count)?, counts.molecules());
-        if !(went_well && self.suits_counts(job, 2 * molecules)) {
-            self.collect(job)?;
-            self.counts = None;
-            self.lists.load(job)?;
+        let wants_counts = self.suits_counts(job, count);
+        if wants_counts != matches!(self.kept, Some(Kept::Counts(_))) {
+            self.give_back(job)?;
         }
-        Ok(())
+        if wants_counts && self.kept.is_none() {
+            self.kept = Counts::load(job)?.map(Kept::Counts);
+            self.is_crowded = self.kept.is_none();
+        }
+        if self.kept.is_none() {
+            self.kept = Some(Kept::Lists(Lists::load(job)?));
+        }
+        match self.kept.as_mut().expect("it was just loaded") {
+            Kept::Lists(lists) => lists.steps(job, count),
+            Kept::Counts(counts) => counts.steps(job, count).map(|went_well| self.is_crowded = !went_well),
+        }
     }
 
     fn collect(&mut self, job: &mut Job) -> Result<()> {
-        match &self.counts {
-            Some(counts) => counts.collect(job),
-            None => self.lists.collect(job),
+        match &mut self.kept {
+            Some(Kept::Lists(lists)) => lists.collect(job),
+            Some(Kept::Counts(counts)) => counts.collect(job),
+            None => Ok(()),
         }
     }
 
     fn layout(&self) -> &'static str {
-        if self.counts.is_some() { "packed" } else { "list" }
+        if matches!(self.kept, Some(Kept::Counts(_))) { "packed" } else { "list" }
     }
 
     fn bytes(&self) -> usize {
-        self.counts.as_ref().map_or(0, Counts::bytes)
+        if let Some(Kept::Counts(counts)) = &self.kept { counts.bytes() } else { 0 }
     }
 }
