@@ -252,7 +252,14 @@ pub fn triangulate(
     }
 
     let (mut mesh, mut numbers) = (Mesh::default(), vec![NONE; all.num_vertices()]);
-    for face in all.inner_faces().filter(|face| demands.is_wanted(demands.place(face.center()))) {
+    // Neighbours get numbers that are near, in strips, so that mappings of the cells find them in the cache.
+    let mut faces: Vec<_> =
+        all.inner_faces().filter(|face| demands.is_wanted(demands.place(face.center()))).collect();
+    faces.sort_by_cached_key(|face| {
+        [face.center().x / (2.0 * settings.size), face.center().y / finest * 16.0]
+            .map(|own| own.floor() as i64)
+    });
+    for face in faces {
         let (places, centre) = (
             face.positions().map(|at| demands.place(at)),
             raster.nearest(demands.on_raster(demands.place(face.center()))),
