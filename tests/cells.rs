@@ -51,7 +51,7 @@ fn relax_moves_a_files_pair_as_biodynamo_does(sandbox: Sandbox) {
 fn threads_do_not_change_the_bits(sandbox: Sandbox) {
     let script = r#"let sim = simulation();
         let tissue = sim.add("cells", #{
-            cells: random([20000, 3]) * 400.um, law: "physicell", bounds: "torus", low: 0.um, high: 400.um,
+            cells: random([20000, 3]) * 400.um, law: "physicell", bounds: "periodic", low: 0.um, high: 400.um,
             substances: #{ food: #{ diffusivity: 1e3.with_unit("um^2/min"), initial: 1.0 } },
             defaults: #{ food_uptake: 1 / 1.min, division_rate: 0.1 / 1.min, death_rate: 0.1 / 1.min, speed: 1.with_unit("um/min") },
         });

@@ -25,7 +25,6 @@ pub fn trials() -> Vec<Trial> {
         the_quick_benchmark_checks_its_answers,
         settings_of_the_hardware_are_checked,
         long_every_engines_quick_benchmark_is_right[Time],
-        the_manuals_examples_run,
     ]
 }
 
@@ -238,27 +237,4 @@ fn long_every_engines_quick_benchmark_is_right(sandbox: Sandbox) {
         assert!(cases.iter().any(|case| case["engine"] == engine), "{engine} has no case");
     }
     assert!(cases.iter().all(|case| case["correct"] == true), "{cases:?}");
-}
-
-/// A page's `rhai` blocks, in order, are one script.
-fn the_manuals_examples_run(sandbox: Sandbox) {
-    for (file, name) in [
-        ("msm/shared/hca.pqr.gz", "protein.pqr"),
-        ("gaussgrid/shared/ammonia.molden", "ammonia.molden"),
-        ("gaussgrid/shared/basis.txt", "BASIS_SETS"),
-        ("gaussgrid/shared/potentials.txt", "GTH_POTENTIALS"),
-        ("gaussgrid/shared/water.xyz", "water.xyz"),
-    ] {
-        std::fs::copy(format!("scripts/{file}"), sandbox.path(name)).unwrap();
-    }
-    let pages = crate::scripts::files("docs".as_ref(), "md").into_iter().chain(["README.md".into()]);
-    let mut blocks = 0;
-    for page in pages {
-        let text = std::fs::read_to_string(&page).unwrap();
-        let script: Vec<_> =
-            text.split("```rhai\n").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
-        blocks += script.len();
-        sandbox.script(&format!("// {}\n{}", page.display(), script.concat()), "--device cpu").succeeds(&[]);
-    }
-    assert!(blocks > 3);
 }

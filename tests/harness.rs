@@ -232,3 +232,20 @@ pub fn column(sandbox: &Sandbox, file: &str, place: usize) -> Vec<f64> {
         .map(|line| line.split(',').nth(place).unwrap().parse().unwrap())
         .collect()
 }
+
+pub fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir_all(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        match entry.path().is_dir() {
+            true => copy_folder(&entry.path(), &to.join(entry.file_name())),
+            false => drop(std::fs::copy(entry.path(), to.join(entry.file_name())).unwrap()),
+        }
+    }
+}
+
+/// The first words of the lines under a heading that are indented by two.
+pub fn under<'a>(text: &'a str, heading: &str) -> Vec<&'a str> {
+    let lines = text.lines().skip_while(|line| !line.starts_with(heading)).skip(1);
+    let rows = lines.take_while(|line| !line.is_empty()).filter_map(|line| line.strip_prefix("  "));
+    rows.filter_map(|row| row.split(' ').next()).filter(|own| !matches!(*own, "" | "help")).collect()
+}

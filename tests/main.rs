@@ -6,16 +6,20 @@ mod commands;
 mod compiled;
 mod couple;
 mod diagnosis;
+mod files;
 mod flood;
 mod gaussgrid;
+mod guards;
 mod harness;
 mod host;
+mod manual;
 mod messages;
 mod msm;
 mod outputs;
 mod plugins;
 mod ranks;
 mod rdme;
+mod released;
 mod restart;
 mod scripts;
 mod sweep;
@@ -27,6 +31,10 @@ fn main() {
         scripts::trials,
         messages::trials,
         commands::trials,
+        manual::trials,
+        guards::trials,
+        files::trials,
+        released::trials,
         boundary::trials,
         plugins::trials,
         host::trials,

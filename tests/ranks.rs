@@ -129,7 +129,7 @@ fn a_library_that_is_not_the_launchers_is_refused(sandbox: Sandbox) {
 const WARMING: &str = r#"
     let end = param("end", 40.s, "");
     let sim = simulation();
-    let cell = sim.add("rdme", #{ counts: [4, 4, 12], spacing: 1.m, step: 1.s, species: #{ A: 300 }, diffusion: 0.2.with_unit("m^2/s") });
+    let cell = sim.add("rdme", #{ counts: [4, 4, 12], spacing: 1.m, step: 1.s, species: #{ A: 300 }, diffusivity: 0.2.with_unit("m^2/s") });
     let block = sim.add("heat", #{ counts: [2, 2, 6], spacing: 2.m, diffusivity: 0.1.with_unit("m^2/s"), step: 1.s });
     sim.couple(cell.A.map(|count| count * 1.kJ), block.energy, #{ every: 2.s });
     sim.record(cell.A, #{ every: 10.s });

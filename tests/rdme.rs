@@ -74,14 +74,14 @@ fn the_cpus_counts_have_its_lists_bits(sandbox: Sandbox) {
                 let sim = simulation();
                 let cell = sim.add("rdme", #{
                     spacing: 1.m, step: 1.s, layout: layout, reactions: binding,
-                    diffusion: #{ A: 0.2.with_unit("m^2/s"), B: 0.05.with_unit("m^2/s"), C: 0.1.with_unit("m^2/s") },
+                    diffusivity: #{ A: 0.2.with_unit("m^2/s"), B: 0.05.with_unit("m^2/s"), C: 0.1.with_unit("m^2/s") },
                     species: #{ A: sites, B: sites, C: 0, D: 0 },
                 } + own);
                 sim.run(2.s);
-                assert(cell.statistics().layout == layout, `case ${number} is not ${layout}`);
+                assert(cell.summary().layout == layout, `case ${number} is not ${layout}`);
                 cell.census();
                 sim.run(20.s);
-                assert(cell.statistics().layout == if number == 6 { "list" } else { layout }, `case ${number} has changed`);
+                assert(cell.summary().layout == if number == 6 { "list" } else { layout }, `case ${number} has changed`);
                 `${cell.molecules().to_list()} ${cell.ledger().to_list()} ${cell.tallies()}`
             });
             assert(found[0] == found[1], `case ${number} differs`);

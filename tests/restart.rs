@@ -31,7 +31,7 @@ const SMALL: [(&str, &str); 26] = [
     ("rdme/sbml", "--set end=1 --set every=0.5 --set replicates=20"),
     ("flood/calibrate", "--set end=120 --set max_trials=4 --set sizes=2 --set scheme=hll"),
     ("flood/dam_break", "--set end=40 --set every=20 --set mesh_size=900 --set tolerance=100"),
-    ("flood/inundation", "--set end=300 --set every=150 --set cell_size=600"),
+    ("flood/inundation", "--set end=300 --set every=150 --set spacing=600"),
     ("flood/peka2d", "--set end=1"),
     ("flood/spill", "--set start=2 --set duration=2 --set end=6 --set every=3 --set spill_at=8,126"),
     ("cells/chemotaxis", "--set end=45min --set seekers=20"),

@@ -120,9 +120,9 @@ fn failed_members_are_tried_again_and_finished_ones_are_not(sandbox: Sandbox) {
         [1, 2]
     );
     sandbox.run(&command.replace("two", "three")).fails(2, &["other values"]);
-    sandbox.run("sweep --go-on all").succeeds(&["2 done"]);
+    sandbox.run("sweep --resume all").succeeds(&["2 done"]);
     sandbox.write("s.rhai", sandbox.read("s.rhai") + "print(1);");
-    sandbox.run("sweep --go-on all").fails(2, &["s.rhai has changed"]);
+    sandbox.run("sweep --resume all").fails(2, &["s.rhai has changed"]);
 }
 
 fn a_stopped_sweep_goes_on(sandbox: Sandbox) {
@@ -139,8 +139,8 @@ fn a_stopped_sweep_goes_on(sandbox: Sandbox) {
     let has_begun = |_: &i32| sandbox.path("all/members/0000/checkpoint.consort").exists();
     (0..6000).inspect(|_| std::thread::sleep(Duration::from_millis(10))).find(has_begun).unwrap();
     Command::new("sh").args(["-c", &format!("kill -USR1 {}", running.id())]).status().unwrap();
-    Ran::from(running.wait_with_output().unwrap()).fails(75, &["waiting", "--go-on all"]);
-    sandbox.run("sweep --go-on all --device cpu").succeeds(&["3 done"]);
+    Ran::from(running.wait_with_output().unwrap()).fails(75, &["waiting", "--resume all"]);
+    sandbox.run("sweep --resume all --device cpu").succeeds(&["3 done"]);
     for (last, start) in column(&sandbox, "all/members.csv", 5).into_iter().zip([1.0, 2.0, 3.0]) {
         assert!((last / start / (1.0 - 1e-7f64).powf(4e6) - 1.0).abs() < 1e-8);
     }

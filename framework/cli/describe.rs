@@ -30,22 +30,47 @@ pub fn list(registry: &Registry) {
     );
 }
 
-pub fn describe(engine: &EngineType, json: bool) -> Result<()> {
-    let manifest = engine.manifest();
-    if json {
-        say!("{}", serde_json::to_string_pretty(manifest).map_err(|error| Error::failed(error.to_string()))?);
-        return Ok(());
+pub fn json(engine: &EngineType) -> Result<()> {
+    let text = serde_json::to_string_pretty(engine.manifest());
+    say!("{}", text.map_err(|error| Error::failed(error.to_string()))?);
+    Ok(())
+}
+
+/// A table for a terminal, or for a page.
+fn table(markdown: bool, indent: usize, headings: &[&str], rows: &[Vec<String>]) {
+    if !markdown {
+        return console::table(indent, rows);
+    } else if !rows.is_empty() {
+        say!("\n| {} |\n|{}", headings.join(" | "), "---|".repeat(headings.len()));
     }
+    for row in rows {
+        let name = row[0].trim_start();
+        let rest: Vec<_> = row[1..].iter().map(|cell| escaped(cell)).collect();
+        say!("| {}`{name}` | {} |", "&emsp;".repeat((row[0].len() - name.len()) / 2), rest.join(" | "));
+    }
+}
+
+fn escaped(help: &str) -> String {
+    help.replace('|', "\\|").replace('*', "\\*").replace('<', "&lt;")
+}
+
+pub fn describe(engine: &EngineType, markdown: bool) -> Result<()> {
+    const OF_VALUES: [&str; 3] = ["Name", "Takes", "Meaning"];
+    let (manifest, version) = (engine.manifest(), &engine.plugin.manifest.version);
     let devices = if manifest.gpu { "CPU and GPU" } else { "CPU only" };
     let partitions = if manifest.partitions { ", with partitions" } else { "" };
-    say!(
-        "{} {} ({devices}{partitions}): {}\n\nParameters:",
-        manifest.name,
-        engine.plugin.manifest.version,
-        manifest.help
-    );
-    console::table(2, &rows(&manifest.parameters, 0)?);
-    say!("\nFields:");
+    let heading = |title: &str, count: usize| match (count, markdown) {
+        (0, _) => {}
+        (_, true) => say!("\n## {title}"),
+        (_, false) => say!("\n{title}:"),
+    };
+    match markdown {
+        true => say!("# {}\n\n{} ({devices}{partitions}).", manifest.name, manifest.help),
+        false => say!("{} {version} ({devices}{partitions}): {}", manifest.name, manifest.help),
+    }
+    heading("Parameters", manifest.parameters.len());
+    table(markdown, 2, &OF_VALUES, &rows(&manifest.parameters, 0)?);
+    heading("Fields", manifest.fields.len());
     let field = |field: &Field| {
         let components = if field.components.is_empty() {
             String::new()
@@ -59,12 +84,18 @@ pub fn describe(engine: &EngineType, json: bool) -> Result<()> {
             field.help.clone(),
         ]
     };
-    console::table(2, &manifest.fields.iter().map(field).collect::<Vec<_>>());
-    say!("\nCommands:");
+    let fields: Vec<_> = manifest.fields.iter().map(field).collect();
+    table(markdown, 2, &["Name", "Unit", "Role", "Meaning"], &fields);
+    heading("Commands", manifest.commands.len());
     for command in &manifest.commands {
         let names: Vec<_> = command.arguments.iter().map(|argument| argument.name.as_str()).collect();
-        say!("  {}({}): {}", command.name, names.join(", "), command.help);
-        console::table(4, &[rows(&command.arguments, 0)?, rows(command.result.as_slice(), 0)?].concat());
+        let call = format!("{}({})", command.name, names.join(", "));
+        match markdown {
+            true => say!("\n**`{call}`**: {}", escaped(&command.help)),
+            false => say!("  {call}: {}", command.help),
+        }
+        let members = [rows(&command.arguments, 0)?, rows(command.result.as_slice(), 0)?].concat();
+        table(markdown, 4, &OF_VALUES, &members);
     }
     Ok(())
 }

@@ -1,9 +1,11 @@
 //! The `consort` command.
 
+mod allocator;
 mod bench;
 mod bundle;
 mod check;
 mod client;
+mod completions;
 mod console;
 mod converge;
 mod describe;
@@ -26,7 +28,7 @@ use consort_script::Diagnostic;
 use consort_sdk::{Error, Fault};
 
 #[global_allocator]
-static ALLOCATOR: consort_sdk::HugePages = consort_sdk::HugePages;
+static ALLOCATOR: allocator::Guarded = allocator::Guarded;
 
 /// GPU multi-physics simulation, scripted in Rhai.
 #[derive(Parser)]
@@ -70,6 +72,9 @@ enum Command {
         /// Print its manifest as JSON
         #[arg(long)]
         json: bool,
+        /// Print a page for a manual
+        #[arg(long, conflicts_with = "json")]
+        markdown: bool,
     },
     /// Copy a ready-made workflow and its example, to edit
     New {
@@ -84,6 +89,10 @@ enum Command {
     Doctor,
     /// Time the benchmark cases, and check their answers
     Bench(bench::Options),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print a Rhai definition file, for editors
+    Definitions,
 }
 
 type Failure = Box<Diagnostic>;
@@ -159,7 +168,12 @@ fn dispatch(Arguments { command, plugin }: Arguments) -> Result<u8, Failure> {
         Command::Check(target) => check::check(&target, registry()?)?,
         Command::Converge(options) => converge::converge(&options, &registry()?)?,
         Command::List => describe::list(&*registry()?),
-        Command::Describe { engine, json } => describe::describe(&registry()?.engine(&engine)?, json)?,
+        Command::Describe { engine, json: true, .. } => describe::json(&registry()?.engine(&engine)?)?,
+        Command::Describe { engine, markdown, .. } => {
+            describe::describe(&registry()?.engine(&engine)?, markdown)?
+        }
+        Command::Completions { shell } => completions::print(shell, &*registry()?),
+        Command::Definitions => console::print(consort_script::definitions(&*registry()?).trim_end()),
         Command::New { workflow, folder } => workflows::copy(&workflow, &folder, &*registry()?)?,
         Command::Plugin(command) => return plugin::dispatch(&command, &plugin),
         Command::Doctor => doctor::doctor(&plugin)?,

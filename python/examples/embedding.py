@@ -14,7 +14,7 @@ import consort
 water = gto.M(atom="O 12 12 12; H 12 13.43 13.11; H 12 10.57 13.11", unit="bohr", basis="def2-svp", verbose=0)
 cores = np.array([[12.0, 12, 6.5], [12, 17, 16]])
 charges = np.array([2.0, -0.5, -1, -0.5])
-STIFFNESS, SMEARING = 0.2, 0.5
+STIFFNESS, RADIUS = 0.2, 0.5
 
 
 def basis_file() -> str:
@@ -34,7 +34,7 @@ with tempfile.TemporaryDirectory() as folder, consort.Interpreter() as rhai:
     rhai.eval(
         """
         let atoms = table(nuclei.bohr).with_column("element", elements);
-        let ions = table(places.bohr).with_column("charge", charges.e).with_column("smearing", (0 * charges + smearing).bohr);
+        let ions = table(places.bohr).with_column("charge", charges.e).with_column("charge_radius", (0 * charges + charge_radius).bohr);
         let qm = simulation().add("gaussgrid", #{
             atoms: atoms, cell: [24, 24, 24].bohr, basis_file: file, basis: "def2-SVP", order: "pyscf", charges: ions,
         });
@@ -43,7 +43,7 @@ with tempfile.TemporaryDirectory() as folder, consort.Interpreter() as rhai:
         elements=np.array(water.elements),
         places=places,
         charges=charges,
-        smearing=SMEARING,
+        charge_radius=RADIUS,
         file=Path(folder, "basis.txt"),
     )
     solver, diis = scf.RHF(water), scf.CDIIS()

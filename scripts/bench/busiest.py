@@ -26,7 +26,7 @@ TIME, LANES = "gpu__time_duration.sum", "smsp__thread_inst_executed_per_inst_exe
 
 RUN = 'let sim = simulation(); sim.add("{}", {}); sim.run({});'
 TISSUE = 'import "BENCH/cells/shared/tissue" as tissue; '
-LATTICE = '#{{ spacing: 16.nm, step: 50.us, diffusion: 1.with_unit("um^2/s") }} + {}'
+LATTICE = '#{{ spacing: 16.nm, step: 50.us, diffusivity: 1.with_unit("um^2/s") }} + {}'
 DAM = """import "BENCH/flood/shared/dam" as dam; let sim = simulation();
 let river = sim.add("flood", #{{ terrain: dam::mesh(720), dry_depth: 1.mm, {} }});
 river.level = |cell| 2.m + 0.5.m * sin(cell.x / 9.m); sim.run(0.5.s);"""

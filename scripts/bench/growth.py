@@ -43,7 +43,7 @@ ENGINES = {
         "let each = round(SIZE / 30);",
         """let sim = simulation();
         sim.add("rdme", #{
-            counts: round(cbrt(SIZE)), spacing: 16.nm, step: 50.us, diffusion: 1.with_unit("um^2/s"),
+            counts: round(cbrt(SIZE)), spacing: 16.nm, step: 50.us, diffusivity: 1.with_unit("um^2/s"),
             species: #{ A: each, B: each, C: each }, reactions: [#{ equation: "A + B <-> C", c: [60, 2] / 1.s }],
         });
         sim.run(10.ms);""",

@@ -45,7 +45,7 @@ SCRIPTS = {
     "lm": """
         let each = round(SIZE / 30);
         let cell = simulation().add("rdme", #{
-            counts: [64, 64, round(SIZE / 4096)], spacing: 16.nm, step: 50.us, diffusion: 1.with_unit("um^2/s"),
+            counts: [64, 64, round(SIZE / 4096)], spacing: 16.nm, step: 50.us, diffusivity: 1.with_unit("um^2/s"),
             species: #{ A: each, B: each, C: each }, reactions: [#{ equation: "A + B <-> C", c: [60, 2] / 1.s }],
         });
         write(NAME, cell.lm(8));""",

@@ -16,7 +16,7 @@ let counts = [256, 256, {planes}];
 let each = round(counts[0] * counts[1] * counts[2] / 30);
 let sim = simulation();
 sim.add("rdme", #{{
-    counts: counts, faces: "periodic", spacing: 16.nm, step: 50.us, diffusion: 1.with_unit("um^2/s"),
+    counts: counts, faces: "periodic", spacing: 16.nm, step: 50.us, diffusivity: 1.with_unit("um^2/s"),
     species: #{{ A: each, B: each, C: each }}, reactions: [#{{ equation: "A + B <-> C", c: [60, 2] / 1.s }}],
 }});
 sim.run({steps} / 4 * 50.us);
@@ -34,7 +34,7 @@ sim.run(1.us);
 let began = wall_time();
 sim.run(20.s);
 let seconds = (wall_time() - began).value("s");
-report("found", [seconds / river.statistics().steps, river.statistics().steps]);
+report("found", [seconds / river.summary().steps, river.summary().steps]);
 """
 
 TRIANGLES = """

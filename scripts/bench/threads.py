@@ -6,7 +6,7 @@ from runs import header, row, run
 
 TISSUE = 'import "BENCH/cells/shared/tissue" as tissue; sim.add("cells", #{{ cells: tissue::cells({}) }});'
 LATTICE = """sim.add("rdme", #{{
-    counts: {}, spacing: 16.nm, step: 50.us, diffusion: 1.with_unit("um^2/s"), species: #{{ A: {}, B: 0 }},
+    counts: {}, spacing: 16.nm, step: 50.us, diffusivity: 1.with_unit("um^2/s"), species: #{{ A: {}, B: 0 }},
     reactions: [#{{ equation: "A <-> B", c: [2, 2] / 1.s }}],
 }});"""
 DAM = """import "BENCH/flood/shared/dam" as dam;

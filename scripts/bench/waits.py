@@ -23,7 +23,7 @@ WORKFLOWS: dict[str, dict[str, Setting]] = {
     "cells/chemotaxis": {},
     "cells/sorting": {},
     "cells/spheroid": {},
-    "flood/inundation": {"cell_size": "20"},
+    "flood/inundation": {"spacing": "20"},
     "flood/dam_break": {},
     "flood/spill": {},
     "flood/peka2d": {"case": ("DAT", 1_000_000)},

@@ -33,4 +33,4 @@ if end.len > 0 && end.len == start.len {
     report("mean_move", norm(stack([end.x - start.x, end.y - start.y, end.z - start.z])).mean());
     report("largest_force", tissue.max(|cell| norm(cell.force)));
 }
-report("capped_moves", tissue.statistics().capped);
+report("capped_moves", tissue.summary().capped);

@@ -19,7 +19,7 @@ let level = param("level", (), "The first water level: a number in m, or a raste
 let sizes = param("sizes", [0.5, 1.0, 2.0], "The floods to map, as multiples of that inflow and rain");
 let end = param("end", (), "How long to run; by default to the last observation", #{ like: 1.s });
 let scheme = param("scheme", "muscl", "How the water is moved", #{ choices: ["muscl", "hll", "roe"] });
-let cell_size = param("cell_size", (), "The side of a raster's cells; by default its pixels'", #{ like: 1.m });
+let spacing = param("spacing", (), "The side of a raster's cells; by default its pixels'", #{ like: 1.m });
 let max_trials = param("max_trials", 100, "The most runs that the fit may take");
 if (inflow == ()) != (inflow_at == ()) { throw "give both `inflow` and `inflow_at`"; }
 if [terrain, land_cover, gauges, observed].some(|own| (own == ()) != (terrain == ())) { throw "give all of `terrain`, `land_cover`, `gauges` and `observed`, or none"; }
@@ -31,7 +31,7 @@ let site = if terrain == () { parts::example() } else { #{
     inflow: study::number_or_file(inflow, "m^3/s"), inflow_at: if inflow != () { study::place(inflow_at, false) }, classes: (),
 } };
 if classes != () { site.classes = read(classes); }
-site += #{ rain: study::number_or_file(rain, "mm/h"), level: study::number_or_file(level, "m"), scheme: scheme, cell_size: cell_size };
+site += #{ rain: study::number_or_file(rain, "mm/h"), level: study::number_or_file(level, "m"), scheme: scheme, spacing: spacing };
 let clock = site.observed.columns()[0];
 let calendar = #{ start: start ?? parts::first_date(site) };
 let sim = simulation(calendar);

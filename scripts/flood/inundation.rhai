@@ -15,19 +15,19 @@ let gauges = param("gauges", (), "A CSV file of name, x and y");
 let end = param("end", 7200.s, "How long to run");
 let every = param("every", (), "The time between rows and frames; a twentieth of `end` by default", #{ like: 1.s });
 let scheme = param("scheme", "muscl", "How the water is moved", #{ choices: ["muscl", "hll", "roe"] });
-let cell_size = param("cell_size", (), "The side of a raster's cells; by default its pixels'", #{ like: 1.m });
+let spacing = param("spacing", (), "The side of a raster's cells; by default its pixels'", #{ like: 1.m });
 let precision = param("precision", "f64", "Of the water", #{ choices: ["f32", "f64"] });
 if (inflow == ()) != (inflow_at == ()) { throw "give both `inflow` and `inflow_at`"; }
 
 let example = #{
-    terrain: "shared/jacksboro.tif", cell_size: 120.m, outlets: "all", rain: series([0, 20, 60].min, [0, 120, 0].with_unit("mm/h")),
+    terrain: "shared/jacksboro.tif", spacing: 120.m, outlets: "all", rain: series([0, 20, 60].min, [0, 120, 0].with_unit("mm/h")),
     gauges: [#{ name: "fork", x: 735680.m, y: 4051255.m }, #{ name: "gorge", x: 734120.m, y: 4053055.m }, #{ name: "plain", x: 732920.m, y: 4056655.m }],
 };
 let usual = if terrain == () { example } else { #{} };
 
 let sim = simulation();
 let river = sim.add("flood", #{
-    terrain: read(terrain ?? usual.get("terrain")), cell_size: cell_size ?? usual.get("cell_size"), scheme: scheme, precision: precision,
+    terrain: read(terrain ?? usual.get("terrain")), spacing: spacing ?? usual.get("spacing"), scheme: scheme, precision: precision,
     level: study::number_or_file(level, "m"), manning: study::roughness(manning), rain: study::number_or_file(rain, "mm/h") ?? usual.get("rain"),
     inflows: if inflow != () { [#{ name: "inflow", at: study::place(inflow_at, false), discharge: study::number_or_file(inflow, "m^3/s") }] },
     boundaries: study::outlets(outlets ?? usual.get("outlets")),

@@ -14,8 +14,8 @@ if scheme == "muscl" { given.parameters.remove("cfl"); }
 let solutes = given.parameters.solutes.keys();
 let sim = simulation();
 let river = sim.add("flood", given.parameters + #{ scheme: scheme, precision: precision, gauges: study::gauges(gauges) });
-for name in ["depth"] + solutes { study::film(sim, river, river[name], given.fields_every); }
-sim.record(river.velocity, #{ every: given.fields_every, format: ["zarr", "vtk"] });
-study::follow(sim, river, end ?? given.end, given.series_every, solutes);
+for name in ["depth"] + solutes { study::film(sim, river, river[name], given.frames_every); }
+sim.record(river.velocity, #{ every: given.frames_every, format: ["zarr", "vtk"] });
+study::follow(sim, river, end ?? given.end, given.every, solutes);
 write("cells.csv", river.table());
 study::write_maps(river);

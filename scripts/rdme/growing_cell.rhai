@@ -12,7 +12,7 @@ let sim = simulation();
 let cell = sim.add("rdme", #{
     counts: side, spacing: spacing, low: -side / 2 * spacing, stranded: "move", types: [#{ name: "outside", kind: "wall" }] + layers.call(radius),
     species: #{ messenger: #{ within: "cytoplasm" }, protein: 0, carrier: #{ initial: 100, within: "membrane" } },
-    diffusion: #{ messenger: 0.01.with_unit("um^2/s"), protein: 0.1.with_unit("um^2/s"), carrier: 0.02.with_unit("um^2/s") },
+    diffusivity: #{ messenger: 0.01.with_unit("um^2/s"), protein: 0.1.with_unit("um^2/s"), carrier: 0.02.with_unit("um^2/s") },
     reactions: [
         #{ equation: "messenger -> messenger + protein", c: 0.5 / 1.s }, #{ equation: "messenger ->", c: 0.1 / 1.s },
         #{ equation: "protein -> carrier", c: 0.5 / 1.s, within: "membrane" },

@@ -9,7 +9,7 @@ let method = param("method", "multiparticle", "Lattice Microbes' own is single_e
 let slots = param("slots", 16, "The most molecules in a site of the file that it writes");
 
 let example = #{
-    counts: 32, spacing: 32.nm, diffusion: 1.with_unit("um^2/s"), species: #{ A: 1000, B: 800, C: 0 },
+    counts: 32, spacing: 32.nm, diffusivity: 1.with_unit("um^2/s"), species: #{ A: 1000, B: 800, C: 0 },
     types: [#{ name: "outside", kind: "wall" }, #{ name: "cell", within: ball([512, 512, 512].nm, 480.nm) }],
     reactions: [#{ equation: "A + B <-> C", k: [1e6 / (1.M * 1.s), 1 / 1.s] }],
 };
@@ -17,7 +17,7 @@ let sim = simulation();
 let cell = sim.add("rdme", #{ method: method } + if model == () { example } else { #{ model: model } });
 let given = cell.model_settings();
 let end = end ?? given.get("end") ?? if model == () { 1.s } else { throw "the file has no `maxTime`, so give an `end`" };
-let step = cell.statistics().step;
+let step = cell.summary().step;
 let in_steps = |time| max(round(time / step), 1);
 let last = round(end / step);
 let gaps = [in_steps.call(every ?? given.get("every") ?? end / 100), in_steps.call(frames_every ?? given.get("frames_every") ?? end / 4)];

@@ -7,7 +7,7 @@ if every <= 0.s || end < every { throw "`every` must be above zero, and no longe
 
 let sim = simulation();
 let cell = sim.add("rdme", min::model(spacing));
-let step = cell.statistics().step;
+let step = cell.summary().step;
 let every = max(round(every / step), 1) * step;
 let times = arange(floor(end / every + 1e-9) + 1) * every;
 // Bins hold whole planes of sites, or the kymograph would be striped.

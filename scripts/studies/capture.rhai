@@ -16,7 +16,7 @@ let centre = [1, 1, 1].with_unit("") * half * spacing;
 let bulk = captures / (10.nm * diffusivity * end * 2 / 3);
 let sim = simulation();
 let lattice = sim.add("rdme", #{
-    counts: 2 * half, spacing: spacing, step: step, diffusion: diffusivity,
+    counts: 2 * half, spacing: spacing, step: step, diffusivity: diffusivity,
     species: #{ anion: #{ charge: -1 }, neutral: 0, cation: #{ charge: 1 } },
     types: [
         #{ name: "bulk", kind: "reservoir", concentrations: #{ anion: bulk / 2.5, neutral: bulk / 1.6, cation: bulk } },

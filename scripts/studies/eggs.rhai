@@ -23,7 +23,7 @@ let river = sim.add("flood", #{
 river.velocity = [discharge / depth, 0.m / 1.s];
 let eggs = sim.add("cells", #{
     cells: table(#{ x: start + zeros(count).m, y: random(count) * 16 * side }), dimensions: 2, law: "none", step: end / 100,
-    bounds: ["open", "torus", "open"], low: 0.m, high: [160 * side, 16 * side, 1.m], defaults: #{ diffusivity: dispersion },
+    bounds: ["open", "periodic", "open"], low: 0.m, high: [160 * side, 16 * side, 1.m], defaults: #{ diffusivity: dispersion },
 }, "eggs");
 
 // The engine clears `tractor` after each step, and interpolation sets it before each.

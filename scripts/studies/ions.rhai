@@ -20,7 +20,7 @@ let field = sim.add("msm", #{
     charge_shape: "clamped", charge_radius: 3.angstrom,
 }, "field");
 let solution = sim.add("rdme", #{
-    counts: counts, spacing: spacing, faces: "periodic", diffusion: 2.with_unit("nm^2/ns"), step: step,
+    counts: counts, spacing: spacing, faces: "periodic", diffusivity: 2.with_unit("nm^2/ns"), step: step,
     types: [#{ name: "water" }, #{ name: "protein", kind: "wall" }], species: #{ sodium: #{ charge: 1 }, chloride: #{ charge: -1 } },
 }, "solution");
 

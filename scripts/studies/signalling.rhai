@@ -11,7 +11,7 @@ if end < 300.s { warn("the total needs about 75 s to settle, so an `end` below 3
 
 let sim = simulation();
 let medium = sim.add("rdme", #{
-    counts: 20, spacing: 15.um, step: 0.125.s, species: #{ signal: 0 }, diffusion: 150.with_unit("um^2/s"),
+    counts: 20, spacing: 15.um, step: 0.125.s, species: #{ signal: 0 }, diffusivity: 150.with_unit("um^2/s"),
     reactions: [#{ equation: "signal ->", c: 0.1 / 1.s }],
 }, "medium");
 let places = fill(ball([150, 150, 150].um, 100.um), 16.um);

@@ -15,7 +15,7 @@ let centre = [1, 1, 1].with_unit("") * half * size;
 let surface = parcels / size ** 3;
 let sim = simulation();
 let medium = sim.add("rdme", #{
-    counts: 2 * half, spacing: size, species: #{ oxygen: 0 }, diffusion: diffusivity,
+    counts: 2 * half, spacing: size, species: #{ oxygen: 0 }, diffusivity: diffusivity,
     types: [#{ name: "bath", kind: "reservoir", concentrations: #{ oxygen: surface } }, #{ name: "tissue", within: ball(centre, radius) }],
 }, "medium");
 let step = medium.time_step();

@@ -28,7 +28,7 @@ sim.run(20.s);
 h::near(eggs.position.along(0, "mean"), [20, -10, 0].m, 3 * sqrt(80 / count).m);
 h::close(eggs.position.along(0, "sd") ** 2, 80.with_unit("m^2"), 3 * sqrt(2 / count));
 h::near(eggs.depth, 3.m + eggs.position.x / 1000, 1e-12.m);
-h::same(eggs.statistics().rebuilds, 0);
+h::same(eggs.summary().rebuilds, 0);
 
 // With all its bias on chemotaxis a cell goes straight up the gradient, or down it, and nowhere if there is none.
 let sim = simulation();

@@ -23,7 +23,7 @@ let sim = simulation();
 let capped = h::add(sim, reference, springs + #{ cells: two.with_column("tractor_y", array([3, 0]) * per_minute), max_displacement: 0.1.um });
 sim.run(0.1.min);
 h::close(capped.position[0], [-0.08, 0.06, 0].um, 1e-12);
-h::same(capped.statistics().capped, 2);
+h::same(capped.summary().capped, 2);
 
 // Without a mass, `cortex` takes the volume.
 let heavy = h::make(reference, #{ cells: two, density: 0.5 / 1.um ** 3 });
@@ -49,7 +49,7 @@ for precision in ["f64", "f32"] {
     let tolerance = h::tolerance(precision);
     // Across the seam, by the nearest image. The side has room for only two boxes.
     let torus = h::make(reference, springs + #{
-        cells: h::balls([[0.1, 5, 5, 10], [23.1, 5, 5, 10]]), bounds: "torus", low: 0.um, high: 25.um, precision: precision, step: 0.5.min,
+        cells: h::balls([[0.1, 5, 5, 10], [23.1, 5, 5, 10]]), bounds: "periodic", low: 0.um, high: 25.um, precision: precision, step: 0.5.min,
     });
     h::close(torus.force.x, array([8, -8]) * per_minute, tolerance);
     torus.relax(1);
@@ -59,7 +59,7 @@ for precision in ["f64", "f32"] {
     let sim = simulation();
     let drift = h::add(sim, reference, springs + #{
         cells: h::balls([[99, 50, 50, 1], [50, 99, 50, 1], [50, 50, 99, 1], [100, 10, 10, 1], [99.5, 10, 10, 1]]),
-        bounds: ["closed", "torus", "absorbing"], low: 0.um, high: 100.um, precision: precision,
+        bounds: ["closed", "periodic", "absorbing"], low: 0.um, high: 100.um, precision: precision,
     });
     h::close(drift.force.x[3], 0.5 * per_minute, tolerance);
     drift.flow = |cell| if cell.id < 3 { 30 * per_minute } else { 0 * per_minute };

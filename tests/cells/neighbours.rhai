@@ -5,7 +5,7 @@ import "../../scripts/bench/cells/shared/tissue" as tissue;
 let reference = param("reference", false);
 let count = 150;
 
-for trial in [["f64", "open"], ["f32", "torus"]] {
+for trial in [["f64", "open"], ["f32", "periodic"]] {
     // Positions that either precision holds, with a heap among them.
     let at = floor(random([count, 3], 3) * 1280) / 64;
     at[0..70] = floor(at[0..70] * 8) / 64;
@@ -23,7 +23,7 @@ for trial in [["f64", "open"], ["f32", "torus"]] {
     }).array();
     for i in 0..count {
         let offsets = at - at[i];
-        if trial[1] == "torus" { offsets -= 20 * round(offsets / 20); }
+        if trial[1] == "periodic" { offsets -= 20 * round(offsets / 20); }
         let r = norm(offsets);
         let near = (r < 4) & (arange(count) != i);
         let beyond = near & (r > 1);

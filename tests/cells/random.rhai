@@ -19,10 +19,10 @@ for trial in 0..cases {
         id: 3 * arange(count), x: side * draws[0] * 1.um, y: side * draws[1] * 1.um, z: if flat { 0 } else { side } * draws[2] * 1.um,
         diameter: (6 + 4 * draws[3]) * 1.um,
     });
-    let bounds = [["open", "closed", "absorbing"], ["torus", "torus", "torus"], ["open", "open", "open"], ["closed", "torus", "open"]][to_int(4 * u[2])];
+    let bounds = [["open", "closed", "absorbing"], ["periodic", "periodic", "periodic"], ["open", "open", "open"], ["closed", "periodic", "open"]][to_int(4 * u[2])];
     // Giants, cells in one place, a heap that no list holds, and outliers that touch each other.
     if trial % 2 == 0 {
-        cells.diameter = select(arange(count) < 2, if "torus" in bounds { 19.um } else { 60.um }, cells.diameter);
+        cells.diameter = select(arange(count) < 2, if "periodic" in bounds { 19.um } else { 60.um }, cells.diameter);
     }
     for axis in ["x", "y", "z"] {
         let along = cells[axis];

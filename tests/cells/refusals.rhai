@@ -14,7 +14,7 @@ for trial in [
     ["two columns give the cells' `diameter`", #{ cells: two.with_column("radius", [1, 2].um) }],
     ["need the columns `x` and `y`", #{ cells: two.select(["x", "diameter"]) }],
     ["in two dimensions z must be 0", #{ cells: two.with_column("z", [0, 1].um), dimensions: 2 }],
-    ["the torus is too thin: its side along y is 26 µm", #{ bounds: ["open", "torus", "open"], low: 0.um, high: 26.um }],
+    ["the periodic box is too thin: its side along y is 26 µm", #{ bounds: ["open", "periodic", "open"], low: 0.um, high: 26.um }],
     ["need both corners", #{ bounds: "closed" }],
     ["unknown field `adherance`", #{ defaults: #{ adherance: 1 } }],
     ["unknown type `c`", #{ cells: two.with_column("type", ["a", "c"]), types: ["a", "b"] }],
@@ -31,7 +31,7 @@ for trial in [
     h::refused(trial[0], || make.call(trial[1]));
 }
 
-let tissue = make.call(#{ bounds: "torus", low: -20.um, high: 20.um, max_cells: 3, law: "spring" });
+let tissue = make.call(#{ bounds: "periodic", low: -20.um, high: 20.um, max_cells: 3, law: "spring" });
 let state = || tissue.table(["diameter", "mass", "generation"]);
 let before = state.call();
 for trial in [
@@ -42,7 +42,7 @@ for trial in [
     ["from 10 up", || tissue.add([#{ id: 7, x: 0.um, y: 0.um }])],
     ["unknown field `colour`", || tissue.add([#{ x: 0.um, y: 0.um, colour: 1 }])],
     ["no living cell has the id 5", || tissue.bond([#{ a: 4, b: 5, stiffness: 1 / 1.s }])],
-    ["the torus is too thin", || tissue.sum(|cell| cell.neighbours(20.um).count())],
+    ["the periodic box is too thin", || tissue.sum(|cell| cell.neighbours(20.um).count())],
     ["same for every element", || tissue.sum(|cell| cell.neighbours(cell.diameter).count())],
     ["unknown function `divde`", || { tissue.each(|cell| cell.divde()); }],
     ["unknown label `tumour`", || tissue.count(|cell| cell.type == "tumour")],
@@ -53,7 +53,7 @@ for trial in [
     assert(`${state.call()}` == `${before}`, trial[0]);
 }
 tissue.diameter = 20.um;
-h::refused("the torus is too thin", || tissue.relax(1));
+h::refused("the periodic box is too thin", || tissue.relax(1));
 
 // The third step meets a NaN, and the cells are where the second left them.
 let wild = make.call(#{ law: "custom", cutoff: 20.um, step: 1.min, force_law: |a, b, r| if r < 9.um || a.id == 4 { 1.um / 1.min } else { sqrt(-r / 1.um) * 1.um / 1.min } });

@@ -6,7 +6,7 @@ let spread = |value| value.with_unit("um^2/min");
 for precision in ["f64", "f32"] {
     let tolerance = h::tolerance(precision);
     // A mode along each axis. The spacings differ, so that a mixed-up axis shows.
-    for trial in [[3, "open", "implicit"], [2, "open", "implicit"], [3, "torus", "implicit"], [3, "open", "explicit"], [2, "torus", "explicit"]] {
+    for trial in [[3, "open", "implicit"], [2, "open", "implicit"], [3, "periodic", "implicit"], [3, "open", "explicit"], [2, "periodic", "explicit"]] {
         let counts = [9, 40, 17].extract(0, trial[0]);
         let spacing = array([10, 5, 8].extract(0, trial[0]));
         let waves = array([2, 4, 6].extract(0, trial[0]));
@@ -18,7 +18,7 @@ for precision in ["f64", "f32"] {
         });
         let numbers = concat(PI() * waves / counts / spacing, zeros(3 - trial[0])) / 1.um;
         // On a torus any phase will do.
-        let phase = if trial[1] == "torus" { 0.4 } else { 0 };
+        let phase = if trial[1] == "periodic" { 0.4 } else { 0 };
         dish.dye = |voxel| cos(numbers[0] * voxel.x + phase) * cos(numbers[1] * voxel.y + phase) * cos(numbers[2] * voxel.z + phase);
         let start = dish.dye.array();
         sim.run(0.2.min);

@@ -11,7 +11,7 @@ let chi_square = |has_term| {
     });
     let spread = 1.with_unit("m^2/s");
     let agents = sim.add("cells", #{
-        cells: random([10000, 3], 1) * [40, 4, 0].m, dimensions: 2, law: "none", step: 0.25.s, bounds: "torus", low: 0.m, high: [40, 4, 1].m,
+        cells: random([10000, 3], 1) * [40, 4, 0].m, dimensions: 2, law: "none", step: 0.25.s, bounds: "periodic", low: 0.m, high: [40, 4, 1].m,
         defaults: #{ diffusivity: spread }, columns: #{ dose: 0.kg },
     });
     if has_term { sim.couple(lake.map(|own| spread * ln(own.depth / 1.m)), agents.tractor, #{ gradient: true }); }

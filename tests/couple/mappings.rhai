@@ -54,7 +54,7 @@ let mesh = meshes::shaken(sim, 6);
 let sheet = sim.grid(#{ counts: [8, 5], spacing: [0.75, 1.2, 1].m });
 let block = sim.grid(#{ counts: [5, 12, 4], spacing: [1.2, 0.5, 0.25].m });
 let other = sim.grid(#{ counts: [7, 5, 3], spacing: [6 / 7, 1.2, 1 / 3].m });
-let sizes = #{ mesh: mesh.map(|own| own.area * 1.m), sheet: sheet.map(|own| own.volume), block: block.map(|own| own.volume), other: other.map(|own| own.volume) };
+let sizes = #{ mesh: mesh.map(|own| own.area * 1.m), sheet: sheet.map(|own| own.area * 1.m), block: block.map(|own| own.volume), other: other.map(|own| own.volume) };
 let all = #{ mesh: mesh, sheet: sheet, block: block, other: other };
 for pair in [["mesh", "sheet"], ["sheet", "mesh"], ["mesh", "block"], ["block", "mesh"], ["block", "other"], ["sheet", "block"], ["other", "sheet"]] {
     let from = all[pair[0]];
@@ -117,7 +117,7 @@ for target in [fine, inner] {
     h::near(plane.map(|own| [2, 3]).onto(target, #{ frame: frame }), [2, 0, 3], 1e-14);
 }
 let upright = sim.grid(#{ counts: [6, 2, 8], spacing: 1.m, origin: [0.4, 0, 0.6].m });
-h::near(plane.map(|own| own.volume / 1.mm ** 3).onto(upright, #{ frame: frame, extensive: true }), 0.5, 1e-13);
+h::near(plane.map(|own| own.area / 1.mm ** 2).onto(upright, #{ frame: frame, extensive: true }), 0.5, 1e-13);
 
 // Whole amounts: 0.3 each is 0 or 1, and on average each site gets its weight's share.
 let crowd = sim.points(zeros([20000, 3]).m + [0.25, 0, 0].m);

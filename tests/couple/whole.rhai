@@ -23,7 +23,7 @@ h::same(sim.ledger().map(|own| [own.requested, own.granted, own.leaked]), [[-100
 // Cells make, secrete, take up, divide and die, while molecules decay and escape.
 let sim = simulation();
 let medium = sim.add("rdme", #{
-    counts: 6, spacing: 10.um, step: 0.25.s, species: #{ A: 3000 }, diffusion: 50.with_unit("um^2/s"),
+    counts: 6, spacing: 10.um, step: 0.25.s, species: #{ A: 3000 }, diffusivity: 50.with_unit("um^2/s"),
     reactions: [#{ equation: "A ->", c: 0.05 / 1.s }], faces: #{ x_low: "absorbing" },
 });
 let tissue = sim.add("cells", #{

@@ -22,7 +22,7 @@ for row in [
     let run = h::make(#{ terrain: read(`${data}/${row[0]}`) });
     run.river.level = run.river.bed.max();
     run.sim.run(0.1.s);
-    let cells = run.river.statistics().cells;
+    let cells = run.river.summary().cells;
     h::close(if row[0].starts_with("dem") { run.river.bed.sum().value("m") / cells } else { cells }, row[1], 1e-3, row[0]);
     h::below(run.river.max_speed.max().value("m/s"), 1e-10, row[0]);
 }

@@ -25,7 +25,7 @@ for bad in [
     ["its shape is [4, 16]", #{ depth: zeros([4, 16]).m }],
     ["`betwen`", #{ rain: #{ time: [0, 1].s, value: [1, 1].with_unit("mm/h"), betwen: "step" } }],
     ["is no rain", #{ rain: 40.with_unit("m/s") }],
-    ["no cell of 1000 m", #{ cell_size: 1.km }],
+    ["no cell of 1000 m", #{ spacing: 1.km }],
     ["lies outside the outline", #{ meshing: #{ size: 2.m, zones: [#{ within: ball([50, 50].m, 2.m), size: 1.m }] } }],
     ["must enclose an area", #{ meshing: #{ size: 2.m, holes: [[1, 1], [3, 1], [3, 3]].m } }],
     ["has a `nodes` already", #{ solutes: #{ nodes: #{} } }],

@@ -5,7 +5,7 @@ import "shared/cases" as cases;
 for cell in [cases::square(), cases::skewed()] {
     for operator in ["density", "tau", "current_x_moment_z"] {
         let grids = [];
-        for way in [#{ mode: "exact" }, #{}, #{ tensor_cores: false }] {
+        for way in [#{ method: "exact" }, #{}, #{ tensor_cores: false }] {
             way.mixin(#{ cell: cell, operator: operator, symmetric: operator != "current_x_moment_z", eps: 1e-14 });
             let engine = cases::filled(way);
             let terms = engine.density * engine.potential * engine.summary().levels.volume[0];
@@ -20,6 +20,6 @@ for cell in [cases::square(), cases::skewed()] {
 }
 
 // Products too steep for a skewed grid's three factors take another way.
-let steep = ["exact", "fast"].map(|mode| cases::filled(#{ cell: cases::skewed(), levels: 1, counts: [[12, 10, 15]], mode: mode }));
+let steep = ["exact", "fast"].map(|method| cases::filled(#{ cell: cases::skewed(), levels: 1, counts: [[12, 10, 15]], method: method }));
 cases::check("steep density", cases::error(steep[1].density, steep[0].density), 1e-9);
 cases::check("steep matrix", cases::error(steep[1].potential_matrix, steep[0].potential_matrix), 1e-9);

@@ -4,7 +4,7 @@ import "shared/cases" as cases;
 
 // One electron in a Gaussian of exponent 1, and a charge like it 2 bohr away: E = −erf(R/√2)/R.
 let way = array([2, -1, 2]) / 3;
-let charge = #{ x: [4 / 3].bohr, y: [-2 / 3].bohr, z: [4 / 3].bohr, charge: [1].e, smearing: [1].bohr };
+let charge = #{ x: [4 / 3].bohr, y: [-2 / 3].bohr, z: [4 / 3].bohr, charge: [1].e, charge_radius: [1].bohr };
 let engine = cases::engine(#{
     atoms: table(#{ element: ["H"], x: [0].bohr, y: [0].bohr, z: [0].bohr }), cell: [20, 20, 20].bohr, charges: table(charge),
     basis_file: cases::file("wide.txt", "H wide\n1\n1 0 0 1 1\n0.5 1\n"), basis: "wide",
@@ -32,7 +32,7 @@ cases::check("the force on the grid", abs(engine.force.flatten().value("Ha/bohr"
 let atoms = cases::scf_settings(#{}).atoms;
 let charges = table((6 * random([11, 3], 3) + [-3, -3, 4.5]).bohr);
 charges.charge = (random([11], 4) - 0.5).e;
-charges.smearing = (arange(11) / 8).bohr;
+charges.charge_radius = (arange(11) / 8).bohr;
 for axis in ["x", "y", "z"] { let column = charges[axis]; column[9] = atoms[axis][0]; charges[axis] = column; }
 for basis in ["core", "high"] {
     let engine = cases::engine(#{ atoms: if basis == "high" { atoms[1..3] } else { atoms }, cell: [14, 14, 14].bohr, basis: basis, charges: charges, eps: 1e-20 });

@@ -3,17 +3,17 @@
 import "shared/cases" as cases;
 
 // The engine's own tasks give the same in any order, and a moved atom gives what a new engine gives.
-let whole = cases::filled(#{ mode: "exact" });
-let tasks = whole.task_list();
+let whole = cases::filled(#{ method: "exact" });
+let tasks = whole.tasks();
 let shuffled = tasks.with_column("key", random(tasks.len, 5)).sorted("key");
-let supplied = cases::filled(#{ mode: "exact", tasks: shuffled });
+let supplied = cases::filled(#{ method: "exact", tasks: shuffled });
 assert(tasks.len == whole.summary().tasks);
 cases::check("supplied density", cases::error(supplied.density, whole.density), 1e-14);
 cases::check("supplied forces", cases::error(supplied.force, whole.force), 1e-12);
 let atoms = cases::water();
 atoms.x = atoms.x + [0, 2.5, 7].bohr;
 whole.position = stack([atoms.x, atoms.y, atoms.z]);
-cases::check("moved", cases::error(whole.density, cases::filled(#{ mode: "exact", atoms: atoms }).density), 0);
+cases::check("moved", cases::error(whole.density, cases::filled(#{ method: "exact", atoms: atoms }).density), 0);
 
 // Blocks and the whole matrix are two views of one thing.
 let blocks = cases::engine(#{});

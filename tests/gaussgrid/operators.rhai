@@ -73,14 +73,14 @@ for cell in [array([12.0, 12.5, 13.0]), array([[12.0, 0.4, 0], [1.0, 12.5, 0.3],
 
     let potential = random([27, 26, 28], 3);
     let volume = engine.summary().levels.volume[0].value("bohr^3");
-    for mode in ["fast", "exact"] {
-        engine.mode = mode;
+    for method in ["fast", "exact"] {
+        engine.method = method;
         for own in right {
-            engine.operator = if mode == "fast" { own[1] } else { own[0] };
-            cases::check(`${own[1]} ${mode}`, cases::error(cases::bare(engine.density.array()), own[2]), 1e-12);
+            engine.operator = if method == "fast" { own[1] } else { own[0] };
+            cases::check(`${own[1]} ${method}`, cases::error(cases::bare(engine.density.array()), own[2]), 1e-12);
             engine.potential = potential.with_unit(engine.potential.unit);
             let error = engine.energy().value("Ha") / volume - (potential * own[2]).sum();
-            cases::check(`${own[1]} ${mode}, integrated`, abs(error) / abs(own[2]).sum(), 1e-12);
+            cases::check(`${own[1]} ${method}, integrated`, abs(error) / abs(own[2]).sum(), 1e-12);
         }
     }
 }

@@ -9,7 +9,7 @@ for name in if param("thorough", false, "") { ["B1", "B2", "B3"] } else { ["B1"]
     assert(summary.tasks == own.tasks && (summary.levels.nx == own.grids).all(), `${name}: ${summary}`);
     assert(abs(water::checksum(engine) - own.checksum) < 1e-8 * max(1, own.checksum), `${name}: ${water::checksum(engine)}`);
     let fast = engine.density.array();
-    engine.mode = "exact";
+    engine.method = "exact";
     let error = abs(engine.density - fast).max().value("1/bohr^3");
     print(`${name}: fast differs from exact by ${error.digits(2)}`);
     assert(error < 1e-9);

@@ -18,7 +18,7 @@ for bad in [
     ["more points along an axis", #{ counts: [[9, 9, 9], [8, 12, 8]] }],
     ["its two borders", slab + #{ local: [#{ corner: [0, 0, 0], counts: [8, 20, 27], border: [5, 0, 0] }] }],
     ["no primitive 7", #{ tasks: [task + #{ primitive_b: 7 }] }],
-    ["beyond the local grid", slab + #{ tasks: [task], mode: "exact" }],
+    ["beyond the local grid", slab + #{ tasks: [task], method: "exact" }],
     ["short.txt:1: the file ends inside", #{ basis_file: cases::file("short.txt", "O small\n1\n1 0 0 2 1\n1.0 1.0\n") }],
     ["long.txt:5: the basis has more rows", #{ basis_file: cases::file("long.txt", "O small\n1\n1 0 0 1 1\n1.0 1.0\n0.5 1.0\n") }],
     ["from 0 to 6, found `7`", #{ basis_file: cases::file("high.txt", "O small\n1\n1 0 7 1 1\n1.0 1.0\n") }],

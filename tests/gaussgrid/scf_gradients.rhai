@@ -14,7 +14,7 @@ for pick in [[0, 0], [1, 1], [2, 1], [0, 2]] {
 }
 
 // An ion in open space, among charges of which one is bare and one lies on an atom.
-let charges = table(#{ x: [3, 0.3, -2].bohr, y: [0, 0.2, -3].bohr, z: [5, 7.7, 9].bohr, charge: [0.4, -0.1, -0.5].e, smearing: [0, 1, 0.7].bohr });
+let charges = table(#{ x: [3, 0.3, -2].bohr, y: [0, 0.2, -3].bohr, z: [5, 7.7, 9].bohr, charge: [0.4, -0.1, -0.5].e, charge_radius: [0, 1, 0.7].bohr });
 let ion = cases::scf(exact + #{ cell: [12, 11, 11].bohr, cutoff: 100.Ry, rel_cutoff: 40.Ry, boundary: "isolated", net_charge: 2.e, charges: charges });
 let forces = [ion.force.array(), ion.charge_force.array()];
 cases::check_force(ion, "position", forces[0], 1e-4, 1e-6);

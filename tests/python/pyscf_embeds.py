@@ -42,7 +42,7 @@ Path("script.rhai").write_text(f"""
     atoms.element = ["C", "O", "H", "H"];
     let charges = table({places.tolist()}.bohr);
     charges.charge = {charges.tolist()}.e;
-    charges.smearing = {widths.tolist()}.bohr;
+    charges.charge_radius = {widths.tolist()}.bohr;
     let settings = #{{ atoms: atoms, cell: [24, 24, 24].bohr, basis_file: "basis.txt", basis: "def2-SVP", order: "pyscf" }};
     let among = simulation().add("gaussgrid", settings + #{{ charges: charges }});
     let in_field = simulation().add("gaussgrid", settings);

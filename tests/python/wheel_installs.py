@@ -40,7 +40,7 @@ print(
         """
 from embedding import *
 from pyscf import qmmm
-right = qmmm.mm_charge(scf.RHF(water), places, charges, radii=[SMEARING] * 4, unit="bohr").run(conv_tol=1e-12)
+right = qmmm.mm_charge(scf.RHF(water), places, charges, radii=[RADIUS] * 4, unit="bohr").run(conv_tol=1e-12)
 assert abs(right.energy_elec()[0] - energy) < 1e-6 and abs(right.make_rdm1() - density).max() < 1e-5
 assert iteration < 50 and abs(places[2:] - cores).max() > 0.01
 """,

@@ -2,7 +2,7 @@
 let per_minute = 1 / 1.min;
 let trials = [
     #{
-        law: "physicell", bounds: "torus", physicell_rules: "rules.csv", substances: #{ food: #{ diffusivity: 1e3.with_unit("um^2/min"), initial: 1.0 } },
+        law: "physicell", bounds: "periodic", physicell_rules: "rules.csv", substances: #{ food: #{ diffusivity: 1e3.with_unit("um^2/min"), initial: 1.0 } },
         defaults: #{ food_uptake: per_minute, division_rate: 0.2 * per_minute, speed: 3.with_unit("um/min") }, life_step: 0.3.min,
     },
     #{ law: "hertz", bounds: "absorbing", integrator: "heun", step: 0.01.min, precision: "f32", defaults: #{ diameter: 16.um } },

@@ -28,6 +28,6 @@ for trial in trials.extract(0, param("trials", 4)) {
     write(`${name}/depth.npy`, river.depth);
     write(`${name}/hazard.npy`, river.raster("max_hazard"));
     write(`${name}/ledger.csv`, river.ledger());
-    write(`${name}/found.json`, #{ steps: river.statistics().steps, limit: river.statistics().limiting_cell, volume: river.depth.integral(), discharge: river.discharge.array() });
+    write(`${name}/found.json`, #{ steps: river.summary().steps, limit: river.summary().limiting_cell, volume: river.depth.integral(), discharge: river.discharge.array() });
     if trial[3] { write(`${name}/dye.json`, river.balance("dye")); }
 }

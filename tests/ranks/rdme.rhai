@@ -11,7 +11,7 @@ for z in ["periodic", "absorbing"] {
             #{ name: "sink", kind: "absorbing", within: ball([7, 4, 10].m, 1.m) },
             #{ name: "well", kind: "reservoir", within: box([8, 6].m, [9, 7].m), concentrations: #{ B: h::density(5) } },
         ],
-        diffusion: h::chance(0.2),
+        diffusivity: h::chance(0.2),
         reactions: [#{ equation: "A + B <-> C", c: [0.4, 0.1] / 1.s }, #{ equation: "-> B", c: 0.2 / 1.s, within: "gel" }],
     });
     let cell = run.cell;
@@ -32,7 +32,7 @@ for z in ["periodic", "absorbing"] {
     write(`${z}/molecules.csv`, cell.molecules());
     write(`${z}/ledger.csv`, cell.ledger());
     write(`${z}/crossings.csv`, cell.crossings());
-    write(`${z}/found.json`, #{ found: found, spread: cell.B.sd(), upper: cell.sum(|site| site.A * site.z), molecules: cell.statistics().molecules });
+    write(`${z}/found.json`, #{ found: found, spread: cell.B.sd(), upper: cell.sum(|site| site.A * site.z), molecules: cell.summary().molecules });
     run.sim.restore(before);
     run.sim.run(8.s);
     write(`${z}/again.npy`, cell.B_concentration);

@@ -18,7 +18,7 @@ for method in ["multiparticle", "next_subvolume"] {
     let n = if method == "multiparticle" { n } else { n / 50 };
     let halves = [#{ name: "one" }, #{ name: "two", within: box([0, 0].m, [2, 1].m) }];
     let between = #{ one: h::chance(0.25), two: h::chance(0.25), "one -> two": h::chance(0.24), "two -> one": h::chance(0.08) };
-    let run = h::make([4, 1, 1], #{ method: method, types: halves, species: #{ A: n }, diffusion: #{ A: between } });
+    let run = h::make([4, 1, 1], #{ method: method, types: halves, species: #{ A: n }, diffusivity: #{ A: between } });
     run.sim.run(60.s);
     h::share(run.cell.census().two[0], 0.75, n, `two types, ${method}`);
 
@@ -55,7 +55,7 @@ h::agrees(stays / n, 160, 175 / sqrt(n), "the time to leave");
 let run = h::make([12, 12, 12], #{
     types: [#{ name: "outside" }, #{ name: "inside", within: ball([6, 6, 6].m, 3.m) }, #{ name: "shell", kind: "wall", around: "inside" }],
     species: #{ A: #{ initial: 100000, placed: ball([5.5, 5.5, 5.5].m, 0.1.m) }, fixed: #{ initial: 100000, placed: ball([0.5, 0.5, 0.5].m, 0.1.m) } },
-    diffusion: #{ A: h::chance(0.25) },
+    diffusivity: #{ A: h::chance(0.25) },
 });
 run.sim.run(40.s);
 assert(run.cell.census().inside[0] == 100000 && run.cell.fixed.max() == 100000 && run.cell.site_types().touches[1] == "shell");

@@ -32,7 +32,7 @@ h::closes(cell);
 
 let one = |more| || h::make(4, #{ species: #{ A: 5 } } + more).sim.run(30.s);
 for bad in [
-    ["too long for `A` from `bulk` to `bulk`", #{ diffusion: h::chance(0.6) }],
+    ["too long for `A` from `bulk` to `bulk`", #{ diffusivity: h::chance(0.6) }],
     ["unknown species `B`", #{ reactions: [#{ equation: "A + B -> A", c: 1 / 1.s }] }],
     ["cannot be negative", #{ reactions: [#{ equation: "A ->", c: -1 / 1.s }] }],
     ["no arrow", #{ reactions: [#{ equation: "A = 2 A", c: 1 / 1.s }] }],

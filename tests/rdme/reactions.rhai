@@ -21,7 +21,7 @@ for row in [[0.25, 0.558491], [0.5, 0.876440]] {
     let rounds = if thorough { 20 } else { 2 };
     let left = 0;
     for seed in 0..rounds {
-        let run = h::make(8, #{ species: species, reactions: reactions, diffusion: h::chance(row[0]), seed: seed });
+        let run = h::make(8, #{ species: species, reactions: reactions, diffusivity: h::chance(row[0]), seed: seed });
         run.sim.run(500.s);
         left += run.cell.totals.sum() / 2;
     }
@@ -29,7 +29,7 @@ for row in [[0.25, 0.558491], [0.5, 0.876440]] {
 }
 
 // In sites that nothing leaves, each is a replicate.
-let still = |parameters| h::make([50, 40, 20], #{ diffusion: () } + parameters);
+let still = |parameters| h::make([50, 40, 20], #{ diffusivity: () } + parameters);
 let run = still.call(#{ species: #{ A: 0, B: 0, C: 0, D: 0 }, reactions: [#{ equation: "A + B -> C", c: 0.25 / 1.s }, #{ equation: "A + B -> D", k: 0.75.with_unit("m^3/s") }] });
 run.cell.A = 1;
 run.cell.B = 1;

@@ -4,7 +4,7 @@ import "shared/helpers" as h;
 let sim = simulation();
 let tissue = sim.add("cells", #{
     cells: fill(ball([30, 30, 30].um, 20.um), 12.um), law: "physicell", precision: "f32", replicates: 2,
-    step: 0.2.min, life_step: 0.4.min, diffusion_step: 0.1.min, bounds: ["torus", "closed", "absorbing"], low: 0.um, high: 60.um,
+    step: 0.2.min, life_step: 0.4.min, diffusion_step: 0.1.min, bounds: ["periodic", "closed", "absorbing"], low: 0.um, high: 60.um,
     substances: #{ food: #{ diffusivity: 300.with_unit("um^2/min"), initial: 1.mM, faces: #{ y_low: 2.mM } } },
     defaults: #{ diameter: 13.um, growth: 200.with_unit("um^3/min"), food_uptake: 1 / 1.min, food_chemotaxis: 1, bias: 0.3, speed: 8.with_unit("um/min") },
     cycle: [#{ from: "rest", to: "split", rate: 0.5 / 1.min }, #{ from: "split", to: "rest", duration: 0.8.min, divides: true }],

@@ -39,7 +39,7 @@ const RANKS: [[&str; 2]; 3] = [
 #[derive(Args)]
 pub struct Options {
     /// A .rhai file, or a workflow that `consort list` shows
-    #[arg(required_unless_present = "go_on")]
+    #[arg(required_unless_present = "resume")]
     script: Option<PathBuf>,
     /// Set a parameter for all members
     #[arg(long, value_name = "NAME=VALUE", value_parser = setting)]
@@ -70,7 +70,7 @@ pub struct Options {
     out: Option<PathBuf>,
     /// Go on with the sweep in a folder, as it was first given
     #[arg(long, value_name = "DIR", conflicts_with_all = ["script", "set", "vary", "together", "latin", "design", "replicates", "seed", "from", "out"])]
-    go_on: Option<PathBuf>,
+    resume: Option<PathBuf>,
     /// Run only every Nth member, from the Kth on [default: an MPI launcher's rank and size]
     #[arg(long, value_name = "K/N", value_parser = share)]
     share: Option<[usize; 2]>,
@@ -127,7 +127,7 @@ fn parameters_of(
 }
 
 /// The plan in a folder, unless its script has changed since.
-fn plan_to_go_on(folder: &Path, registry: &Rc<Registry>) -> Result<Plan, Failure> {
+fn plan_to_resume(folder: &Path, registry: &Rc<Registry>) -> Result<Plan, Failure> {
     let plan = Plan::read(folder)?;
     let file = Some(plan.working_folder.join(&plan.script)).filter(|path| path.is_file());
     let script = Script::find(&file.unwrap_or_else(|| plan.script.clone().into()), registry)?;
@@ -251,8 +251,8 @@ pub fn sweep(options: &Options, plugins: &[PathBuf], registry: &Rc<Registry>) ->
         share(&names.iter().map(|name| std::env::var(name).ok()).collect::<Option<Vec<_>>>()?.join("/")).ok()
     };
     let rank = RANKS.iter().find_map(of_launcher).filter(|own| own[1] > 1 && options.share.is_none());
-    let (plan, folder) = match (&options.go_on, &options.script) {
-        (Some(folder), _) => (plan_to_go_on(folder, registry)?, folder.clone()),
+    let (plan, folder) = match (&options.resume, &options.script) {
+        (Some(folder), _) => (plan_to_resume(folder, registry)?, folder.clone()),
         (None, script) => {
             let plan =
                 options.plan(&Script::find(&script.clone().unwrap_or_default(), registry)?, registry)?;
@@ -300,7 +300,7 @@ pub fn sweep(options: &Options, plugins: &[PathBuf], registry: &Rc<Registry>) ->
     let has = |status: Status| members.iter().any(|&member| statuses[member] == status);
     if has(Status::Waiting) {
         console::complain(&format!(
-            "stopped: to go on, run the same command, or consort sweep --go-on {}",
+            "stopped: to go on, run the same command, or consort sweep --resume {}",
             folder.display()
         ));
         return Ok(STOPPED);

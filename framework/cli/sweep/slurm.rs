@@ -28,7 +28,7 @@ pub fn submit(
     let program = std::env::current_exe()
         .map_err(|error| Error::failed(format!("cannot find this program: {error}")))?;
     let tasks = members.div_ceil(per_task).min(MOST_TASKS);
-    let words = [program.into(), "sweep".into(), "--go-on".into(), folder.into()];
+    let words = [program.into(), "sweep".into(), "--resume".into(), folder.into()];
     let command: Vec<_> = words.iter().chain(arguments).map(quoted).collect();
     let script = include_str!("job.sh")
         .replace("LAST_TASK", &(tasks - 1).to_string())

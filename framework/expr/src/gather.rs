@@ -78,7 +78,7 @@ impl Gatherer {
             points.periods.iter().find(|&&period| period > 0.0 && period <= 2.0 * radius)
         {
             return Err(Error::input(format!(
-                "the torus is too thin: a periodic side of {} must exceed twice the radius {}",
+                "the periodic box is too thin: a periodic side of {} must exceed twice the radius {}",
                 rounded(*period),
                 rounded(radius)
             )));

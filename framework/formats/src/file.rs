@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use consort_sdk::units::closest;
-use consort_sdk::{Error, Result};
+use consort_sdk::{Error, Result, byte_size};
 use flate2::read::MultiGzDecoder;
 use sha2::{Digest, Sha256};
 
@@ -24,9 +24,9 @@ impl Input {
     pub fn open(path: &Path) -> Result<Self> {
         let file = File::open(path).map_err(|error| unreadable(path, &error))?;
         let size = file.metadata().map_or(0, |metadata| metadata.len() as usize);
-        let raw = read_within_memory(path, file, size).map_err(|error| unreadable(path, &error))??;
+        let raw = read_within_limits(path, file, size, size).map_err(|error| unreadable(path, &error))??;
         let unzip = || {
-            read_within_memory(path, MultiGzDecoder::new(&raw[..]), 0).map_err(|error| {
+            read_within_limits(path, MultiGzDecoder::new(&raw[..]), raw.len(), 0).map_err(|error| {
                 Error::input(format!("{}: the gzip data is damaged or cut short ({error})", path.display()))
                     .help("copy or compress the file again")
             })?
@@ -52,10 +52,31 @@ impl Input {
     }
 }
 
+/// The most that may come of so many bytes on disk. Real text packs far less tightly, and a pipe has no size.
+pub(crate) fn most_unpacked(on_disk: u64) -> u64 {
+    on_disk.saturating_mul(100).max(1 << 28)
+}
+
+pub(crate) fn too_much_unpacked(path: &Path, on_disk: u64) -> Error {
+    let [size, most] = [on_disk, most_unpacked(on_disk)].map(|bytes| byte_size(bytes as f64));
+    Error::input(format!("{} has {size} on disk, and gives over {most}", path.display()))
+        .help("if that is right, unpack it to a plain file first")
+}
+
 /// Reads in doubling steps, so that an endless source is refused before it fills the memory.
-fn read_within_memory(path: &Path, mut source: impl Read, expected: usize) -> io::Result<Result<Vec<u8>>> {
-    let (mut bytes, mut step) = (Vec::new(), expected.max(1 << 16) + 1);
+fn read_within_limits(
+    path: &Path,
+    source: impl Read,
+    on_disk: usize,
+    expected: usize,
+) -> io::Result<Result<Vec<u8>>> {
+    let most = most_unpacked(on_disk as u64);
+    let (mut source, mut bytes, mut step) = (source.take(most + 1), Vec::new(), expected.max(1 << 16) + 1);
     loop {
+        if source.limit() == 0 {
+            return Ok(Err(too_much_unpacked(path, on_disk as u64)));
+        }
+        step = step.min(source.limit() as usize);
         // Parsing takes about as much again.
         if let Err(error) = memory::room_for(&format!("reading {}", path.display()), &[bytes.len() + step], 2)
         {

@@ -20,7 +20,8 @@ pub struct Bindings {
     pub engine: Engine,
     pub session: Rc<Session>,
     module: Module,
-    names: Vec<String>,
+    /// Each function's name, and its number of arguments.
+    pub signatures: Vec<(String, usize)>,
 }
 
 /// A call's surroundings.
@@ -67,13 +68,13 @@ pub fn any() -> TypeId {
 
 impl Bindings {
     pub fn new(engine: Engine, session: Rc<Session>) -> Self {
-        Self { engine, session, module: Module::new(), names: Vec::new() }
+        Self { engine, session, module: Module::new(), signatures: Vec::new() }
     }
 
     /// The interpreter, in which our functions come before Rhai's own, and their names.
     pub fn finish(mut self) -> (Engine, Vec<String>) {
         self.engine.register_global_module(self.module.into());
-        (self.engine, self.names)
+        (self.engine, self.signatures.into_iter().map(|own| own.0).collect())
     }
 
     /// A function of Rhai's own values, of which it may change the first.
@@ -147,7 +148,7 @@ impl Bindings {
     fn boxed(&mut self, name: &str, types: &[TypeId], changes: bool, body: Body) {
         let is_named = name.starts_with(char::is_alphabetic) && !name.contains('$');
         if is_named {
-            self.names.push(name.to_owned());
+            self.signatures.push((name.to_owned(), types.len()));
         }
         // What is given to a simulation, an engine or a file decides what a checkpoint holds.
         let arranges = types.first().is_some_and(|&first| crate::convert::is_handle(first))

@@ -116,6 +116,9 @@ impl Place {
             ['.', '0'..='9'] => "write a zero before the point: 0.5",
             ['#', second] if second != '{' => "comments start with //",
             ['\'', _] => "text goes in double quotes",
+            ['“' | '”' | '„' | '‘' | '’', ..] => "write plain quotation marks: \"",
+            ['−' | '–' | '—', ..] => "write a plain minus: -",
+            ['\u{a0}' | '\u{200b}' | '\u{202f}', ..] => "this is no plain space, so type it again",
             _ => return None,
         };
         Some(hint.to_owned())

@@ -6,6 +6,7 @@ mod bindings;
 mod captures;
 mod closure;
 mod convert;
+mod definitions;
 mod diagnostic;
 mod engines;
 mod fields;
@@ -36,6 +37,7 @@ mod tokens;
 mod trajectories;
 mod utilities;
 
+pub use definitions::definitions;
 pub use diagnostic::Diagnostic;
 pub use parameters::ScriptParameter;
 pub use repl::{Repl, Value};

@@ -96,6 +96,7 @@ fn grid(member: &Member, given: &[Datum]) -> Result<()> {
             .quantity()
             .and_then(|own| Ok(own.value * consort_host::binding::factor(&own.unit, &unit, Some(own.value))?))
     };
+    let flat = items(&counts).len() == 2;
     let (counts, spacing) = (
         per_axis(&counts, Some(1), count).map_err(named("counts"))?,
         per_axis(&spacing, None, length).map_err(named("spacing"))?,
@@ -120,6 +121,7 @@ fn grid(member: &Member, given: &[Datum]) -> Result<()> {
         Support::Grid(Grid {
             centring,
             periodic,
+            flat,
             ..Grid::regular(origin, spacing, counts, &unit.to_string())
         }),
     );

@@ -4,10 +4,11 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::rc::{Rc, Weak};
 
+use consort_formats::memory;
 use consort_host::time::Simulation;
 use consort_host::{Plugin, Registry, Runtime, monitor};
 use consort_output::RunFolder;
-use consort_sdk::{Error, Fault, Result};
+use consort_sdk::{Error, Fault, Result, byte_size};
 use rhai::{Dynamic, Engine, EvalAltResult, OptimizationLevel, Position};
 
 use crate::bindings::Bindings;
@@ -257,6 +258,17 @@ pub fn run(job: Job) -> Finished {
     }))
 }
 
+/// What the interpreter does every so often.
+fn look_round(session: &Session) -> Result<bool> {
+    const LEAST_FREE: u64 = 64 << 20;
+    let free = memory::available();
+    if free < LEAST_FREE {
+        return Err(Error::input(format!("only {} of memory is left", byte_size(free as f64)))
+            .help("check that no list, map or text grows without end"));
+    }
+    session.runtime.ranks.hear(false)
+}
+
 fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) {
     let mut engine = Engine::new();
     // The optimiser and the fast operators would both use Rhai's own `/` and `<`, and not ours.
@@ -275,12 +287,15 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
     let own = session.clone();
     engine.on_progress(move |count| {
         // Ranks hear of a signal together, even in a loop that calls no engine.
-        let heard = if count % (1 << 16) == 0 { own.runtime.ranks.hear(false) } else { Ok(false) };
+        let heard = if count % (1 << 16) == 0 { look_round(&own) } else { Ok(false) };
         heard.err().or_else(|| monitor::cancelled().then(|| own.stop())).map(Dynamic::from)
     });
     crate::closure::capture_handles_by_value(&mut engine);
     tokens::register(&mut engine, session.sources.scanner.clone());
+    bind(engine, session).finish()
+}
 
+pub(crate) fn bind(engine: Engine, session: &Rc<Session>) -> Bindings {
     let mut bindings = Bindings::new(engine, session.clone());
     for register in [
         crate::arithmetic::register,
@@ -307,5 +322,5 @@ fn interpreter(session: &Rc<Session>, print: fn(&str)) -> (Engine, Vec<String>) 
     ] {
         register(&mut bindings);
     }
-    bindings.finish()
+    bindings
 }

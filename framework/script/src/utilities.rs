@@ -1,7 +1,7 @@
 //! Printing, checking, and facts about the run.
 
 use std::any::TypeId;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use consort_formats::{Array, Datum, Quantity, Table};
 use consort_host::monitor;
@@ -40,6 +40,17 @@ pub fn register(bindings: &mut Bindings) {
                     .map_or("an assertion failed".to_owned(), |why| format!("an assertion failed: {why}")),
             )),
             other => Err(other.mismatch("true or false").help("reduce a mask with .all() or .any()")),
+        });
+    }
+
+    // Rhai's own would not hear Ctrl-C.
+    for kind in [TypeId::of::<i64>(), TypeId::of::<f64>()] {
+        bindings.typed("sleep", &[kind], |given| {
+            let (start, seconds) = (Instant::now(), given[0].quantity()?.value);
+            while start.elapsed().as_secs_f64() < seconds && !monitor::cancelled() {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            Ok(Datum::Null)
         });
     }
 

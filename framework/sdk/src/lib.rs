@@ -63,6 +63,7 @@ pub mod sum;
 mod support;
 mod time;
 mod value;
+pub mod xml;
 
 pub use buffer::{Buffer, View};
 pub use bytemuck;

@@ -156,6 +156,9 @@ pub struct Grid {
     /// Which axes wrap around.
     #[serde(default)]
     pub periodic: [bool; 3],
+    /// It lies in plan, as a raster does, so its elements have an area and no volume. Its third step is still no zero.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flat: bool,
     /// The coordinate system, such as `EPSG:32617`, if there is one.
     pub crs: Option<String>,
     /// The number that stands for NaN in the file that it came from, which files on this grid use too.
@@ -168,8 +171,8 @@ impl Grid {
     pub fn regular(origin: [f64; 3], spacing: [f64; 3], counts: [usize; 3], unit: &str) -> Self {
         let steps =
             std::array::from_fn(|axis| std::array::from_fn(|k| if k == axis { spacing[axis] } else { 0.0 }));
-        let (centring, periodic, crs, nodata) = Default::default();
-        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, crs, nodata }
+        let (centring, periodic, flat, crs, nodata) = Default::default();
+        Self { origin, steps, counts, unit: unit.to_owned(), centring, periodic, flat, crs, nodata }
     }
 
     /// The spacing along x, y and z, unless the grid is skewed or turned.

@@ -67,7 +67,7 @@ struct RelaxArguments {
 }
 
 #[derive(Params)]
-struct Statistics {
+struct Summary {
     /// The moves that `max_displacement` has cut short
     capped: u64,
     /// The times that this process has sorted the cells and listed their neighbours
@@ -197,9 +197,7 @@ impl Engine for Cells {
                     .returns::<String>("")
                     .quick(),
             )
-            .command(
-                Command::new("statistics", "What the mechanics have met").returns::<Statistics>("").quick(),
-            )
+            .command(Command::new("summary", "What the mechanics have met").returns::<Summary>("").quick())
     }
 
     fn create(host: Host, params: CellsParams) -> Result<Self> {
@@ -291,7 +289,7 @@ impl Engine for Cells {
             "relax" => self.relax(RelaxArguments::from_value(arguments)?.steps).map(|()| Value::Null)?,
             "lineage" => self.lineage.table()?.into_value(),
             "newick" => self.lineage.newick(minutes(self.now)).into_value(),
-            _ => Statistics { capped: self.mechanics.capped, rebuilds: self.mechanics.rebuilds }.into_value(),
+            _ => Summary { capped: self.mechanics.capped, rebuilds: self.mechanics.rebuilds }.into_value(),
         })
     }
 

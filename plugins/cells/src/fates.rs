@@ -39,7 +39,7 @@ impl Cells {
         let space = self.all.space;
         self.all.changes.placed();
         self.may_have_escaped = space.has(Bound::Absorbing);
-        if !(space.has(Bound::Closed) || space.has(Bound::Torus) || space.dimensions == 2) {
+        if !(space.has(Bound::Closed) || space.has(Bound::Periodic) || space.dimensions == 2) {
             return Ok(());
         }
         let sheet = self.all.sheet(0);

@@ -20,7 +20,7 @@ pub enum Bound {
     Open,
     Closed,
     Absorbing,
-    Torus,
+    Periodic,
 }
 
 #[derive(Choice, Clone, Copy, PartialEq)]

@@ -66,7 +66,7 @@ impl Space {
     /// Zero for an axis that does not wrap.
     pub fn periods(&self) -> [f64; 3] {
         [0, 1, 2].map(|k| match self.ends(k, [0.0; 3]) {
-            [low, high] if self.bounds[k] == Bound::Torus => high - low,
+            [low, high] if self.bounds[k] == Bound::Periodic => high - low,
             _ => 0.0,
         })
     }
@@ -82,7 +82,7 @@ impl Space {
                     let [low, high] = ends();
                     at[k].max(low).min(high)
                 }
-                Bound::Torus => {
+                Bound::Periodic => {
                     let [low, high] = ends();
                     (at[k].at_least(low) & at[k].below(high))
                         .choose(at[k], low + (at[k] - low) % (high - low))

@@ -85,7 +85,7 @@ struct RasterArguments {
     field: String,
     /// The side of a mesh's pixels; by default about half that of its typical cell
     #[param(unit = "m", above = 0.0)]
-    cell_size: Option<f64>,
+    spacing: Option<f64>,
 }
 
 #[derive(Params)]
@@ -101,7 +101,7 @@ struct BalanceArguments {
 }
 
 #[derive(Params)]
-struct Statistics {
+struct Summary {
     /// Those in the domain
     cells: usize,
     /// So far; with local steps, the finest
@@ -340,8 +340,8 @@ impl Engine for Flood {
                     .quick(),
             )
             .command(
-                Command::new("statistics", "The steps so far, and what limits them")
-                    .returns::<Statistics>("")
+                Command::new("summary", "The steps so far, and what limits them")
+                    .returns::<Summary>("")
                     .quick(),
             )
     }
@@ -465,7 +465,7 @@ impl Engine for Flood {
                 if name == "ledger" { balance.table().into_value() } else { balance.totals().into_value() }
             }
             "raster" => RasterArguments::from_value(arguments)
-                .and_then(|own| self.raster(&own.field, own.cell_size))?
+                .and_then(|own| self.raster(&own.field, own.spacing))?
                 .into_value(),
             "mesh" => self.mesh()?.into_value(),
             "gauges" => {
@@ -500,7 +500,7 @@ impl Engine for Flood {
                 let mut all = [self.buffers.bytes(), cells, active as usize, self.layout.tiles()];
                 self.part.ranks.sum(&mut all)?;
                 let [bytes, cells, active, tiles] = all;
-                Statistics {
+                Summary {
                     bytes,
                     cells,
                     steps,

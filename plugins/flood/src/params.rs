@@ -39,7 +39,7 @@ pub struct FloodParams {
     pub terrain: Given,
     /// The side of square cells, to which a raster is averaged or interpolated; by default its own pixels
     #[param(unit = "m", above = 0.0)]
-    pub cell_size: Option<f64>,
+    pub spacing: Option<f64>,
     /// Makes triangles from a raster
     pub meshing: Option<Meshing>,
     /// A cover over the terrain's own elevations

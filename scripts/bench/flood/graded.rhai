@@ -13,7 +13,7 @@ let runs = [false, true].map(|is_local| {
     sim.run(1.us);
     let began = wall_time();
     sim.run(30.s);
-    #{ seconds: (wall_time() - began).value("s"), depths: river.depth.array(), balance: river.balance(), bytes: river.statistics().bytes, steps: river.statistics().steps }
+    #{ seconds: (wall_time() - began).value("s"), depths: river.depth.array(), balance: river.balance(), bytes: river.summary().bytes, steps: river.summary().steps }
 });
 let is_right = abs(runs[1].balance.error / runs[1].balance.start) < 1e-12 && abs(runs[1].depths - runs[0].depths).mean() < 1.mm;
 let name = `${2 * n * n} graded triangles`;

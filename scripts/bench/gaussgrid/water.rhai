@@ -39,7 +39,7 @@ for name in if quick { ["B1"] } else { only.split(" ") } {
     let correct = abs(engine.energy().value("Ha") - checksum) < 1e-10 * scale && abs(engine.electrons() - checksum) < 1e-3 * scale
         && (data == () || name == "sheared" || abs(checksum - own.checksum) < 1e-8 * scale);
     // Each point that a task reaches takes 2.2 multiply-adds, as a mean over the degrees.
-    let tasks = engine.task_list();
+    let tasks = engine.tasks();
     let products = 2.2 * 4 / 3 * PI() * (tasks.radius ** 3 / engine.summary().levels.volume[tasks.level]).sum();
     let tell = |what, seconds, target| report(`${name} ${what}`, #{
         work: #{ matrix: products * (#{ collocate: 1, integrate: 1, "Hartree and LDA matrix": 2 }.get(what) ?? 0) },

@@ -73,7 +73,7 @@ fn check_forcing(sim, site, end) {
 
 fn add_river(sim, site, size) {
     sim.add("flood", #{
-        terrain: site.terrain, cell_size: site.cell_size, scheme: site.scheme, level: site.level, gauges: site.gauges,
+        terrain: site.terrain, spacing: site.spacing, scheme: site.scheme, level: site.level, gauges: site.gauges,
         rain: on_clock(sim, scaled(site.rain, size)), boundaries: study::outlets(site.outlets),
         inflows: if site.inflow != () { [#{ name: "inflow", at: site.inflow_at, discharge: on_clock(sim, scaled(site.inflow, size)) }] },
     })
@@ -90,7 +90,7 @@ fn covers(site) {
         let number = classes["class"][n].to_int();
         // The engine lays the raster over its cells: here with n = 0.02 for this class, and 0.01 for the others.
         let marked = table().with_column("class", classes["class"]).with_column("value", select(arange(classes.len) == n, 0.02, 0.01));
-        let marks = simulation().add("flood", #{ terrain: site.terrain, cell_size: site.cell_size, manning: [0.01, #{ raster: site.land_cover, classes: marked }] });
+        let marks = simulation().add("flood", #{ terrain: site.terrain, spacing: site.spacing, manning: [0.01, #{ raster: site.land_cover, classes: marked }] });
         let share = clamp(marks.manning.array() * 100 - 1, 0, 1);
         let name = if "name" in classes { `${classes.name[n]}` } else { `class_${number}` };
         if covers.some(|own| own.name == name) || !(0 < classes.low[n] && classes.low[n] <= classes.high[n]) {

@@ -89,14 +89,12 @@ fn follow(sim, river, end, every, solutes) {
     report("volume_error", balance.error[-1]);
     report("flooded_area", flooded(river));
     report("max_depth", river.max_depth.max());
-    let steps = river.statistics();
+    let steps = river.summary();
     print(`${steps.cells} cells took ${steps.steps} steps; ${steps.limiting_cell} limits them now`);
 }
 
 fn flooded(river) {
-    let area = river.integral(|cell| if cell.arrival >= 0.s { 1 } else { 0 });
-    // A raster's cells are one metre thick.
-    if river.depth.shape.len == 3 { area / 1.m } else { area }
+    river.integral(|cell| if cell.arrival >= 0.s { 1 } else { 0 })
 }
 
 // In halves, so that no row is copied often.

@@ -2,9 +2,9 @@
 
 // For the grid, the integrals, the forces and the virial: the largest error over max(1, |CP2K's value|), and the
 // largest error over CP2K's largest value.
-fn errors(path, mode) {
-    let engine = simulation().add("gaussgrid", #{ task_file: path, mode: mode });
-    let right = engine.reference();
+fn errors(path, method) {
+    let engine = simulation().add("gaussgrid", #{ task_file: path, method: method });
+    let right = engine.task_results();
     let grid = engine.density.array();
     // CP2K integrates its own grid, with the plain product unless the operator is τ.
     if right.func != 200 { engine.operator = "density"; }

@@ -12,7 +12,7 @@ fn model(spacing) {
         counts: [across, across, 4 * across], spacing: spacing, low: [-0.5, -0.5, -2] * across * spacing,
         types: [#{ name: "outside", kind: "wall" }, #{ name: "membrane", within: capsule.call(500.nm) }, #{ name: "cytoplasm", within: capsule.call(500.nm - 2 * spacing) }],
         species: #{ Datp: free + #{ initial: 1758 }, Dadp: free + #{ initial: 1758 }, E: free + #{ initial: 914 }, Dm: #{ within: "membrane" }, DEm: #{ within: "membrane" } },
-        diffusion: #{ Datp: fast, Dadp: fast, E: fast, Dm: slow, DEm: slow },
+        diffusivity: #{ Datp: fast, Dadp: fast, E: fast, Dm: slow, DEm: slow },
         reactions: [
             #{ equation: "Dadp -> Datp", k: 0.5 / 1.s },
             #{ equation: "Datp -> Dm", k: 0.78 * thinness / 1.s, within: "membrane" },

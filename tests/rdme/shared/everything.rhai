@@ -12,7 +12,7 @@ let run = h::make([19, 5, 6], #{
         #{ name: "bulk" }, #{ name: "gel", within: ball([6, 2, 3].m, 3.m) }, #{ name: "rock", kind: "wall", within: box([12, 0].m, [14, 2].m) },
         #{ name: "sink", kind: "absorbing", within: ball([16, 4, 1].m, 1.m) }, #{ name: "well", kind: "reservoir", within: ball([10, 4, 5].m, 1.m), concentrations: #{ B: h::density(20) } },
     ],
-    diffusion: h::chance(0.2), constants: #{ burst: 0.05 / 1.s },
+    diffusivity: h::chance(0.2), constants: #{ burst: 0.05 / 1.s },
     reactions: [
         #{ equation: "A + B <-> C", c: [0.4, 0.1] / 1.s }, #{ equation: "-> B", c: 0.2 / 1.s, within: "gel" },
         #{ equation: "3 B -> B", c: 0.01 / 1.s }, #{ equation: "C -> C + 40 A", rate: "burst * exp(-sqrt(A)) * C^1.5 / (1 + C)" },

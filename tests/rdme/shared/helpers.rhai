@@ -1,7 +1,7 @@
 // Sites of a metre and steps of a second, in which a hop's chance is the diffusion coefficient.
 fn make(counts, parameters) {
     let sim = simulation();
-    #{ sim: sim, cell: sim.add("rdme", #{ counts: counts, spacing: 1.m, step: 1.s, faces: "periodic", diffusion: chance(0.25) } + parameters) }
+    #{ sim: sim, cell: sim.add("rdme", #{ counts: counts, spacing: 1.m, step: 1.s, faces: "periodic", diffusivity: chance(0.25) } + parameters) }
 }
 
 fn pool(parameters) {

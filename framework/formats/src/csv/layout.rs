@@ -22,7 +22,7 @@ impl Row {
     pub fn cell(&self, place: usize) -> &str {
         let cell = self.cells.get(place).unwrap_or_default().trim();
         // The library sees quotes only where no space comes before them.
-        cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell)
+        super::unguarded(cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell))
     }
 
     fn filled(&self) -> impl Iterator<Item = &str> {

@@ -27,7 +27,7 @@ pub fn read_keeping_text(input: &Input, is_text: &(dyn Fn(&str) -> bool + Sync))
     for (place, cell) in layout.header.cells.iter().enumerate() {
         let at_header =
             |error: Error| error.within(format!("{}:{}", input.path.display(), layout.header.line));
-        let (name, unit) = name_and_unit(cell.trim()).map_err(at_header)?;
+        let (name, unit) = name_and_unit(unguarded(cell.trim())).map_err(at_header)?;
         if name.is_empty() && layout.rows.iter().all(|row| row.cell(place).is_empty()) {
             continue;
         }
@@ -67,14 +67,8 @@ fn name_and_unit(header: &str) -> Result<(&str, Unit)> {
 }
 
 pub fn write(path: &Path, table: &Table, watcher: Watcher) -> Result<()> {
-    let mut header = Vec::new();
-    for name in table.headers() {
-        push_text(&name, &mut header);
-        header.push(b',');
-    }
-    end_line(&mut header);
     write_whole(path, |file| {
-        file.write_all(&header)?;
+        file.write_all(&header(&table.headers()))?;
         write_chunked(file, table.rows(), 4096, watcher, |rows, text| {
             for row in rows {
                 for (_, column) in table.columns() {
@@ -93,12 +87,36 @@ pub fn write(path: &Path, table: &Table, watcher: Watcher) -> Result<()> {
     })
 }
 
+/// Whether a spreadsheet would run it, or would once the apostrophes that guard such text are gone.
+fn is_formula(cell: &str) -> bool {
+    let bare = cell.trim_start_matches('\'').trim_start();
+    bare.len() > 1 && bare.starts_with(['=', '+', '-', '@']) && number::parse(bare).is_none()
+}
+
+/// Takes off the apostrophe that [`push_text`] puts on.
+fn unguarded(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(cell)
+}
+
+/// Adds a cell that stays text in a spreadsheet.
 fn push_text(cell: &str, text: &mut Vec<u8>) {
+    let guard = if is_formula(cell) { "'" } else { "" };
     if cell.contains([',', ';', '\t', '"', '\n', '\r', '#']) {
-        text.extend(format!("\"{}\"", cell.replace('"', "\"\"")).bytes());
+        text.extend(format!("\"{guard}{}\"", cell.replace('"', "\"\"")).bytes());
     } else {
-        text.extend(cell.bytes());
+        text.extend(guard.bytes().chain(cell.bytes()));
     }
+}
+
+/// The first line of a file.
+pub fn header(names: &[String]) -> Vec<u8> {
+    let mut line = Vec::new();
+    for name in names {
+        push_text(name, &mut line);
+        line.push(b',');
+    }
+    end_line(&mut line);
+    line
 }
 
 fn end_line(text: &mut Vec<u8>) {

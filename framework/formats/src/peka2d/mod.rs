@@ -88,11 +88,11 @@ pub fn read(input: &Input, open: Open) -> Result<Datum> {
         Start::FromMesh => parameters.push(("level", Datum::Array(column(mesh.level, "m")?))),
         Start::Dry => {}
     }
-    let [series_every, fields_every, end] = control.times.map(|time| quantity(time, "s"));
+    let [every, frames_every, end] = control.times.map(|time| quantity(time, "s"));
     Ok(map_of([
         ("end", end?),
-        ("series_every", series_every?),
-        ("fields_every", fields_every?),
+        ("every", every?),
+        ("frames_every", frames_every?),
         ("parameters", map_of(parameters)),
     ]))
 }

@@ -43,8 +43,8 @@ fn check(case: &Datum, expected: &[(&str, &str)]) {
 fn a_case_becomes_parameters() {
     let expected = [
         ("end", "7200 s"),
-        ("series_every", "900 s"),
-        ("fields_every", "1800 s"),
+        ("every", "900 s"),
+        ("frames_every", "1800 s"),
         ("parameters.terrain.cells", "[0, 1, 2, 0, 2, 3] (2 × 3 values)"),
         ("parameters.bed", "[0.5, 0.25] m"),
         ("parameters.level", "[1.5, 1] m"),

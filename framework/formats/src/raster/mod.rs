@@ -108,6 +108,7 @@ impl Layout {
         let unit = if self.crs.as_ref().is_some_and(Crs::is_geographic) { "deg" } else { "m" };
         Ok(Grid {
             centring: Centring::Cell,
+            flat: true,
             crs: self.crs.as_ref().map(|crs| crs.text().into()),
             nodata: self.nodata.filter(|nodata| nodata.is_finite()),
             ..Grid::regular([x, y, 0.0], [dx, dy, 1.0], [nx, ny, 1], unit)

@@ -17,7 +17,7 @@ pub use stream::Stream;
 pub use writer::DcdWriter;
 
 use crate::cell::Cell;
-use crate::file::{sha256, unreadable};
+use crate::file::{self, sha256, unreadable};
 
 #[derive(Clone, Debug, Default)]
 pub struct Frame {
@@ -150,13 +150,15 @@ impl Source {
         if self.read(0, self.size.min(2), &mut Vec::new())? != [0x1f, 0x8b] {
             return Ok(self);
         }
+        let most = file::most_unpacked(self.size);
         let unzip = || {
             let mut file = tempfile::tempfile()?;
-            io::copy(&mut MultiGzDecoder::new(&self.file), &mut file)?;
+            io::copy(&mut io::Read::take(MultiGzDecoder::new(&self.file), most + 1), &mut file)?;
             Self::new(&self.path, file)
         };
-        unzip().map_err(|error| {
+        let unzipped = unzip().map_err(|error| {
             self.error(format!("cannot unpack the gzip data ({error})")).help("unzip it first")
-        })
+        })?;
+        if unzipped.size > most { Err(file::too_much_unpacked(&self.path, self.size)) } else { Ok(unzipped) }
     }
 }

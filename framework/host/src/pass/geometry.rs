@@ -127,12 +127,15 @@ impl Formula {
         Ok((places, is_quad, Unit::parse(&member.declaration(nodes)?.unit)?))
     }
 
-    /// Each element's volume on a grid, and area on a mesh. A grid's end nodes have half a step.
+    /// Each element's volume, or its area on a mesh or a flat grid. A grid's end nodes have half a step.
     pub fn measure(&mut self) -> Result<(Node, Unit)> {
         let over = self.over.clone();
         match over.support()? {
             Support::Grid(grid) => {
-                let mut measure = self.of_grid(&over, ("volume", 0), |grid| volume(grid).abs())?;
+                let mut measure = self.of_grid(&over, ("measure", 0), |grid| {
+                    let normal = cross(grid.steps[0], grid.steps[1]);
+                    if grid.flat { dot(normal, normal).sqrt() } else { volume(grid).abs() }
+                })?;
                 for axis in (0..3)
                     .filter(|&k| grid.centring == Centring::Node && !grid.periodic[k] && grid.counts[k] > 1)
                 {
@@ -147,7 +150,7 @@ impl Formula {
                         (graph.binary(Or, is_first, is_last), graph.with(Multiply, measure, 0.5));
                     measure = graph.select(is_end, half, measure);
                 }
-                Ok((measure, Unit::parse(&grid.unit)?.pow(3.0)?))
+                Ok((measure, Unit::parse(&grid.unit)?.pow(if grid.flat { 2.0 } else { 3.0 })?))
             }
             Support::Mesh { nodes, corners, .. } => {
                 let (p, _, unit) = self.mesh_corners(&nodes, &corners)?;

@@ -83,14 +83,19 @@ impl RunFolder {
         }
     }
 
-    /// A folder that is new or empty, or any folder with `force`.
+    /// A folder that is new or empty, or with `force` one that a run has made its own.
     pub fn at(path: &Path, force: bool) -> Result<Self> {
         let (fresh, refuse) = (!path.exists(), |error| Error::input(unwritable(path, &error).message));
         fs::create_dir_all(path).map_err(refuse)?;
         let marker = Marker::lock(path)?;
-        if !force && path.read_dir().map_err(refuse)?.next().is_some() {
-            return Err(Error::input(format!("{} is not empty", path.display()))
-                .help("choose another folder with --out, or replace the run in it with --force"));
+        if path.read_dir().map_err(refuse)?.next().is_some() {
+            if !marker.inherited && Manifest::read(path).is_none_or(|manifest| manifest.format == 0) {
+                return Err(Error::input(format!("{} is not empty, and is no run folder", path.display()))
+                    .help("choose a new or empty folder with --out; --force replaces only a run"));
+            } else if !force {
+                return Err(Error::input(format!("{} is not empty", path.display()))
+                    .help("choose another folder with --out, or replace the run in it with --force"));
+            }
         }
         tempfile::tempfile_in(path).map_err(refuse)?;
         Self { replacing: force, ..Self::new(path.to_owned(), marker, fresh) }.marked()
@@ -196,9 +201,17 @@ impl RunFolder {
         self.inputs = Box::new(inputs);
     }
 
-    /// Refuses to replace something that the run read and did not itself write.
+    /// Refuses to write through a link, or to replace something that the run read and did not itself write.
     fn spare_inputs(&self, name: &str) -> Result<()> {
         let path = self.path.join(name);
+        let mut inside = Path::new(name).ancestors().filter(|own| own.file_name().is_some());
+        if let Some(link) = inside.find(|own| self.path.join(own.components()).is_symlink()) {
+            return Err(Error::input(format!(
+                "cannot write \"{name}\": {} is a link, which may lead out of the run folder",
+                self.path.join(link).display()
+            ))
+            .help("remove the link, or choose another folder with --out"));
+        }
         let holds = |own: PathBuf| {
             (self.inputs)()
                 .iter()

@@ -37,10 +37,7 @@ impl Csv {
             names.extend(AXES.map(|axis| labelled(axis, length)));
         }
         names.extend(what.columns().iter().map(|name| labelled(name, &what.unit)));
-        let mut header = Vec::new();
-        csv::Writer::from_writer(&mut header)
-            .write_record(names)
-            .map_err(|error| Error::failed(error.to_string()))?;
+        let header = consort_formats::csv::header(&names);
         write_bytes(&folder.join(what.csv_file()), &header)?;
         Ok(Self { file: what.csv_file(), length: header.len() as u64, waiting: Vec::new() })
     }

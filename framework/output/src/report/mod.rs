@@ -199,5 +199,10 @@ fn table(headers: &[String], rows: impl IntoIterator<Item = Vec<String>>) -> Str
 }
 
 pub fn escape(text: &str) -> String {
-    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
+    // XML has no way to write these.
+    let is_barred = |letter| matches!(letter, '\0'..='\x08' | '\x0b' | '\x0c' | '\x0e'..='\x1f' | '\u{fffe}' | '\u{ffff}');
+    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&quot;"), ('\'', "&#39;")];
+    entities
+        .iter()
+        .fold(text.replace(is_barred, "\u{fffd}"), |text, (letter, entity)| text.replace(*letter, entity))
 }

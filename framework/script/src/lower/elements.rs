@@ -215,8 +215,10 @@ impl Lowering {
             }
             "volume" | "area" => {
                 let (node, unit) = self.formula.measure()?;
-                if (name == "volume") != elements.grid()?.is_some() {
-                    return Err(Error::input("a grid's elements have a `volume`, and a mesh's an `area`"));
+                if (name == "volume") != elements.grid()?.is_some_and(|grid| !grid.flat) {
+                    return Err(Error::input(
+                        "the elements of a mesh or a flat grid have an `area`, and other grids' a `volume`",
+                    ));
                 }
                 Term::Number(Number::real(node, unit))
             }

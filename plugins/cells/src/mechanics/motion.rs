@@ -116,7 +116,7 @@ impl Motion<'_> {
             findings.fail(self.ids.at(i));
         } else if bound == Bound::Closed as u32 && x != high {
             return (x.clamp(low, high), x.clamp(low, high) - from);
-        } else if bound == Bound::Torus as u32 {
+        } else if bound == Bound::Periodic as u32 {
             return (
                 Some(T::from_f64(low + (x - low).rem_euclid(high - low)).to_f64())
                     .filter(|&x| x < high)

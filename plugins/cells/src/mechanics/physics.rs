@@ -199,7 +199,7 @@ impl Physics {
         match (0..3).find(|&axis| periods[axis] > 0.0 && periods[axis] <= 2.0 * reach && all.total > 0) {
             None => Ok(physics),
             Some(axis) => Err(Error::input(format!(
-                "the torus is too thin: its side along {} is {} µm, and must exceed twice the forces' reach of {} µm",
+                "the periodic box is too thin: its side along {} is {} µm, and must exceed twice the forces' reach of {} µm",
                 AXES[axis],
                 rounded(periods[axis]),
                 rounded(reach)

@@ -3,11 +3,16 @@
 
 use consort_sdk::{Error, Result};
 
-use super::{Import, at, number, records};
+use super::{Import, at, names, number, records};
 use crate::types::MOST_TYPES;
 
 pub fn read(text: &str, path: &str) -> Result<Import> {
     let mut rows = records(text).peekable();
+    let is_header = |fields: &[&str]| fields[0].eq_ignore_ascii_case("x");
+    let is_title = |fields: &[&str]| !is_header(fields) && fields.iter().all(|own| number(own).is_none());
+    if records(text).find(|own| !is_title(&own.1)).is_some_and(|own| is_header(&own.1)) {
+        while rows.next_if(|own| is_title(&own.1)).is_some() {}
+    }
     let header = rows.next_if(|(_, fields)| fields[0].starts_with(['x', 'X']));
     if let Some((line, header)) = &header
         && (header.len() < 4
@@ -16,7 +21,8 @@ pub fn read(text: &str, path: &str) -> Result<Import> {
         return Err(at(path, *line, "the header must start with x, y, z and type")
             .help("for a plain table, give cells: read(file)"));
     }
-    let further = header.iter().flat_map(|(_, header)| &header[4..]).map(|&name| (name.to_owned(), 0));
+    let further =
+        header.iter().flat_map(|(_, header)| &header[4..]).map(|&name| (names::usual_case(name), 0));
     let first = [("position", 0), ("position", 1), ("position", 2), ("type", 0)]
         .map(|(name, part)| (name.to_owned(), part));
     let mut columns: Vec<_> =

@@ -37,14 +37,19 @@ fn at(path: &str, line: usize, cause: impl std::fmt::Display) -> Error {
 /// The lines of a CSV file that are neither blank nor comments, with their numbers, as fields.
 fn records(text: &str) -> impl Iterator<Item = (usize, Vec<&str>)> {
     let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with("//"));
-    let fields = lines.map(|(line, number)| {
-        (number, line.split(',').map(|own| own.trim().trim_matches('"')).collect::<Vec<_>>())
+    // Spreadsheets part the fields by something else where commas are decimal.
+    let parts =
+        |separator: &char| lines.clone().filter(|(line, _)| line.matches(*separator).count() >= 3).count();
+    let separator =
+        [',', '\t', ';'].into_iter().max_by_key(parts).filter(|own| parts(own) > 0).unwrap_or(',');
+    let fields = lines.map(move |(line, number)| {
+        (number, line.split(separator).map(|own| own.trim().trim_matches('"')).collect::<Vec<_>>())
     });
     fields.filter(|(_, fields)| fields.iter().any(|field| !field.is_empty()))
 }
 
 fn number(field: &str) -> Option<f64> {
-    field.parse().ok().filter(|number: &f64| number.is_finite())
+    field.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
 }
 
 impl Import {

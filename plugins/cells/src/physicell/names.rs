@@ -33,6 +33,13 @@ pub fn word(name: &str) -> String {
     name.chars().map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '_' }).collect()
 }
 
+/// One of PhysiCell's own names in lower case. A substance's, a type's and custom data's keep theirs.
+pub fn usual_case(name: &str) -> String {
+    let signals = ["pressure", "volume", "time", "dead", "apoptotic", "necrotic", "damage"];
+    let mut known = BEHAVIOURS.iter().map(|own| own.0).chain(signals);
+    known.find(|own| own.eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()
+}
+
 fn ours(name: &str) -> impl Iterator<Item = String> {
     let of_substance = OF_SUBSTANCES.iter().filter_map(move |(before, after, ending)| {
         Some(format!("{}_{ending}", word(name.strip_prefix(before)?.strip_suffix(after)?)))

@@ -2,7 +2,7 @@
 
 use consort_sdk::{Host, Path, Result};
 
-use super::{at, number, records};
+use super::{at, names, number, records};
 
 pub struct Rule {
     /// Its file and line.
@@ -37,9 +37,9 @@ pub fn read_rules(host: &Host, path: &Path) -> Result<Vec<Rule>> {
         Ok(Rule {
             place: format!("{}:{line}", path.0),
             kind: kind.to_owned(),
-            signal: signal.to_owned(),
+            signal: names::usual_case(signal),
             increases: choice("increases or decreases", direction, &["increases"], &["decreases"])?,
-            behaviour: behaviour.to_owned(),
+            behaviour: names::usual_case(behaviour),
             saturation: number(saturation).ok_or_else(|| wrong("a saturation value", saturation))?,
             half: positive("a half-max above zero", half)?,
             power: positive("a Hill power above zero", power)?,

@@ -163,6 +163,7 @@ impl Snapshot<'_> {
 
 pub fn read(host: &Host, path: &str, params: &mut CellsParams) -> Result<Import> {
     let (own, text) = (Snapshot { host, path }, host.read_text(&Path(path.to_owned()))?);
+    consort_sdk::xml::check_depth(&text).map_err(|error| error.within(path))?;
     let document = Document::parse(&text)
         .map_err(|error| at(path, error.pos().row as usize, format!("this is not XML: {error}")))?;
     let root = document.root_element();

@@ -89,7 +89,7 @@ impl Voxels {
         }
         low[space.dimensions..].fill(-0.5 * spacing[2]);
         let (periodic, replicates) =
-            (space.bounds.map(|bound| bound == Bound::Torus), all.replicates as usize);
+            (space.bounds.map(|bound| bound == Bound::Periodic), all.replicates as usize);
         Ok(Self { counts, spacing, low, periodic, replicates, dimensions: space.dimensions })
     }
 

@@ -13,19 +13,19 @@ use crate::input::unit;
 
 /// The cell of a mesh that holds each pixel's centre, which serves all its maps.
 pub struct Pixels {
-    cell_size: Option<f64>,
+    spacing: Option<f64>,
     grid: Grid,
     cells: Vec<u32>,
 }
 
 impl Pixels {
-    fn new(host: &Host, domain: &Domain, cell_size: Option<f64>) -> Result<Self> {
+    fn new(host: &Host, domain: &Domain, spacing: Option<f64>) -> Result<Self> {
         const CELLS_PER_TASK: usize = 4096;
         let ([low, high], count) = (domain.bounds, domain.count());
         let mut areas: Vec<_> = (0..count).map(|cell| domain.area(cell)).collect();
         let typical = areas.select_nth_unstable_by(count / 2, f64::total_cmp).1.sqrt() / 2.0;
         let typical = typical.max(((high[0] - low[0]) * (high[1] - low[1]) / 2e7).sqrt());
-        let side = cell_size.unwrap_or(consort_sdk::Time::round_step(typical)?.seconds());
+        let side = spacing.unwrap_or(consort_sdk::Time::round_step(typical)?.seconds());
         let [nx, ny] = [0, 1].map(|k| ((high[k] - low[k]) / side - 1e-6).ceil().max(1.0) as usize);
         host.buffer::<[f64; 3]>("a raster of that size", nx.saturating_mul(ny))?;
         let origin = [low[0] + side / 2.0, low[1] + side / 2.0, 0.0];
@@ -47,12 +47,13 @@ impl Pixels {
             }
         });
         let grid = Grid {
+            flat: true,
             centring: Centring::Cell,
             crs: domain.crs.as_ref().map(|own| own.text().to_owned()),
             ..Grid::regular(origin, [side, side, 1.0], [nx, ny, 1], "m")
         };
         Ok(Self {
-            cell_size,
+            spacing,
             grid,
             cells: owners.into_iter().map(|own| own.into_inner().wrapping_sub(1)).collect(),
         })
@@ -61,7 +62,7 @@ impl Pixels {
 
 impl Flood {
     /// A mesh's pixels each have the value of the cell that holds their centre.
-    pub fn raster(&mut self, name: &str, cell_size: Option<f64>) -> Result<Given> {
+    pub fn raster(&mut self, name: &str, spacing: Option<f64>) -> Result<Given> {
         let field = self.declaration(name)?;
         if field.support != "cells" || !field.components.is_empty() {
             return Err(Error::input(format!("`{name}` does not have one number in each cell")));
@@ -90,14 +91,14 @@ impl Flood {
             .enumerate()
             .filter(|own| !domain.is_inside(own.0) || is_missing(*own.1))
             .for_each(|own| *own.1 = f64::NAN);
-        let grid = match (&domain.shape, cell_size) {
+        let grid = match (&domain.shape, spacing) {
             (Shape::Raster { grid, .. }, None) => grid.clone(),
             (Shape::Raster { .. }, _) => {
-                return Err(Error::input("`cell_size` is for a mesh; a raster keeps its own"));
+                return Err(Error::input("`spacing` is for a mesh; a raster keeps its own"));
             }
             (Shape::Mesh(_), _) => {
-                if self.pixels.as_ref().is_none_or(|known| known.cell_size != cell_size) {
-                    self.pixels = Some(Pixels::new(&self.host, domain, cell_size)?);
+                if self.pixels.as_ref().is_none_or(|known| known.spacing != spacing) {
+                    self.pixels = Some(Pixels::new(&self.host, domain, spacing)?);
                 }
                 let Pixels { grid, cells, .. } = self.pixels.as_ref().expect("they were just found");
                 values = cells

@@ -18,8 +18,8 @@ pub fn read(host: &Host, params: &mut FloodParams) -> Result<(Domain, Vec<f64>)>
     let (raster, is_bare) =
         (Raster::new(&terrain, &unit("m"), true).map_err(named("terrain"))?, terrain.unit().is_none());
     let Some(raster) = raster else {
-        if params.cell_size.is_some() || params.meshing.is_some() {
-            return Err(Error::input("`cell_size` and `meshing` need a raster as the `terrain`"));
+        if params.spacing.is_some() || params.meshing.is_some() {
+            return Err(Error::input("`spacing` and `meshing` need a raster as the `terrain`"));
         }
         return mesh(host, terrain).map(with_bed).map_err(named("terrain"));
     };
@@ -27,8 +27,8 @@ pub fn read(host: &Host, params: &mut FloodParams) -> Result<(Domain, Vec<f64>)>
     if is_bare && metres != 1.0 {
         host.warn("flood: the terrain's CRS is in feet, so its elevations are taken to be too; if they are not, read it with #{ units: \"m\" }");
     }
-    let (domain, bed) = match (&params.meshing, params.cell_size) {
-        (Some(_), Some(_)) => return Err(Error::input("give `cell_size` or `meshing`, and not both")),
+    let (domain, bed) = match (&params.meshing, params.spacing) {
+        (Some(_), Some(_)) => return Err(Error::input("give `spacing` or `meshing`, and not both")),
         (Some(settings), None) => {
             let (crs, bounds, pixel) = footprint(host, &raster).map_err(named("terrain"))?;
             with_bed(
@@ -92,7 +92,7 @@ fn pixels(host: &Host, raster: Raster, size: Option<f64>) -> Result<(Domain, Vec
         let counts = [0, 1].map(|k| ((high[k] - low[k]) / side).round().max(1.0));
         if counts[0] * counts[1] > MOST_CELLS {
             return Err(Error::input(format!("cells of {} m would be over a billion", rounded(side)))
-                .help("give a larger `cell_size`"));
+                .help("give a larger `spacing`"));
         }
         // The store refuses what cannot fit, before the vectors here are made.
         host.buffer::<[f64; 16]>("the cells", (counts[0] * counts[1]) as usize)?;
@@ -113,7 +113,7 @@ fn pixels(host: &Host, raster: Raster, size: Option<f64>) -> Result<(Domain, Vec
     if bed.iter().all(|value| value.is_nan()) || bed.len() as f64 > MOST_CELLS {
         return Err(match size {
             Some(side) => Error::input(format!("no cell of {} m has its centre on the data", rounded(side)))
-                .help("give a smaller `cell_size`"),
+                .help("give a smaller `spacing`"),
             None => Error::input("it must have from one to a billion pixels with data"),
         });
     }
@@ -121,6 +121,7 @@ fn pixels(host: &Host, raster: Raster, size: Option<f64>) -> Result<(Domain, Vec
     let grid = Grid {
         unit: "m".into(),
         centring: Centring::Cell,
+        flat: true,
         crs: crs.as_ref().map(|own| own.text().to_owned()),
         ..grid
     };

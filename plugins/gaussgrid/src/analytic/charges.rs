@@ -33,23 +33,23 @@ pub struct ChargeTable {
     /// The charge
     #[param(unit = "e", min = -LARGEST, max = LARGEST)]
     pub charge: Vec<f64>,
-    /// Its density falls as exp(−r²/smearing²). Zero, the default, is a bare point
+    /// Its density falls as exp(−r²/charge_radius²). Zero, the default, is a bare point
     #[param(unit = "bohr", min = 0, max = 1e4)]
-    pub smearing: Option<Vec<f64>>,
+    pub charge_radius: Option<Vec<f64>>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Charge {
     pub place: Vector,
     pub charge: f64,
-    pub smearing: f64,
+    pub charge_radius: f64,
 }
 
 /// An electron's energy among them.
 pub struct Charges {
     /// Their gradients come after those of so many atoms.
     atoms: usize,
-    /// Eight at a time: x, y, z, charge, and the square of the smearing.
+    /// Eight at a time: x, y, z, charge, and the square of the radius.
     groups: Vec<[Row; 5]>,
 }
 
@@ -85,7 +85,7 @@ impl Embedding {
             (0..table.x.len()).map(|row| Charge {
                 place: [table.x[row], table.y[row], table.z[row]],
                 charge: table.charge[row],
-                smearing: table.smearing.as_ref().map_or(0.0, |column| column[row]),
+                charge_radius: table.charge_radius.as_ref().map_or(0.0, |column| column[row]),
             })
         });
         let [position, charge, force] = [(); 3].map(|()| host.buffer("the charges", 0));
@@ -128,7 +128,7 @@ impl Embedding {
 
     fn lay_out(&mut self) -> Result<()> {
         let columns =
-            |own: &Charge| [own.place[0], own.place[1], own.place[2], own.charge, own.smearing.powi(2)];
+            |own: &Charge| [own.place[0], own.place[1], own.place[2], own.charge, own.charge_radius.powi(2)];
         let group = |some: &[Charge]| {
             from_fn(|column| Row(from_fn(|lane| some.get(lane).map_or(0.0, |own| columns(own)[column]))))
         };

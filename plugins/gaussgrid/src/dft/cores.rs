@@ -123,7 +123,7 @@ impl<'a> Cores<'a> {
         let mut energy = 0.0;
         for (atom, &place) in self.places.iter().enumerate() {
             for (index, charge) in embedding.charges.iter().enumerate() {
-                let (offset, width) = (minus(charge.place, place), charge.smearing);
+                let (offset, width) = (minus(charge.place, place), charge.charge_radius);
                 let (r, charges) = (length(offset), self.of(atom).charge * charge.charge);
                 if r.max(width) < 1e-3 {
                     return Err(Error::input(format!(
@@ -131,7 +131,7 @@ impl<'a> Cores<'a> {
                         index + 1,
                         atom + 1
                     ))
-                    .help("both count from 1 here; remove the charge, or give it a `smearing`"));
+                    .help("both count from 1 here; remove the charge, or give it a `charge_radius`"));
                 }
                 let x = r / width;
                 // The series spares a difference of nearly equal terms.

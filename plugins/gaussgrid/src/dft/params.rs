@@ -5,7 +5,7 @@ use consort_sdk::{Array, Columns, Given, Params, Path};
 use crate::analytic::ChargeTable;
 use crate::basis::Order;
 use crate::cell::FARTHEST;
-use crate::grid::{Atoms, GridParams, Mode};
+use crate::grid::{Atoms, GridParams, Method};
 use crate::potentials::{Boundary, Functional};
 
 #[derive(Params)]
@@ -93,7 +93,7 @@ impl DftParams {
             counts: self.counts.clone(),
             local: None,
             eps: self.eps,
-            mode: Mode::Fast,
+            method: Method::Fast,
             operator: Given::Nothing,
             symmetric: true,
             tensor_cores: true,

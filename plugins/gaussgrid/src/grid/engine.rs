@@ -126,11 +126,10 @@ impl Engine for GaussGrid {
                         .quick(),
                 )
                 .command(
-                    command("task_list", "All tasks, as `tasks` takes them")
-                        .returns::<Columns<TaskTable>>(""),
+                    command("tasks", "All tasks, as `tasks` takes them").returns::<Columns<TaskTable>>(""),
                 )
                 .command(
-                    command("reference", "The results that the task file holds")
+                    command("task_results", "The results that the task file holds")
                         .returns::<Reference>("")
                         .quick(),
                 )
@@ -268,8 +267,8 @@ impl Engine for GaussGrid {
                 return Ok(Value::Array(Array::new(virial.as_flattened(), &[3, 3])));
             }
             "summary" => return Ok(summary(state).into_value()),
-            "task_list" => return task_list(state).map(Param::into_value),
-            "reference" => return reference(&state.system).map(Param::into_value),
+            "tasks" => return task_list(state).map(Param::into_value),
+            "task_results" => return reference(&state.system).map(Param::into_value),
             "prepare" => state.prepare()?,
             "collocate" => {
                 state.is_collocated = false;

@@ -22,6 +22,6 @@ mod transfer;
 pub use blocks::{pack, unpack};
 pub use engine::{GaussGrid, atom_fields};
 pub use pairs::{Block, Pairs, bins};
-pub use params::{Atoms, GridParams, Mode};
+pub use params::{Atoms, GridParams, Method};
 pub use state::{State, Which, misfit};
 pub use system::{Settings, System, name_for};

@@ -39,8 +39,8 @@ pub struct GridParams {
     #[param(default = 1e-12, min = 1e-40, max = 1e-2)]
     pub eps: f64,
     /// Fast fills whole tiles round each product; exact takes the very points that CP2K takes
-    #[param(default = Mode::Fast, changeable)]
-    pub mode: Mode,
+    #[param(default = Method::Fast, changeable)]
+    pub method: Method,
     /// What is made of two functions: a name or CP2K's number; by default "density"
     #[param(changeable)]
     pub operator: Given,
@@ -82,7 +82,7 @@ pub struct Atoms {
 }
 
 #[derive(Choice, Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum Method {
     Fast,
     Exact,
 }

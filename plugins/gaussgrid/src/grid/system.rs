@@ -7,7 +7,7 @@ use consort_sdk::{Error, Given, Host, Result, rounded};
 
 use super::levels::{self, Shape};
 use super::operator::Operator;
-use super::params::{GridParams, Local, Mode, TaskTable};
+use super::params::{GridParams, Local, Method, TaskTable};
 use crate::basis::{Kind, Primitive};
 use crate::cell::{Cell, Vector, dot};
 use crate::files::task::TaskFile;
@@ -89,7 +89,7 @@ impl Settings {
             .parameter("charges"));
         }
         let cell = cell.map_err(|error| error.parameter("cell"))?;
-        Ok(Self { cell, operator, exact: params.mode == Mode::Exact, tensor_cores: params.tensor_cores })
+        Ok(Self { cell, operator, exact: params.method == Method::Exact, tensor_cores: params.tensor_cores })
     }
 }
 

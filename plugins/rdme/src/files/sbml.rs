@@ -47,6 +47,7 @@ struct Reader<'a, 'b> {
 }
 
 pub fn read(host: &Host, source: &str) -> Result<Model> {
+    consort_sdk::xml::check_depth(source)?;
     let document = Document::parse(source).map_err(|error| {
         Error::input(format!("it is neither HDF5 nor well-formed XML: {error}"))
             .help("check that it is a whole SBML or .lm file")

@@ -55,7 +55,7 @@ struct Slots {
 }
 
 #[derive(Params)]
-struct Statistics {
+struct Summary {
     /// So far
     steps: u64,
     /// Each one's length
@@ -94,9 +94,7 @@ pub fn all() -> Vec<Command> {
             .takes::<Slots>()
             .returns::<Given>(""),
         Command::new("model_settings", "The times that its `model` gives").returns::<Given>("").quick(),
-        Command::new("statistics", "The steps so far, and how they are taken")
-            .returns::<Statistics>("")
-            .quick(),
+        Command::new("summary", "The steps so far, and how they are taken").returns::<Summary>("").quick(),
     ]
 }
 
@@ -357,7 +355,7 @@ impl Lattice {
                 let layout =
                     String::from_utf8_lossy(&ranks.gather(self.stepper.layout().as_bytes())?[0]).into_owned();
                 let bytes = ranks.total(self.bytes())?;
-                Statistics {
+                Summary {
                     steps: self.steps,
                     step: self.tables.step,
                     molecules: ranks.total(self.held.count)?,

@@ -277,7 +277,7 @@ impl Engine for Lattice {
             }
             _ => {
                 return Err(Error::input("nothing diffuses, so it needs a `step`")
-                    .help("give the species' `diffusion`"));
+                    .help("give the species' `diffusivity`"));
             }
         };
         if step <= Time::ZERO {

@@ -53,7 +53,7 @@ pub struct LatticeParams {
     pub species: Named<Given>,
     /// One coefficient for all, or by species. A species' own may be a map by "type", "from -> to" and "a <-> b"
     #[param(changeable)]
-    pub diffusion: Given,
+    pub diffusivity: Given,
     /// What happens in a site
     #[param(changeable)]
     pub reactions: Option<Vec<ReactionParams>>,

@@ -130,7 +130,7 @@ impl Setup {
         };
         own.read_species(&params.species).map_err(named("species"))?;
         own.follow_model(model);
-        own.read_diffusion(model, &params.diffusion).map_err(named("diffusion"))?;
+        own.read_diffusion(model, &params.diffusivity).map_err(named("diffusivity"))?;
         own.read_faces(&params.faces).map_err(named("faces"))?;
         for given in params.types.iter().flatten() {
             if given.kind != Some(Kind::Reservoir) && !given.concentrations.0.is_empty() {

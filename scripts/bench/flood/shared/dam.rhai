@@ -28,7 +28,7 @@ fn run(n, mesh, is_wet, more) {
     river.level = |cell| if hypot(cell.x - (n / 2).m, cell.y - (n / 2).m) < (n / 5).m { 4.m } else { around };
     sim.run(1.us);
     let ready = wall_time();
-    let awake = river.statistics().awake;
+    let awake = river.summary().awake;
     let start = wall_time();
     sim.run(36.s);
     let seconds = (wall_time() - start).value("s");
@@ -38,8 +38,8 @@ fn run(n, mesh, is_wet, more) {
     let stages = if more.get("scheme") == "muscl" { 2 } else { 1 };
     let each = stages * (if is_narrow { 82 } else { 127 }) + 16 + 16 * (more.get("solutes") ?? #{}).len();
     #{
-        work: #{ bytes: each * 2 * n * n * river.statistics().steps * (awake + river.statistics().awake) / 2 },
-        seconds: seconds, ready: (ready - began).value("s"), steps: river.statistics().steps, bytes: river.statistics().bytes,
+        work: #{ bytes: each * 2 * n * n * river.summary().steps * (awake + river.summary().awake) / 2 },
+        seconds: seconds, ready: (ready - began).value("s"), steps: river.summary().steps, bytes: river.summary().bytes,
         squares: river.integral(|cell| cell.depth ** 2).value("m^4"), error: abs(balance.error / balance.start),
     }
 }

@@ -23,7 +23,7 @@ fn crowded_ball(groups) {
         }
     }
     #{
-        counts: [64, 64, 128], diffusion: 1.28.with_unit("um^2/s"), species: species, reactions: reactions,
+        counts: [64, 64, 128], diffusivity: 1.28.with_unit("um^2/s"), species: species, reactions: reactions,
         types: [#{ name: "outside", kind: "wall" }, #{ name: "cell", within: ball([32, 32, 64] * 16.nm, 20 * 16.nm) }],
     }
 }

@@ -222,7 +222,7 @@ impl Scene<'_> {
     }
 }
 
-/// Zero outside a task's footprint if the mode is exact, and the whole Gaussian if it is skewed.
+/// Zero outside a task's footprint if the method is exact, and the whole Gaussian if it is skewed.
 #[inline(always)]
 fn weigh_points<S: Simd>(
     simd: S,
