@@ -37,9 +37,9 @@ fn text_stays_text_in_pages_and_xml(sandbox: Sandbox) {
         keyed[t] = [t];
         report("keyed", keyed);
         report("rows", rows.with_column("<zz>&'\"", [1]));
-        plot(t, [1, 2], [3, 4], #{ label: t, x_label: t });
-        plot(t, table().with_column(t, [1, 2]).with_column(t + "y", [1, 2]));
-        contour(t, arange(6).reshape([3, 2, 1]).on_grid([0, 0, 0].m, 1.m), #{ atoms: rows });
+        plot(t + "p", [1, 2], [3, 4], #{ label: t, x_label: t });
+        plot(t + "p", table().with_column(t, [1, 2]).with_column(t + "y", [1, 2]));
+        contour(t + "c", arange(6).reshape([3, 2, 1]).on_grid([0, 0, 0].m, 1.m), #{ atoms: rows });
         write("rows.vtp", rows.with_column(t, [1]));
         write("cells.vtp", cells.table());
         assert(false, t);"#;
@@ -63,7 +63,7 @@ files = [path for path in pathlib.Path("o").rglob("*") if path.suffix in (".vtp"
 assert len(files) > 4
 for path in files: xml.parseString(re.sub(b"<AppendedData.*</AppendedData>", b"", path.read_bytes(), flags=re.S))
 "#;
-    let mut python = sandbox.command(std::env::var("CONSORT_TEST_PYTHON").unwrap().as_ref());
+    let mut python = sandbox.python();
     Ran::from(python.args(["-c", check]).output().unwrap()).succeeds(&[]);
 }
 
@@ -115,7 +115,7 @@ fn a_script_writes_only_in_its_folder(sandbox: Sandbox) {
         r#"write("link/a.json", 1)"#,
         r#"let all = #{}; all[path] = [1]; write("a.zarr", all)"#,
         r#"trajectory_writer(path + ".dcd")"#,
-        r#"trajectory_writer("link/a.dcd")"#,
+        r#"trajectory_writer("link/a.dcd").add([[0, 0, 0]].nm)"#,
         "report(path, arange(99))",
         r#"report("a", table().with_column("/" + path, [1]))"#,
         r#"GRID sim.record(path, field, #{ every: 1.s, format: ["zarr", "vtk"] }); sim.run(1.s)"#,

@@ -172,6 +172,32 @@ impl Sandbox {
         self.command(&BINARY).args(arguments.split_whitespace()).output().unwrap().into()
     }
 
+    /// The tests' Python, with its packages.
+    pub fn python(&self) -> Command {
+        self.command(var("CONSORT_TEST_PYTHON").unwrap().as_ref())
+    }
+
+    /// Runs commands as a user would, with `consort` and the sandbox's `bin` on the path.
+    pub fn shell(&self, commands: &str) -> Ran {
+        let [own, built] = [self.path("bin"), BINARY.with_file_name("")];
+        let mut bash = self.command("bash".as_ref());
+        bash.env("PATH", format!("{}:{}:{}", own.display(), built.display(), var("PATH").unwrap()));
+        // What the SDK builds to is kept between runs.
+        bash.env("CARGO_BUILD_BUILD_DIR", BINARY.with_file_name("test-builds"))
+            .env_remove("CARGO_TARGET_DIR");
+        bash.args(["-euc", commands]).output().unwrap().into()
+    }
+
+    /// Makes a git repository of the checkout as it is.
+    pub fn commit_checkout(&self, name: &str) {
+        let commands = format!(
+            "git init -q {name}; git -C '{0}' ls-files -z | tar -C '{0}' --null -cT - | tar -xC {name}
+            git -C {name} add -f .; git -C {name} -c user.name=test -c user.email=test@localhost commit -qm copy",
+            ROOT.display()
+        );
+        self.shell(&commands).succeeds(&[]);
+    }
+
     /// Runs a script's text as `s.rhai`.
     pub fn script(&self, text: &str, arguments: &str) -> Ran {
         self.write("s.rhai", text);

@@ -12,6 +12,7 @@ mod gaussgrid;
 mod guards;
 mod harness;
 mod host;
+mod installs;
 mod manual;
 mod messages;
 mod msm;
@@ -32,6 +33,7 @@ fn main() {
         messages::trials,
         commands::trials,
         manual::trials,
+        installs::trials,
         guards::trials,
         files::trials,
         released::trials,

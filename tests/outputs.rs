@@ -1,7 +1,5 @@
 //! Other programs read what we write, and we read what they write. The checks are in `tests/python`.
 
-use std::path::Path;
-
 use libtest_mimic::Trial;
 
 use crate::harness::{BINARY, Need, ROOT, Ran, trial};
@@ -18,19 +16,18 @@ pub fn trials() -> Vec<Trial> {
         "lattice_microbes",
         "client",
         "client_faults",
-        "wheel_installs",
         "pyscf_agrees",
         "pyscf_embeds",
     ]
     .map(|name| {
-        // PySCF is large, so only the long tests install it. The wheel is a whole build.
-        let (prefix, needs) = if name.starts_with("pyscf") || name.starts_with("wheel") {
+        // PySCF is large, so only the long tests install it.
+        let (prefix, needs) = if name.starts_with("pyscf") {
             ("long_", &[Need::Python, Need::Time][..])
         } else {
             ("", &[Need::Python][..])
         };
         trial(format!("{prefix}outputs::{name}"), needs, move |sandbox| {
-            let mut python = sandbox.command(Path::new(&std::env::var_os("CONSORT_TEST_PYTHON").unwrap()));
+            let mut python = sandbox.python();
             Ran::from(
                 python.arg(ROOT.join(format!("tests/python/{name}.py"))).arg(&*BINARY).output().unwrap(),
             )

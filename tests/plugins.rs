@@ -65,15 +65,6 @@ fn run_with(sandbox: &Sandbox, settings: &[(&str, &str)], arguments: &str) -> Ra
     command.envs(settings.iter().copied()).args(arguments.split(' ')).output().unwrap().into()
 }
 
-/// Runs commands as a user would, with `consort` on the path.
-fn shell(sandbox: &Sandbox, commands: &str) -> Ran {
-    let path = format!("{}:{}", BINARY.parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let mut bash = sandbox.command("bash".as_ref());
-    // What the SDK builds to is kept between runs.
-    bash.env("PATH", path).env("CARGO_BUILD_BUILD_DIR", BINARY.with_file_name("test-builds"));
-    bash.env_remove("CARGO_TARGET_DIR").args(["-euc", commands]).output().unwrap().into()
-}
-
 fn a_faulty_plugin_fails_each_check(sandbox: Sandbox) {
     let sandbox = sandbox.emulating();
     build_faulty(&sandbox, "");
@@ -220,7 +211,7 @@ fn plugins_are_installed_required_and_removed(sandbox: Sandbox) {
 
 fn a_plugin_in_c_couples(sandbox: Sandbox, device: &str) {
     sandbox.run("plugin new lagging --lang c").succeeds(&[]);
-    shell(&sandbox, "cd lagging; CPPFLAGS=-Werror make check").succeeds(&["no check failed"]);
+    sandbox.shell("cd lagging; CPPFLAGS=-Werror make check").succeeds(&["no check failed"]);
     let run = format!("run lagging/demo.rhai --plugin lagging/liblagging.so --out o --device {device}");
     sandbox.run(&run).succeeds(&[]);
     let right = 293.15 + 100.0 * ((-1f64).exp() - (-4f64).exp()) / 0.75;
@@ -247,10 +238,9 @@ fn a_new_plugin_overwrites_nothing(sandbox: Sandbox) {
 /// Its Rust and CUDA are from the examples.
 fn the_tutorials_commands_run(sandbox: Sandbox) {
     let read = |path: &str| std::fs::read_to_string(ROOT.join(path)).unwrap();
-    let page = read("docs/plugin-tutorial.md");
-    let blocks = |language: &str| -> Vec<&str> {
-        let starts = page.split("```").filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'));
-        starts.collect()
+    let blocks = |language| -> Vec<_> {
+        let all = crate::manual::blocks(&ROOT.join("docs/plugin-tutorial.md"), language);
+        all.into_iter().map(|own| own.text).collect()
     };
     let sources =
         ["plugins/examples/heat/src/lib.rs", "plugins/examples/heat/src/step.rs"].map(read).concat();
@@ -258,21 +248,17 @@ fn the_tutorials_commands_run(sandbox: Sandbox) {
         assert!(sources.contains(line), "`heat` has no line `{line}`");
     }
     let fragments = ["no check failed", "dye/demo", "installed dye 0.1.0", "removed", "0.03366"];
-    shell(&sandbox, &blocks("sh").concat()).succeeds(&fragments);
+    sandbox.shell(&blocks("sh").concat()).succeeds(&fragments);
 }
 
 /// In debug from a git URL, and with another version of Rust.
 fn long_plugins_from_other_builds_load(sandbox: Sandbox) {
-    let commands = format!(
-        r#"git init -q sdk; git -C '{}' ls-files -z | tar -C '{0}' --null -cT - | tar -xC sdk
-        git -C sdk add .; git -C sdk -c user.name=test -c user.email=test@localhost commit -qm copy
-        consort plugin new other --sdk "file://$PWD/sdk"; cd other
+    sandbox.commit_checkout("sdk");
+    let commands = r#"consort plugin new other --sdk "file://$PWD/sdk"; cd other
         test "$(rustc -V)" != "$(rustup run nightly rustc -V)"
         unset CARGO_BUILD_BUILD_DIR RUSTC RUSTUP_TOOLCHAIN
         cargo build -q; consort plugin check target/debug/libother.so
         rustup run nightly cargo build -q --release; consort plugin check target/release/libother.so
-        consort run other/demo --plugin target/release/libother.so"#,
-        ROOT.display()
-    );
-    assert_eq!(shell(&sandbox, &commands).succeeds(&[]).stdout.matches("no check failed").count(), 2);
+        consort run other/demo --plugin target/release/libother.so"#;
+    assert_eq!(sandbox.shell(commands).succeeds(&[]).stdout.matches("no check failed").count(), 2);
 }

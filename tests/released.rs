@@ -9,7 +9,7 @@ use crate::harness::{ROOT, Ran, Sandbox, copy_folder, named_trials, trial};
 use names::the_public_names_are_those_listed;
 
 /// Made by the first release, and never changed.
-pub const FOLDER: &str = "tests/released/1";
+const FOLDER: &str = "tests/released/1";
 pub const ENGINES: [&str; 8] = ["msm", "cells", "flood", "rdme", "pool", "gaussgrid", "dft", "heat"];
 
 pub fn trials() -> Vec<Trial> {
@@ -24,14 +24,17 @@ pub fn trials() -> Vec<Trial> {
     trials
 }
 
-fn copy(sandbox: &Sandbox, parts: &[&str]) {
+/// Gives the sandbox the scripts, and one stored folder.
+pub fn unpack(sandbox: &Sandbox, name: &str) {
     copy_folder(&ROOT.join(FOLDER).join("inputs"), &sandbox.path(""));
-    parts.iter().for_each(|part| copy_folder(&ROOT.join(FOLDER).join(part), &sandbox.path(part)));
+    let mut tar = sandbox.command("tar".as_ref());
+    tar.arg("-xzf").arg(ROOT.join(FOLDER).join(format!("{name}.tar.gz")));
+    Ran::from(tar.output().unwrap()).succeeds(&[]);
 }
 
 /// The stored run opens, and goes on to where an unbroken one comes.
 fn resumes(sandbox: &Sandbox, engine: &str) {
-    copy(sandbox, &[engine]);
+    unpack(sandbox, engine);
     let run = |more: &str| sandbox.run(&format!("run {engine}.rhai --device cpu {more}")).succeeds(&[]);
     let alike = |first: &str, second: &str| {
         let [mut first, mut second] = [first, second].map(|folder| {
@@ -68,7 +71,7 @@ fn agree(first: &Value, second: &Value) -> bool {
 
 /// Its first member is done, and its second is not.
 fn a_stored_sweep_is_finished(sandbox: Sandbox) {
-    copy(&sandbox, &["sweep"]);
+    unpack(&sandbox, "sweep");
     let folder = serde_json::to_string(&sandbox.path("").canonicalize().unwrap()).unwrap();
     sandbox.write("sweep/sweep.json", sandbox.read("sweep/sweep.json").replace("\"/tmp\"", &folder));
     sandbox.run("sweep --resume sweep --device cpu").succeeds(&["2 done"]);
@@ -77,7 +80,7 @@ fn a_stored_sweep_is_finished(sandbox: Sandbox) {
 }
 
 fn a_plugin_of_the_first_abi_loads(sandbox: Sandbox) {
-    copy(&sandbox, &["abi"]);
+    copy_folder(&ROOT.join(FOLDER).join("abi"), &sandbox.path("abi"));
     let mut compiler = sandbox.command("cc".as_ref());
     compiler.args(["-shared", "-fPIC", "-o", "first.so", "abi/starter.c", "-lm"]);
     Ran::from(compiler.output().unwrap()).succeeds(&[]);

@@ -44,6 +44,10 @@ const SMALL: [(&str, &str); 26] = [
     ("msm/ions", "--set spacing=2"),
 ];
 
+pub fn small(workflow: &str) -> &'static str {
+    SMALL.iter().find(|own| own.0 == workflow).map_or("", |own| own.1)
+}
+
 /// A run with a bit of everything that a checkpoint must hold, which takes about a second.
 const LONG: &str = r#"
     let end = param("end", 3000.s, "How long");
@@ -90,15 +94,8 @@ pub fn trials() -> Vec<Trial> {
             format!("{}/{}", engine.file_name().display(), path.file_stem().unwrap().display())
         })
     });
-    let workflows = workflows.filter(|name| !name.starts_with("modules/")).map(|name| {
-        (
-            name.clone(),
-            format!(
-                "{name} {}",
-                SMALL.iter().find(|(own, _)| *own == name).map_or("", |(_, settings)| settings)
-            ),
-        )
-    });
+    let workflows = workflows.filter(|name| !name.starts_with("modules/"));
+    let workflows = workflows.map(|name| (name.clone(), format!("{name} {}", small(&name))));
     for (name, arguments) in scripts.chain(workflows) {
         for (device, needs) in [("cpu", &[][..]), ("cuda", &[Need::Gpu])] {
             let arguments = format!("{arguments} --device {device}");

@@ -61,8 +61,7 @@ all = xarray.open_zarr("all/results.zarr")
 assert all["last"].dims == ("rate", "end", "replicate") and all.rate.units == "1/s" and (all.status == "done").all()
 numpy.testing.assert_equal(all.heat.sel(rate=0.5, replicate=1).values, [[400, 200, 100, numpy.nan], [400, 200, 100, 50]])
 assert list(all.time) == [0, 1, 2, 3] and len(numpy.unique(all.dice)) == 2"#;
-    let python = std::env::var_os("CONSORT_TEST_PYTHON").unwrap();
-    Ran::from(sandbox.command(python.as_ref()).args(["-c", check]).output().unwrap()).succeeds(&[]);
+    Ran::from(sandbox.python().args(["-c", check]).output().unwrap()).succeeds(&[]);
     assert!(sandbox.read("all/report.html").contains("last by rate"));
 }
 

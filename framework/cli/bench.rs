@@ -15,7 +15,8 @@ use serde::{Deserialize, Serialize};
 use crate::Failure;
 use crate::bundle::SCRIPTS;
 use crate::console::{self, say};
-use crate::run::{Hardware, job};
+use crate::hardware::Hardware;
+use crate::run::job;
 use crate::workflows::Script;
 
 #[derive(Args)]

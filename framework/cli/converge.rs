@@ -13,7 +13,9 @@ use consort_sdk::{Error, Result};
 
 use crate::Failure;
 use crate::console::{self, say};
-use crate::run::{Destination, Hardware, Target, manifest};
+use crate::destination::Destination;
+use crate::hardware::Hardware;
+use crate::run::{Target, manifest};
 
 /// A change counts if it is so many of its standard errors, and more than this share of the value.
 const SIGNIFICANT: f64 = 2.0;

@@ -15,7 +15,9 @@ use rustyline::history::DefaultHistory;
 use rustyline::{CompletionType, Config, Context, Editor};
 
 use crate::console::{self, say};
-use crate::run::{self, Destination, Hardware};
+use crate::destination::Destination;
+use crate::hardware::Hardware;
+use crate::run;
 use crate::workflows::Script;
 use crate::{Audience, Failure, client};
 

@@ -1,29 +1,28 @@
 //! `consort run`.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use clap::{Args, CommandFactory};
 use consort_formats::Quantity;
 use consort_formats::file::unreadable;
-use consort_host::device::{self, Request, Selection};
+use consort_host::device::{Request, Selection};
 use consort_host::ranks::Team;
-use consort_host::{Registry, Runtime, checkpoint};
+use consort_host::{Registry, Runtime};
 use consort_output::{FileRecord, Manifest, Outcome, PluginRecord, RunFolder, Setting};
 use consort_script::{Finished, Job, Mode, Restart, ScriptParameter};
 use consort_sdk::units::Unit;
-use consort_sdk::{Array, Error, Fault, Param, Result, Value};
+use consort_sdk::{Error, Fault, Result};
 
 use crate::console::{self, say};
+use crate::destination::Destination;
+use crate::hardware::Hardware;
 use crate::profile::{self, Profile};
 use crate::ranks::Seat;
 use crate::workflows::Script;
 use crate::{Arguments, Audience, Failure, client};
 
-pub const RUNS: &str = "runs";
 /// EX_TEMPFAIL: run it again.
 pub const STOPPED: u8 = 75;
 
@@ -74,83 +73,6 @@ pub struct Options {
     pub audience: Audience,
 }
 
-#[derive(Args)]
-pub struct Destination {
-    /// The run folder [default: the next number under runs/]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
-    /// Replace the run in the folder
-    #[arg(long)]
-    force: bool,
-}
-
-impl Destination {
-    pub fn open(&self, runtime: &Rc<Runtime>, script: &Script) -> Result<RunFolder> {
-        let folder = self
-            .out
-            .as_ref()
-            .map_or_else(|| RunFolder::numbered(Path::new(RUNS)), |path| RunFolder::at(path, self.force));
-        folder.map(|folder| protected(folder, runtime, script))
-    }
-
-    /// The folder, on rank 0, and on every rank the checkpoint to go on from.
-    fn share(
-        &self,
-        resumes: bool,
-        runtime: &Rc<Runtime>,
-        script: &Script,
-    ) -> Result<(Option<RunFolder>, Option<Value>)> {
-        let (mut folder, mut resume) = (None, None);
-        let mut told = runtime.ranks.on_first(|| {
-            let (own, saved) =
-                if resumes { self.reopen(runtime, script)? } else { (self.open(runtime, script)?, None) };
-            let (path, has_checkpoint) = (folder.insert(own).path().as_os_str().as_bytes(), saved.is_some());
-            resume = saved;
-            Ok(Value::map([("path", Value::vector(path)), ("has_checkpoint", has_checkpoint.into_value())]))
-        })?;
-        let path = PathBuf::from(OsStr::from_bytes(told.extract::<Array>("path")?.bytes()));
-        if told.extract("has_checkpoint")? && resume.is_none() {
-            resume = Some(checkpoint::read(&path.join("checkpoint.consort"))?);
-        }
-        runtime.ranks.folder.replace(path);
-        Ok((folder, resume))
-    }
-
-    /// The folder to resume in, and its checkpoint if it has one.
-    fn reopen(&self, runtime: &Rc<Runtime>, script: &Script) -> Result<(RunFolder, Option<Value>)> {
-        let Some(path) = self.out.clone().or_else(|| RunFolder::latest(Path::new(RUNS))) else {
-            return Ok((self.open(runtime, script)?, None));
-        };
-        let file = path.join("checkpoint.consort");
-        if file.exists() {
-            return Ok((
-                protected(RunFolder::reopen(&path)?, runtime, script),
-                Some(runtime.timed("checkpoints", || checkpoint::read(&file))?),
-            ));
-        } else if RunFolder::was_finished(&path) {
-            return Err(Error::input(format!(
-                "cannot resume: the run in {} has finished, and has no checkpoint",
-                path.display()
-            ))
-            .help("a run that is to go further needs --checkpoint-every; to start again, give --force"));
-        } else if self.out.is_none() {
-            return Err(Error::input(format!(
-                "cannot resume: the last run, {}, has no checkpoint",
-                path.display()
-            ))
-            .help("name the folder with --out"));
-        }
-        tracing::info!("{} has no checkpoint yet, so the run starts from the beginning", path.display());
-        Ok((protected(RunFolder::at(&path, RunFolder::was_begun(&path))?, runtime, script), None))
-    }
-}
-
-fn protected(mut folder: RunFolder, runtime: &Rc<Runtime>, script: &Script) -> RunFolder {
-    let (reader, source) = (runtime.clone(), script.path.clone());
-    folder.protect(move || reader.inputs().into_keys().chain([source.clone()]).collect());
-    folder
-}
-
 /// A bare number is in seconds.
 pub fn wall_time(text: &str) -> Result<Duration, &'static str> {
     let seconds = |time: Quantity| {
@@ -160,37 +82,6 @@ pub fn wall_time(text: &str) -> Result<Duration, &'static str> {
     seconds
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .ok_or("give a time above zero, such as 30s, 10min or 1h")
-}
-
-#[derive(Args)]
-pub struct Hardware {
-    /// auto, cpu, cuda or cuda:N
-    #[arg(long, default_value = "auto")]
-    pub device: Request,
-    /// CPU threads, of each rank [default: one to each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
-    threads: Option<u16>,
-}
-
-impl Hardware {
-    pub fn start(&self) -> Result<Selection> {
-        self.start_as(&Seat::alone())
-    }
-
-    fn start_as(&self, seat: &Seat) -> Result<Selection> {
-        let gpus = || {
-            (self.device != Request::Cpu).then(|| device::gpus().ok()).flatten().map_or(0, |own| own.1.len())
-        };
-        let selection =
-            device::select_next(self.device, seat.start_threads(self.threads.map(usize::from), gpus)?)?;
-        if seat.ranks.any(selection.device.is_some())?
-            && let Some(reason) = selection.reason
-        {
-            return Err(Error::input(format!("other ranks have a GPU, and here {reason}"))
-                .help("give every rank one, or run with --device cpu"));
-        }
-        Ok(selection)
-    }
 }
 
 pub fn setting(text: &str) -> Result<(String, String), &'static str> {

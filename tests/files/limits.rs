@@ -76,14 +76,14 @@ fn deep_nesting_is_refused(sandbox: Sandbox) {
         (
             "fields.rhai",
             "let a = simulation().grid(#{ counts: 1, spacing: 1.m }).map(|own| 1); for n in 0..300000 { a = a.map(|own| own); }".into(),
-            "fields.rhai:1",
+            "at most 100 steps",
         ),
     ];
     refused(&sandbox, cases.map(|(file, text, words)| (file, text.into(), words)).into());
 }
 
 fn bombs_are_refused(sandbox: Sandbox) {
-    // Gzip members may follow each other, so this is 100 GB.
+    // Gzip members may follow each other, so this is a gigabyte.
     let zeros = gzip(&[b'0'; 1 << 20]).repeat(1000);
     let entities: String = (1..30).map(|n| format!("<!ENTITY e{n} \"&e{0};&e{0};\">", n - 1)).collect();
     let laughs = format!("<!DOCTYPE a [<!ENTITY e0 \"ha\">{entities}]><a>&e29;</a>");

@@ -9,7 +9,7 @@ use libtest_mimic::Trial;
 
 use super::reader::{Answer, Reader};
 use super::samples::{self, PHRASES, SAMPLES};
-use crate::harness::{BINARY, ROOT, Sandbox, trial};
+use crate::harness::{BINARY, Sandbox, trial};
 use crate::released;
 
 const WORDS: &str = "0 -1 1 2 3 7 64 65536 99999 2147483647 2147483648 4294967295 4294967296 9223372036854775807 \
@@ -39,10 +39,9 @@ pub fn trials() -> Vec<Trial> {
     }));
     for engine in released::ENGINES {
         trials.push(trial(format!("files::mutants::checkpoint_of_{engine}"), &[], move |sandbox| {
-            let folder = ROOT.join(released::FOLDER);
-            crate::harness::copy_folder(&folder.join("inputs"), &sandbox.path(""));
-            std::fs::copy(folder.join(engine).join("checkpoint.consort"), sandbox.path("saved")).unwrap();
-            let whole = std::fs::read_to_string(folder.join(format!("inputs/{engine}.rhai"))).unwrap();
+            released::unpack(&sandbox, engine);
+            std::fs::copy(sandbox.path(engine).join("checkpoint.consort"), sandbox.path("saved")).unwrap();
+            let whole = sandbox.read(&format!("{engine}.rhai"));
             let model = whole.split_once("let sim").unwrap().1.split("\n\n").next().unwrap();
             let script = format!("let sim{model}\nsim.start_from(path);");
             survive(&sandbox, "saved", seal, |reader, _| reader.ask(&script, "saved"));

@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
     /// What `script` gives, where `path` is a variable.
     pub fn ask(&mut self, script: &str, path: &str) -> Answer {
         let (child, mut input, answers) = self.process.take().unwrap_or_else(|| self.start());
-        _ = writeln!(input, "{}", json!({ "eval": format!("{{ {script}\n}}"), "with": { "path": path } }));
+        _ = writeln!(input, "{}", json!({ "eval": script, "with": { "path": path } }));
         let answer = answers.recv_timeout(PATIENCE).unwrap_or_else(|lack| match lack {
             RecvTimeoutError::Timeout => Answer::Broke("it hung".into()),
             RecvTimeoutError::Disconnected => {

@@ -21,12 +21,12 @@ const CHANGES: &[(&str, &[&str], Change)] = &[
     ("no last line end", &[], |text| text.trim_end().into()),
     ("blank rows after", &[], |text| format!("{text}\n \n\n").into()),
     ("blanks at line ends", &[], |text| text.replace('\n', "  \n").into()),
-    // These formats know their first lines by their number.
-    ("blank rows before", &["a.cube"], |text| format!("\n\n{text}").into()),
+    // These formats know their first lines by their number, and XML's declaration must come first.
+    ("blank rows before", &["a.cube", "a.sbml"], |text| format!("\n\n{text}").into()),
     ("blank rows between", &["a.cube", "a.xyz"], |text| text.replace('\n', "\n\n").into()),
     // These have fixed columns, or blanks within their values.
     ("tabs", &["a.pdb", "a.prmtop", "a.csv", "cells.csv", "rules.csv"], |text| {
-        text.replace(' ', "\t").into()
+        text.replace(' ', "\t").replace("<?xml\t", "<?xml ").into()
     }),
 ];
 
@@ -43,8 +43,12 @@ pub fn trials() -> Vec<Trial> {
     let each = SAMPLES.iter().map(|sample| {
         trial(format!("files::variants::{}", sample.files[0]), &[], move |sandbox| compare(&sandbox, sample))
     });
-    each.chain(named_trials![scripts_are_read_however_they_are_saved, letter_case_and_titles_do_not_matter])
-        .collect()
+    each.chain(named_trials![
+        scripts_are_read_however_they_are_saved,
+        letter_case_and_titles_do_not_matter,
+        what_is_doubtful_is_said
+    ])
+    .collect()
 }
 
 fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -123,7 +127,7 @@ fn letter_case_and_titles_do_not_matter(sandbox: Sandbox) {
         ("a.molden", "[Atoms] (AU) [GTO] [MO] [5D] Occup Spin Alpha sp"),
         ("basis.txt", "SMALL"),
         ("potentials.txt", "GTH-PADE"),
-        ("cells.csv", "x,y,z,type volume skip"),
+        ("cells.csv", "x,y,z,type volume skip custom:"),
         ("rules.csv", "increases apoptosis volume"),
     ] {
         let (script, text) =
@@ -162,7 +166,27 @@ fn scripts_are_read_however_they_are_saved(sandbox: Sandbox) {
         assert_eq!(String::from_utf8_lossy(&ran.stdout), "[35.5 K, 3 nm, 0.375]\n", "{name}: {ran:?}");
     }
     // What a word processor or a web page puts in.
-    for (text, help) in [("print(“a”);", "\""), ("let a = 3 − 1;", "-"), ("let a = 1,5;", "")] {
+    for (text, help) in [
+        ("print(“a”);", "plain quotation"),
+        ("let a = 3 − 1;", "plain minus"),
+        ("let\u{a0}a = 1;", "no plain space"),
+    ] {
         sandbox.script(text, "--device cpu").fails(2, &["s.rhai:1:", help]);
+    }
+}
+
+fn what_is_doubtful_is_said(sandbox: Sandbox) {
+    let cells = r#"simulation().add("cells", #{ physicell_cells: "a.csv" });"#;
+    for (text, script, status, words) in [
+        ("name,x\na,1\nb,2\nTotal,3\n", r#"read("a.csv");"#, 0, "a.csv:4: this row may sum up"),
+        ("x （m）\n2\n", r#"print(read("a.csv").x[0]);"#, 0, "2 m"),
+        ("x\n\x1b[32m2\n", r#"read("a.csv");"#, 2, "a.csv:2: there is a terminal's colour code"),
+        ("x;y;z;type\n1,5;0;0;a\n1.500;0;0;a\n", cells, 2, "a.csv:3: `1.500` is ambiguous"),
+        ("x,y,z,volume\n0,0,0,900\n", cells, 2, "a.csv:1: the header must start with"),
+        ("type,x,y,z\na,0,0,0\n", cells, 2, "a.csv:1: the header must start with"),
+        ("x,y,z,type,type\n0,0,0,a,4000\n", cells, 2, "a.csv"),
+    ] {
+        sandbox.write("a.csv", text);
+        sandbox.script(script, "--device cpu").fails(status, &[words]);
     }
 }

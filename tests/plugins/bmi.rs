@@ -70,10 +70,12 @@ fn what_a_model_cannot_do_is_refused(sandbox: Sandbox) {
 }
 
 fn long_a_lake_loads_sedfluxs_crust(sandbox: Sandbox) {
-    let folder = std::env::var("CONSORT_TEST_SEDFLUX").unwrap();
-    let sandbox = sandbox.with("CONSORT_BMI_PATH", folder);
-    sandbox.write("crust.txt", "8, 12\n10000, 10000\n5000\n7e10\n");
-    sandbox.script(include_str!("subsidence.rhai"), "--device cpu --out o").succeeds(&[]);
-    let mut python = sandbox.command(std::env::var("CONSORT_TEST_PYTHON").unwrap().as_ref());
+    // The manual's example, but for its line that installs the model.
+    let page = |language| crate::manual::blocks(&ROOT.join("docs/bmi.md"), language).remove(0).text;
+    let writes = "write(\"depth.npy\", lake.depth); write(\"deflection.npy\", crust.lithosphere__increment_of_elevation);";
+    sandbox.write("lake.rhai", page("rhai") + writes);
+    let commands = page("sh").split_once('\n').unwrap().1.trim_end().to_owned();
+    sandbox.shell(&format!("CONDA_PREFIX=$CONSORT_TEST_SEDFLUX/..; {commands} --out o")).succeeds(&[]);
+    let mut python = sandbox.python();
     Ran::from(python.arg(ROOT.join("tests/plugins/subsidence.py")).output().unwrap()).succeeds(&[]);
 }

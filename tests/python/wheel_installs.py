@@ -1,4 +1,4 @@
-"""Builds the wheel, installs it in a new environment outside the checkout, and uses it with nothing else on the path."""
+"""Installs the wheel in a new environment outside the checkout, and uses it with nothing else on the path."""
 
 import json
 import os
@@ -17,7 +17,6 @@ def output(*command):
     return subprocess.run(command, env=ALONE, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
-subprocess.run(ROOT / "tools/wheel", check=True)
 [wheel] = (ROOT / "target/wheels").glob("consort_sim-*-py3-none-manylinux_2_28_*.whl")
 subprocess.run([sys.executable, "-m", "venv", "environment"], check=True)
 wanted = [f"{wheel}[cuda13]", "pyscf==2.15.1", "nbconvert", "ipykernel", "matplotlib"]

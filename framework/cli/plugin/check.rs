@@ -1,17 +1,15 @@
 //! `consort plugin check`: the conformance suite. This process never loads the plugin, so a crash is a finding.
 
-use std::fs::File;
-use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Args, ValueEnum};
+use clap::Args;
 use consort_formats::file::unreadable;
 use consort_host::device::{self, Request};
 use consort_sdk::{Error, Result};
 
-use super::examine::{ANSWER, Answer, DOING, Task};
+use super::child::Child;
+use super::examine::{Answer, Task};
 use super::install::installed;
 use crate::bundle::PLUGINS;
 use crate::console::say;
@@ -39,8 +37,7 @@ pub struct Options {
 const TOLERANCE: f64 = 1e-9;
 
 struct Suite<'a> {
-    options: &'a Options,
-    file: PathBuf,
+    child: Child<'a>,
     /// As `--device` takes it, or why there is none.
     gpu: Result<String, String>,
 }
@@ -64,8 +61,9 @@ pub fn check(options: &Options) -> Result<u8> {
         (Some(_), Request::Cuda(number)) => Ok(format!("cuda:{number}")),
         (Some(_), _) => Ok("auto".to_owned()),
     };
-    let suite = Suite { options, file, gpu };
-    let mut engines = match suite.child(Task::Load, None, "cpu")? {
+    let child = Child { file: &file, case: options.case.as_deref(), timeout: options.timeout };
+    let suite = Suite { child, gpu };
+    let mut engines = match suite.child.run(Task::Load, None, "cpu")? {
         Answer::Engines(engines) => engines,
         other => return Ok(u8::from(show("manifest", &other))),
     };
@@ -76,7 +74,7 @@ pub fn check(options: &Options) -> Result<u8> {
                 .ok_or_else(|| Error::unknown("engine", wanted, engines.iter().map(|own| own.0.as_str())))?,
         ];
     }
-    let mut failures = match suite.child(Task::Workflows, None, "cpu")? {
+    let mut failures = match suite.child.run(Task::Workflows, None, "cpu")? {
         Answer::Skipped(_) => 0,
         answer => {
             say!("its scripts");
@@ -89,25 +87,6 @@ pub fn check(options: &Options) -> Result<u8> {
         .sum::<Result<usize>>()?;
     say!("{}", if failures == 0 { "no check failed".to_owned() } else { format!("{failures} failed") });
     Ok(u8::from(failures > 0))
-}
-
-/// Whether a library loads in a process of its own.
-pub fn loads(file: &Path) -> Result<()> {
-    let options = Options {
-        file: file.into(),
-        engine: None,
-        case: None,
-        device: Request::Cpu,
-        timeout: Duration::from_secs(120),
-    };
-    match (Suite { options: &options, file: file.into(), gpu: Err(String::new()) }).child(
-        Task::Load,
-        None,
-        "cpu",
-    )? {
-        Answer::Failed(cause) => Err(Error::input(cause)),
-        _ => Ok(()),
-    }
 }
 
 /// Gives whether it is a failure.
@@ -145,7 +124,7 @@ impl Suite<'_> {
     /// Gives the number of failures.
     fn engine(&self, name: &str, has_gpu_path: bool) -> Result<usize> {
         say!("{name}");
-        let run = |task, device: &str| self.child(task, Some(name), device);
+        let run = |task, device: &str| self.child.run(task, Some(name), device);
         let on_cpu = run(Task::Observe, "cpu")?;
         let none =
             Answer::Skipped("there is none, so the checks start from the defaults and find less".into());
@@ -178,62 +157,5 @@ impl Suite<'_> {
             },
         }
         Ok(failures)
-    }
-
-    fn child(&self, task: Task, engine: Option<&str>, device: &str) -> Result<Answer> {
-        let stuck = |error: std::io::Error| Error::failed(format!("cannot run a check: {error}"));
-        let folder = tempfile::tempdir().map_err(stuck)?;
-        let (log, word) = (
-            File::create(folder.path().join("log")).map_err(stuck)?,
-            task.to_possible_value().unwrap_or_default(),
-        );
-        let mut command = Command::new(std::env::current_exe().map_err(stuck)?);
-        command
-            .args(["plugin", "examine", "--device", device])
-            .args(engine.map(|name| format!("--engine={name}")));
-        command.args(self.options.case.iter().flat_map(|path| ["--case".as_ref(), path.as_os_str()]));
-        command.arg("--").arg(&self.file).arg(word.get_name()).arg(folder.path());
-        // Else freed blocks that wait to be used again would count as leaked.
-        command.envs((task == Task::Leaks).then_some(("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0")));
-        let mut child =
-            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log).spawn().map_err(stuck)?;
-        let start = Instant::now();
-        let end = loop {
-            match child.try_wait().map_err(stuck)? {
-                Some(status) => break Some(status),
-                None if start.elapsed() > self.options.timeout => {
-                    child.kill().and_then(|()| child.wait()).map_err(stuck)?;
-                    break None;
-                }
-                None => std::thread::sleep(Duration::from_millis(2)),
-            }
-        };
-        let read = |name| {
-            String::from_utf8_lossy(&std::fs::read(folder.path().join(name)).unwrap_or_default()).into_owned()
-        };
-        if let Some(answer) =
-            serde_json::from_str(&read(ANSWER)).ok().filter(|_| end.is_some_and(|status| status.success()))
-        {
-            return Ok(answer);
-        } else if consort_host::monitor::stop_requested() {
-            return Err(Error::cancelled());
-        }
-        let cause = match end {
-            None => {
-                format!("it did not end in {} s, which --timeout sets", self.options.timeout.as_secs_f64())
-            }
-            Some(status) if status.signal().is_some() => format!("it crashed ({status})"),
-            Some(status) => format!("it ended the process ({status})"),
-        };
-        let (doing, log) = (read(DOING), read("log"));
-        let parts = [doing.as_str(), &cause, log.lines().last().unwrap_or_default()];
-        let help = if device == "cpu" {
-            ""
-        } else {
-            "\nhelp: check the order of each kernel's arguments, and that spare threads return"
-        };
-        Ok(Answer::Failed(
-            parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ") + help,
-        ))
     }
 }

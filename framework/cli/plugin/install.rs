@@ -48,7 +48,7 @@ pub fn install(file: &Path, force: bool) -> Result<()> {
     let copy = copy.map_err(|error| unwritable(&folder, &error))?;
     std::fs::copy(file, copy.path()).map_err(|error| unreadable(file, &error))?;
     // This process has the libraries that the original found, and the copy may not find them.
-    let loaded = bundle::add(&mut registry, copy.path()).and_then(|()| super::check::loads(copy.path()));
+    let loaded = bundle::add(&mut registry, copy.path()).and_then(|()| super::child::loads(copy.path()));
     loaded.map_err(|error| Error {
         message: error.message.replace(&*copy.path().to_string_lossy(), &target.to_string_lossy()),
         ..error

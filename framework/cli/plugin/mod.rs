@@ -1,12 +1,14 @@
 //! `consort plugin`.
 
 mod check;
+mod child;
 mod declarations;
 mod examine;
 mod extremes;
 mod install;
 mod new;
 mod observation;
+mod subject;
 
 use std::path::PathBuf;
 

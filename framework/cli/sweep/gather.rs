@@ -134,7 +134,7 @@ pub fn gather(plan: &Plan, path: &Path) -> Result<Vec<Status>> {
         add(&mut table, "cause".into(), words(causes.iter().cloned())?)?;
     }
 
-    let mut folder = RunFolder::at(path, true)?;
+    let mut folder = RunFolder::adopt(path)?;
     folder.write("members.csv", |path| csv::write(path, &table, &|_| Ok(())))?;
     let stores: Vec<_> = members
         .map(|member| {

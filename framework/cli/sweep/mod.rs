@@ -25,7 +25,8 @@ use self::design::MOST_MEMBERS;
 use self::plan::{Plan, Status};
 use self::work::Worker;
 use crate::console::{self, say};
-use crate::run::{RUNS, STOPPED, job, setting, wall_time};
+use crate::destination::RUNS;
+use crate::run::{STOPPED, job, setting, wall_time};
 use crate::workflows::Script;
 use crate::{Audience, Failure, client};
 

@@ -38,8 +38,11 @@ pub fn read_prj(main: &Input, open: Open) -> Result<Option<Crs>> {
     let Some(path) = find(&main.path, &name(&main.path, "prj")) else { return Ok(None) };
     let input = open(&path)?;
     let text = input.text()?;
-    let crs = (!text.trim().is_empty()).then(|| Crs::parse(&text));
-    crs.transpose().map_err(|error| error.within(path.display()))
+    if text.trim().is_empty() {
+        tracing::warn!("{} is empty, so there is no coordinate system", path.display());
+        return Ok(None);
+    }
+    Crs::parse(&text).map(Some).map_err(|error| error.within(path.display()))
 }
 
 /// The name and the contents of the `.prj` that goes with an output, if it needs one.

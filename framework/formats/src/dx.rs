@@ -88,7 +88,8 @@ pub fn read(input: &Input) -> Result<Array> {
                 .error_at(number, format!("{cause}: `{}`", excerpt(line)))
                 .help("Consort reads OpenDX files with one number at each node of a regular grid")
         };
-        let words: Vec<_> = line.split_whitespace().map(|word| word.trim_matches('"')).collect();
+        let lowered = line.to_ascii_lowercase();
+        let words: Vec<_> = lowered.split_whitespace().map(|word| word.trim_matches('"')).collect();
         let vector =
             |words: &[&str]| three(words, number::parse).ok_or_else(|| refuse("expected three numbers"));
         match words[..] {
@@ -130,7 +131,9 @@ fn three<T>(words: &[&str], parse: fn(&str) -> Option<T>) -> Option<[T; 3]> {
 }
 
 fn before_closing(text: &str) -> &str {
-    let closes = |line: &str| line.starts_with('#') || CLOSINGS.iter().any(|word| line.starts_with(word));
+    let starts =
+        |line: &str, word: &str| line.get(..word.len()).is_some_and(|own| own.eq_ignore_ascii_case(word));
+    let closes = |line: &str| line.starts_with('#') || CLOSINGS.iter().any(|word| starts(line, word));
     let lines = text.split_inclusive('\n').take_while(|line| !closes(line.trim_start()));
     &text[..lines.map(str::len).sum()]
 }

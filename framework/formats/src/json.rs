@@ -13,7 +13,9 @@ pub fn read(input: &Input) -> Result<Datum> {
     let json = serde_json::from_str(&input.text()?).map_err(|error| {
         let cause = error.to_string();
         let cause = cause.split(" at line ").next().unwrap_or_default();
-        input.error_at(error.line(), format!("not valid JSON at column {}: {cause}", error.column()))
+        input
+            .error_at(error.line(), format!("not valid JSON at column {}: {cause}", error.column()))
+            .help("JSON has no comments, no comma after a last item, and null in place of NaN")
     })?;
     datum(json).map_err(|error| error.within(input.path.display()))
 }

@@ -30,12 +30,16 @@ impl Input {
                 .replace('\r', "\n")
                 .into();
         }
-        match text.find('\0') {
-            None => Ok(text),
-            Some(at) => Err(self
-                .error_at(text[..at].matches('\n').count() + 1, "this is binary data, not text")
-                .help("check that the file is whole, and that its name matches its format")),
+        let refuse = |at: usize, cause: &str| self.error_at(text[..at].matches('\n').count() + 1, cause);
+        if let Some(at) = text.find('\0') {
+            return Err(refuse(at, "this is binary data, not text")
+                .help("check that the file is whole, and that its name matches its format"));
+        } else if let Some(at) = text.find('\u{1b}') {
+            return Err(
+                refuse(at, "there is a terminal's colour code here").help("save the file without colours")
+            );
         }
+        Ok(text)
     }
 }
 

@@ -78,7 +78,8 @@ impl Manifest {
     pub(crate) const FILE: &str = "manifest.ron";
 
     pub(crate) fn read(folder: &Path) -> Option<Self> {
-        ron::from_str(&std::fs::read_to_string(folder.join(Self::FILE)).ok()?).ok()
+        let text = std::fs::read_to_string(folder.join(Self::FILE)).ok()?;
+        ron::from_str(&text).ok().filter(|own: &Self| own.format > 0)
     }
 
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {

@@ -120,6 +120,7 @@ fn test(call: &Call, arguments: &[&mut Dynamic]) -> Result<Rc<Derivation>> {
 
 fn narrowed(selection: Selection, filter: Filter) -> Result<Dynamic> {
     let selection = selection.filtered(filter);
+    crate::fields::check_steps(selection.filters.len())?;
     let session = &selection.session;
     // With several supports, only a later field may show which is meant.
     if session.running.borrow().is_empty() {

@@ -363,12 +363,31 @@ impl FieldHandle {
 
     /// Lowers it, so that a fault in a closure shows where that is given.
     pub fn checked(self) -> Result<Dynamic> {
+        check_steps(self.steps())?;
         let session = &self.of.session;
         if session.running.borrow().is_empty() {
             session.verify(|| self.expression())?;
         }
         Ok(Dynamic::from(self))
     }
+
+    /// The maps, filters and mappings that it is made by.
+    fn steps(&self) -> usize {
+        let chain = std::iter::successors(Some(&*self.derivation), |own| own.parts().1);
+        let before =
+            |own: &Derivation| if let Derivation::Onto(mapped) = own { mapped.source.steps() } else { 0 };
+        self.of.filters.len() + chain.map(|own| 1 + before(own)).sum::<usize>()
+    }
+}
+
+/// Each is lowered again with all before it, by recursion.
+pub fn check_steps(count: usize) -> Result<()> {
+    const MOST: usize = 100;
+    if count <= MOST {
+        return Ok(());
+    }
+    Err(Error::input(format!("a live field or selection may be made in at most {MOST} steps"))
+        .help("keep what is there so far in a field, with add_field"))
 }
 
 pub fn register(bindings: &mut Bindings) {

@@ -13,7 +13,7 @@ const SUPERSCRIPTS: [char; 10] = ['⁰', '¹', '²', '³', '⁴', '⁵', '⁶', 
 pub(crate) fn factors(text: &str) -> Result<Factors, UnitError> {
     let malformed = || {
         UnitError::new(
-            format!("cannot read the unit \"{text}\""),
+            format!("cannot read the unit \"{text:.LONGEST_TEXT$}\""),
             "join symbols with * and /, and write powers with ^, as in \"m^2/s\"",
         )
     };

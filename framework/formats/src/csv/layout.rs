@@ -99,6 +99,17 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
         );
     }
     rows.retain(|row| !row.comment);
+    let is_summary = |cell: &str| {
+        let words = ["total", "totals", "grand total", "sum", "mean", "average"];
+        words.iter().any(|word| cell.trim_end_matches(':').eq_ignore_ascii_case(word))
+    };
+    if let Some(row) = rows.last().filter(|row| row.filled().next().is_some_and(is_summary)) {
+        tracing::warn!(
+            "{}:{}: this row may sum up the others, and is read as one of them; start it with # to leave it out",
+            input.path.display(),
+            row.line
+        );
+    }
     // A stray quotation mark swallows the rows up to the next one, or to the end.
     let is_row = |line: &str| line.bytes().filter(|&byte| byte == separator).count() + 1 >= columns.max(2);
     let quoted = if has_quotes { &rows[..] } else { &[] };

@@ -57,10 +57,12 @@ pub fn read_keeping_text(input: &Input, is_text: &(dyn Fn(&str) -> bool + Sync))
 
 /// Round brackets hold a unit only if it reads as one: `depth (m)`, but not `rate (fitted)`.
 fn name_and_unit(header: &str) -> Result<(&str, Unit)> {
-    if let Some((name, unit)) = header.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')) {
+    if let Some((name, unit)) =
+        header.strip_suffix([']', '］']).and_then(|rest| rest.rsplit_once(['[', '［']))
+    {
         return Ok((name.trim(), Unit::parse(if unit.trim() == "-" { "" } else { unit })?));
     }
-    let round = header.strip_suffix(')').and_then(|rest| rest.split_once('('));
+    let round = header.strip_suffix([')', '）']).and_then(|rest| rest.split_once(['(', '（']));
     Ok(round
         .and_then(|(name, unit)| Some((name.trim(), Unit::parse(unit).ok()?)))
         .unwrap_or((header, Unit::default())))

@@ -44,7 +44,8 @@ pub fn read(input: &Input) -> Result<Table> {
 /// The first CRYST1 record, of a PDB or PQR file.
 pub fn cell(input: &Input) -> Result<Option<Cell>> {
     let text = input.text()?;
-    let Some((line, number)) = text.lines().zip(1..).find(|(line, _)| line.starts_with("CRYST1")) else {
+    let is_cell = |line: &str| line.get(..6).is_some_and(|own| own.eq_ignore_ascii_case("CRYST1"));
+    let Some((line, number)) = text.lines().zip(1..).find(|(line, _)| is_cell(line)) else {
         return Ok(None);
     };
     let six = |fields: &mut dyn Iterator<Item = &str>| -> Option<[f64; 6]> {

@@ -91,7 +91,7 @@ impl<'a> Sections<'a> {
         for (line, number) in lines.take_while(|(line, _)| !line.starts_with("%FLAG")) {
             if let Some(format) = line.strip_prefix("%FORMAT") {
                 width = field_width(format);
-            } else if !line.starts_with("%COMMENT") {
+            } else if !(line.starts_with("%COMMENT") || line.trim().is_empty()) {
                 let width = width.ok_or_else(|| refuse(number, format!("{flag} has no valid `%FORMAT`")))?;
                 for field in line.trim_end().as_bytes().chunks(width) {
                     let value = str::from_utf8(field).ok().and_then(|text| parse(text.trim()));

@@ -25,8 +25,12 @@ pub fn read(input: &Input) -> Result<Table> {
             .help("check that this is a PSF file"));
     };
     let mut atoms = Vec::new();
-    for (line, number) in lines.by_ref().take_while(|(line, _)| !line.contains("!N")) {
+    for (line, number) in lines.by_ref().take_while(|(line, _)| !line.contains("!N") && !line.contains("!n"))
+    {
         if line.trim().is_empty() {
+            if atoms.len() < count {
+                continue;
+            }
             break;
         }
         atoms.push(atom(line).ok_or_else(|| {
@@ -60,7 +64,11 @@ pub fn read(input: &Input) -> Result<Table> {
 
 /// Moves past a heading, and gives its count and line.
 fn section<'a>(lines: &mut impl Iterator<Item = (&'a str, usize)>, name: &str) -> Option<(usize, usize)> {
-    lines.find_map(|(line, number)| Some((line.split_once(name)?.0.trim().parse().ok()?, number)))
+    lines.find_map(|(line, number)| {
+        let (count, heading) = line.split_at(line.find('!')?);
+        heading.get(..name.len()).filter(|own| own.eq_ignore_ascii_case(name))?;
+        Some((count.trim().parse().ok()?, number))
+    })
 }
 
 fn atom(line: &str) -> Option<Atom<'_>> {

@@ -89,7 +89,7 @@ impl RunFolder {
         fs::create_dir_all(path).map_err(refuse)?;
         let marker = Marker::lock(path)?;
         if path.read_dir().map_err(refuse)?.next().is_some() {
-            if !marker.inherited && Manifest::read(path).is_none_or(|manifest| manifest.format == 0) {
+            if !Self::was_begun(path) {
                 return Err(Error::input(format!("{} is not empty, and is no run folder", path.display()))
                     .help("choose a new or empty folder with --out; --force replaces only a run"));
             } else if !force {
@@ -99,6 +99,11 @@ impl RunFolder {
         }
         tempfile::tempfile_in(path).map_err(refuse)?;
         Self { replacing: force, ..Self::new(path.to_owned(), marker, fresh) }.marked()
+    }
+
+    /// A folder that the caller knows to be its own, though it has more in it than a run's files.
+    pub fn adopt(path: &Path) -> Result<Self> {
+        Self::new(path.to_owned(), Marker::lock(path)?, false).marked()
     }
 
     fn new(path: PathBuf, marker: Marker, fresh: bool) -> Self {

@@ -32,7 +32,7 @@ impl RunFolder {
     }
 
     pub fn was_begun(path: &Path) -> bool {
-        [marker::FILE, Manifest::FILE].iter().any(|name| path.join(name).is_file())
+        path.join(marker::FILE).is_file() || Manifest::read(path).is_some()
     }
 
     /// The folder under `parent` with the highest number.

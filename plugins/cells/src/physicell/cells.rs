@@ -7,16 +7,16 @@ use super::{Import, at, names, number, records};
 use crate::types::MOST_TYPES;
 
 pub fn read(text: &str, path: &str) -> Result<Import> {
-    let mut rows = records(text).peekable();
-    let is_header = |fields: &[&str]| fields[0].eq_ignore_ascii_case("x");
-    let is_title = |fields: &[&str]| !is_header(fields) && fields.iter().all(|own| number(own).is_none());
-    if records(text).find(|own| !is_title(&own.1)).is_some_and(|own| is_header(&own.1)) {
-        while rows.next_if(|own| is_title(&own.1)).is_some() {}
-    }
-    let header = rows.next_if(|(_, fields)| fields[0].starts_with(['x', 'X']));
+    let rows = records(text, path)?;
+    // Titles above the header are passed over.
+    let mut wordy = rows.iter().take_while(|(_, fields)| fields.iter().all(|own| number(own).is_none()));
+    let place = wordy.position(|(_, fields)| fields.iter().any(|own| own.eq_ignore_ascii_case("x")));
+    let mut rows = rows.into_iter();
+    let header = place.and_then(|place| rows.nth(place));
     if let Some((line, header)) = &header
         && (header.len() < 4
-            || !["x", "y", "z"].iter().zip(header).all(|(axis, own)| own.eq_ignore_ascii_case(axis)))
+            || !["x", "y", "z"].iter().zip(header).all(|(axis, own)| own.eq_ignore_ascii_case(axis))
+            || !header[3].to_lowercase().contains("type"))
     {
         return Err(at(path, *line, "the header must start with x, y, z and type")
             .help("for a plain table, give cells: read(file)"));

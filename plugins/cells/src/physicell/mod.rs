@@ -35,21 +35,35 @@ fn at(path: &str, line: usize, cause: impl std::fmt::Display) -> Error {
 }
 
 /// The lines of a CSV file that are neither blank nor comments, with their numbers, as fields.
-fn records(text: &str) -> impl Iterator<Item = (usize, Vec<&str>)> {
-    let lines = text.lines().zip(1..).filter(|(line, _)| !line.trim_start().starts_with("//"));
+fn records<'a>(text: &'a str, path: &str) -> Result<Vec<(usize, Vec<&'a str>)>> {
+    let is_remark =
+        |line: &str| ["//", "sep="].iter().any(|own| line.trim_start_matches([' ', '"']).starts_with(own));
+    let lines = text.lines().zip(1..).filter(|(line, _)| !is_remark(line));
     // Spreadsheets part the fields by something else where commas are decimal.
     let parts =
         |separator: &char| lines.clone().filter(|(line, _)| line.matches(*separator).count() >= 3).count();
     let separator =
         [',', '\t', ';'].into_iter().max_by_key(parts).filter(|own| parts(own) > 0).unwrap_or(',');
-    let fields = lines.map(move |(line, number)| {
-        (number, line.split(separator).map(|own| own.trim().trim_matches('"')).collect::<Vec<_>>())
-    });
-    fields.filter(|(_, fields)| fields.iter().any(|field| !field.is_empty()))
+    let split =
+        |line: &'a str| line.split(separator).map(|own| own.trim().trim_matches('"')).collect::<Vec<_>>();
+    let mut rows: Vec<_> = lines.map(|(line, number)| (number, split(line))).collect();
+    rows.retain(|(_, fields)| fields.iter().any(|field| !field.is_empty()));
+    let first_with = |mark: char| {
+        rows.iter().find_map(|(line, fields)| {
+            Some((*line, *fields.iter().find(|own| own.contains(mark) && number(own).is_some())?))
+        })
+    };
+    match (separator != ',').then(|| Some((first_with(',')?, first_with('.')?))).flatten() {
+        Some(((_, comma), (line, point))) => {
+            Err(at(path, line, format!("`{point}` is ambiguous beside `{comma}`"))
+                .help("write all numbers with one decimal mark, and without thousands separators"))
+        }
+        None => Ok(rows),
+    }
 }
 
 fn number(field: &str) -> Option<f64> {
-    field.replace(',', ".").parse().ok().filter(|number: &f64| number.is_finite())
+    field.parse().or_else(|_| field.replace(',', ".").parse()).ok().filter(|number: &f64| number.is_finite())
 }
 
 impl Import {
@@ -70,10 +84,12 @@ impl Import {
             Some(line) => error.within(format!("{}:{line}", self.path)),
             None => error.within(format!("{}: cell {} of the file", self.path, row + 1)),
         };
+        let mut are_names_next = self.has_named_types;
         for (name, part, mut values) in self.columns {
+            let are_names = name == "type" && std::mem::take(&mut are_names_next);
             let column = all.column(&names::column(all, &name).unwrap_or_else(|| names::word(&name)));
             for (row, value) in values.iter_mut().enumerate() {
-                if column.name() == "type" && self.has_named_types {
+                if are_names {
                     *value = column
                         .numbers(&Given::Text(self.types[*value as usize].clone()))
                         .map_err(|error| blame(row, error))?[0];

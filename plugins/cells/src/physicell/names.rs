@@ -35,6 +35,9 @@ pub fn word(name: &str) -> String {
 
 /// One of PhysiCell's own names in lower case. A substance's, a type's and custom data's keep theirs.
 pub fn usual_case(name: &str) -> String {
+    if let Some((_, own)) = name.split_once(':').filter(|own| own.0.eq_ignore_ascii_case("custom")) {
+        return format!("custom:{own}");
+    }
     let signals = ["pressure", "volume", "time", "dead", "apoptotic", "necrotic", "damage"];
     let mut known = BEHAVIOURS.iter().map(|own| own.0).chain(signals);
     known.find(|own| own.eq_ignore_ascii_case(name)).unwrap_or(name).to_owned()

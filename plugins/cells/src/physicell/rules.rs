@@ -46,10 +46,15 @@ pub fn read_rules(host: &Host, path: &Path) -> Result<Vec<Rule>> {
             applies_to_dead: choice(
                 "0 or 1, for whether it applies to the dead",
                 dead,
-                &["1", "true"],
-                &["0", "false"],
+                &["1", "1.0", "true"],
+                &["0", "0.0", "false"],
             )?,
         })
     };
-    records(&host.read_text(path)?).map(rule).collect()
+    let text = host.read_text(path)?;
+    let rows = records(&text, &path.0)?;
+    if rows.is_empty() {
+        host.warn(&format!("{} has no rules", path.0));
+    }
+    rows.into_iter().map(rule).collect()
 }
