@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
 
-use crate::harness::{BINARY, Ran, Sandbox, named_trials};
+use crate::harness::{BINARY, Ran, Sandbox, named_trials, under};
 
 pub fn trials() -> Vec<Trial> {
     named_trials![
@@ -14,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
         help_shows_parameters_and_runs_nothing,
         check_computes_and_writes_nothing,
         a_copy_runs_like_the_original,
+        a_copy_has_what_it_needs_and_little_else,
         settings_take_their_defaults_units,
         paths_start_from_whoever_wrote_them,
         the_run_folder_records_the_run,
@@ -63,6 +64,20 @@ fn a_copy_runs_like_the_original(sandbox: Sandbox) {
         sandbox.run(&format!("run {script} --device cpu --set spacing=2")).succeeds(&[]);
     }
     assert!(sandbox.read("runs/001/potential.dx") == sandbox.read("runs/002/potential.dx"));
+}
+
+/// `check` goes as far as the first step, and so reads the example and every module.
+fn a_copy_has_what_it_needs_and_little_else(sandbox: Sandbox) {
+    for name in under(&sandbox.run("list").stdout, "Workflows") {
+        sandbox.run(&format!("new {name} {name}")).succeeds(&[]);
+        let script = format!("{name}/{}.rhai", name.split_once('/').unwrap().1);
+        sandbox.run(&format!("check {script} {}", crate::restart::small(name))).succeeds(&[]);
+    }
+    assert!(
+        sandbox.path("studies/ions/shared/hca.LICENSE.txt").exists()
+            && sandbox.path("msm/ions/shared/LICENSE.txt").exists()
+    );
+    assert!(!sandbox.path("studies/ions/shared/jacksboro.tif").exists());
 }
 
 fn settings_take_their_defaults_units(sandbox: Sandbox) {
@@ -168,7 +183,15 @@ fn progress_is_plain_lines_off_a_terminal(sandbox: Sandbox) {
 }
 
 fn an_endless_script_can_be_interrupted(sandbox: Sandbox) {
-    sandbox.write("s.rhai", "print(\"started\"); loop { try { loop {} } catch {} }");
+    for endless in
+        ["loop { try { loop {} } catch {} }", "sleep(600);", "let a = [2, 1]; a.sort(|x, y| { loop {} });"]
+    {
+        is_interrupted(&sandbox, endless);
+    }
+}
+
+fn is_interrupted(sandbox: &Sandbox, endless: &str) {
+    sandbox.write("s.rhai", format!("print(\"started\"); {endless}"));
     let mut command = sandbox.command(&BINARY);
     let mut child = command
         .args(["run", "s.rhai", "--device", "cpu"])

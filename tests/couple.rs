@@ -60,7 +60,7 @@ const STUDIES: [(&str, Case); 11] = [
         "first_order",
         (
             "spheroid",
-            "uptake=first_order size=10 parcels=1 end=48",
+            "uptake=first_order spacing=10 parcels=1 end=48",
             false,
             &[("centre", 0.2995, 0.009), ("effectiveness", 0.6716, 0.02)],
         ),
@@ -75,7 +75,7 @@ const STUDIES: [(&str, Case); 11] = [
         ),
     ),
     ("spill", ("spill", "", false, &[("unaccounted", 0.0, 1e-12)])),
-    ("spill_briefly", ("spill", "end=2 size=600 count=500", true, &[("unaccounted", 0.0, 1e-12)])),
+    ("spill_briefly", ("spill", "end=2 mesh_size=600 count=500", true, &[("unaccounted", 0.0, 1e-12)])),
 ];
 
 pub fn trials() -> Vec<Trial> {
@@ -181,7 +181,7 @@ fn converge_tells_noise_from_error(sandbox: Sandbox) {
 }
 
 fn check_and_the_report_draw_the_wiring(sandbox: Sandbox) {
-    sandbox.run("check studies/spill --set size=1000 --set count=10").succeeds(&[
+    sandbox.run("check studies/spill --set mesh_size=1000 --set count=10").succeeds(&[
         "wiring: a sequential split of river, larvae, every 10 s",
         "── locate, interpolated, every 10 s ─▶  larvae.flow",
     ]);

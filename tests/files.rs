@@ -3,7 +3,7 @@
 mod limits;
 mod mutants;
 mod reader;
-mod samples;
+pub mod samples;
 mod variants;
 
 use libtest_mimic::Trial;

@@ -1,7 +1,8 @@
-//! A user's text stays text, and a script stays in its folder.
+//! A user's text stays text, a script stays in its folder, and a run within its GPU.
 
 use libtest_mimic::Trial;
 
+use crate::files::samples;
 use crate::harness::{BINARY, Ran, Sandbox, named_trials};
 
 /// It would end a tag, an attribute, a comment or a line of C, and XML cannot hold its control character.
@@ -15,6 +16,9 @@ pub fn trials() -> Vec<Trial> {
         a_script_writes_only_in_its_folder,
         force_replaces_only_a_run,
         two_runs_cannot_share_a_folder,
+        a_newer_folder_is_left_alone,
+        a_full_gpu_is_named[Cpp, Nvrtc],
+        a_field_larger_than_the_gpu_is_refused_on_cuda[Gpu],
     ]
 }
 
@@ -106,9 +110,8 @@ fn text_stays_out_of_kernels(sandbox: Sandbox) {
 fn a_script_writes_only_in_its_folder(sandbox: Sandbox) {
     sandbox.write("outside/kept", "");
     sandbox.script("", "--device cpu --out in/o").succeeds(&[]);
-    for link in ["link", "vtk"] {
-        std::os::unix::fs::symlink(sandbox.path("outside"), sandbox.path("in/o").join(link)).unwrap();
-    }
+    let link =
+        |name| _ = std::os::unix::fs::symlink(sandbox.path("outside"), sandbox.path("in/o").join(name));
     let grid = "let grid = sim.grid(#{ counts: 2, spacing: 1.m }); let field = grid.add_field(\"a\", 0.0);";
     for call in [
         r#"write(path + ".json", 1)"#,
@@ -121,11 +124,13 @@ fn a_script_writes_only_in_its_folder(sandbox: Sandbox) {
         r#"GRID sim.record(path, field, #{ every: 1.s, format: ["zarr", "vtk"] }); sim.run(1.s)"#,
         r#"GRID sim.record(field, #{ every: 1.s, format: "vtk" }); sim.run(1.s)"#,
         r#"let sim = simulation(#{ name: path }); sim.record("a", || 1, #{ every: 1.s, format: "csv" }); sim.run(1.s)"#,
+        "sim.checkpoint(#{ every: 1.s, keep: true }); sim.run(1.s)",
         r#"sim.add("bmi", #{ model: path })"#,
     ] {
         for path in ["../../../outside/a".into(), "../../outside/a".into(), sandbox.path("outside/a")] {
             let script =
                 format!("let path = {path:?}; let sim = simulation(); {};", call.replace("GRID", grid));
+            ["link", "vtk", "checkpoints"].into_iter().for_each(link);
             let ran = sandbox.script(&script, "--device cpu --out in/o --force");
             assert!(ran.status == Some(2), "{script}: {}", ran.stderr);
             assert_eq!(sandbox.path("outside").read_dir().unwrap().count(), 1, "{script}");
@@ -165,4 +170,45 @@ fn two_runs_cannot_share_a_folder(sandbox: Sandbox) {
     }
     first.kill().and_then(|()| first.wait()).unwrap();
     sandbox.script("", "--device cpu --out o --force").succeeds(&[]);
+}
+
+fn a_newer_folder_is_left_alone(sandbox: Sandbox) {
+    sandbox.script("write(\"a.json\", 1);", "--device cpu --out o").succeeds(&[]);
+    let manifest = sandbox.read("o/manifest.ron");
+    for (file, text) in [
+        ("o/manifest.ron", manifest.replace("format: 1", "format: 2").replace("Done", "Archived(3)")),
+        ("o/.consort-running", "Consort run marker, format 2\n".into()),
+    ] {
+        sandbox.write("o/manifest.ron", &manifest);
+        sandbox.write(file, text);
+        for flag in ["--force", "--resume"] {
+            sandbox.script("", &format!("--device cpu --out o {flag}")).fails(2, &["newer format"]);
+        }
+    }
+}
+
+fn a_full_gpu_is_named(sandbox: Sandbox) {
+    let sandbox = sandbox.emulating().with("CONSORT_EMULATED_BYTES", "300000");
+    samples::copy_all(&sandbox.path(""));
+    for work in [
+        r#"sim.grid(#{ counts: 99, spacing: 1.m }).add_field("a", |own| own.x).sum()"#,
+        r#"sim.add("msm", #{ atoms: table(random([30000, 3]).nm).with_column("charge", zeros(30000).e) }).energy()"#,
+        r#"sim.add("cells", #{ cells: random([30000, 3]).mm }); sim.run(1.min)"#,
+        r#"sim.add("flood", #{ terrain: zeros([300, 300]).m.on_grid(0.m, 1.m), depth: 1.m }); sim.run(1.s)"#,
+        r#"sim.add("rdme", #{ counts: 99, spacing: 1.m, step: 1.s, species: #{ A: 9 } }); sim.run(1.s)"#,
+        r#"sim.add("pool", #{ model: "a.sbml", replicates: 100000 }); sim.run(1.s)"#,
+        r#"sim.add("orbitals", #{ wavefunction: "a.molden", counts: 99 }).density.sum()"#,
+        r#"sim.add("gaussgrid", #{ atoms: read("a.xyz"), cell: [6, 6, 6].angstrom, basis_file: "basis.txt", basis: "SMALL" }).density.sum()"#,
+    ] {
+        let ran = sandbox.script(&format!("let sim = simulation();\n{work};"), "--device cuda");
+        ran.fails(2, &["of GPU memory", "is free", "s.rhai:2"]);
+    }
+}
+
+/// The run can go on with less.
+fn a_field_larger_than_the_gpu_is_refused_on_cuda(sandbox: Sandbox) {
+    let script = r#"let sum = |counts| simulation().grid(#{ counts: counts, spacing: 1.m }).add_field("a", |own| 1.0).sum();
+        try { sum.call(4000); } catch (error) { print(error); }
+        print(sum.call(10));"#;
+    sandbox.script(script, "--device cuda").succeeds(&["512 GB of", "memory", "1000"]);
 }

@@ -29,13 +29,14 @@ fn runs_every_workflow(sandbox: &Sandbox, binary: &Path) {
 }
 
 fn bash_completes_commands_and_workflows(sandbox: Sandbox) {
+    sandbox.write("heap.rhai", "");
     let commands = r#"source <(consort completions bash)
-        for words in swe "run msm/pot" "describe flo" "run a --device cu" "run a --checkp"; do
+        for words in swe "run msm/pot" "run hea" "describe flo" "run a --device cu" "run a --checkp"; do
             COMP_WORDS=(consort $words); COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
-            _consort consort "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"
+            _consort_and_scripts consort "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}"
         done"#;
     let offered = sandbox.shell(&format!("set +u; {commands}")).succeeds(&[]).stdout;
-    assert_eq!(offered, "sweep\nmsm/potential\nflood\ncuda\n--checkpoint-every\n");
+    assert_eq!(offered, "sweep\nmsm/potential\nheat/plate heap.rhai\nflood\ncuda\n--checkpoint-every\n");
 }
 
 fn long_the_archive_and_the_wheel_work(sandbox: Sandbox) {

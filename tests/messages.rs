@@ -107,6 +107,7 @@ pub fn trials() -> Vec<Trial> {
         a_bad_cell_is_named_where_it_is_used,
         damaged_files_are_refused,
         settings_are_checked,
+        likely_slips_are_warned_of,
         a_missing_gpu_is_an_error,
         errors_in_modules_name_both_files,
         a_failed_assertion_fails_the_run,
@@ -169,6 +170,11 @@ fn settings_are_checked(sandbox: Sandbox) {
     ] {
         sandbox.run(&format!("run msm/potential --device cpu --set {setting}")).fails(2, &[cause]);
     }
+    sandbox.run("run dft").fails(2, &["there are gaussgrid/dft"]);
+    sandbox.run("run msm/potential --spacing 1").fails(2, &["--set NAME=VALUE"]);
+    sandbox
+        .run("run msm/potential --set cell=1,1,1 --set structure=x.pqr")
+        .fails(2, &["--> msm/shared/inputs.rhai:"]);
     sandbox.run("run msm/potental").fails(2, &["did you mean `msm/potential`?"]);
 }
 
@@ -197,4 +203,43 @@ fn a_failed_assertion_fails_the_run(sandbox: Sandbox) {
             && sandbox.read("out/manifest.ron").contains("Failed(")
     );
     assert!(sandbox.read("out/report.html").contains("&lt;odd&gt;"));
+}
+
+fn likely_slips_are_warned_of(sandbox: Sandbox) {
+    let flood = r#""flood", #{ terrain: (100 + zeros([4, 4])).m.on_grid(0.m, 1.m)"#;
+    for (engine, more, words) in [
+        (
+            r#""cells", #{ cells: [[0, 0, 0], [9, 0, 0]].um"#,
+            r#"bounds: "closed", low: 0.um, high: 5.um"#,
+            "1 lie outside x = 0 to 5 µm",
+        ),
+        (r#""cells", #{ cells: [[0, 0, 0]].um"#, "low: 0.um, high: 5.um", "without `bounds`"),
+        (r#""cells", #{ cells: fill(ball([0, 0].um, 50.um), 9.um)"#, "", "`dimensions: 2`"),
+        (
+            flood,
+            r#"weirs: [#{ along: [[1.5, -1], [1.5, 4]].m, crest: 2.m }]"#,
+            "`weir 1` has its level below the bed",
+        ),
+        (
+            flood,
+            r#"boundaries: [#{ along: "west", kind: "level", level: 2.m }]"#,
+            "`west` has its level below the bed",
+        ),
+        (
+            flood,
+            r#"rain: series(["2025-06-03", "2025-06-04"], [1, 1].with_unit("mm/h"))"#,
+            "ends before the simulation's `start`",
+        ),
+    ] {
+        let script = format!("simulation(#{{ start: \"2026-06-03\" }}).add({engine}, {more} }});");
+        sandbox.script(&script, "--device cpu").succeeds(&[words]);
+    }
+    sandbox.run("check msm/potential --set kappa=0.1").succeeds(&["water's is 78.5"]);
+    sandbox.write("q.csv", "time_h,flow\n0,0\n1,1\n");
+    sandbox
+        .run("check flood/inundation --set rain=q.csv --set spacing=900")
+        .succeeds(&["\"time_h\" is taken in s"]);
+    let script = "let end = param(\"end\", 2.s); simulation().run(end);";
+    sandbox.script(script, "--device cpu --out o --checkpoint-every 1h --set end=1").succeeds(&[]);
+    sandbox.script(script, "--device cpu --out o --resume").succeeds(&["`end` was 1 s at the checkpoint"]);
 }

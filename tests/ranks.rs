@@ -17,7 +17,7 @@ const CASES: [(&str, &str, bool); 9] = [
     ("cells", "tests/ranks/cells.rhai", false),
     ("msm", "tests/ranks/msm.rhai", false),
     ("mappings", "tests/ranks/mappings.rhai", false),
-    ("spill", "studies/spill --set end=1 --set size=600 --set count=300", false),
+    ("spill", "studies/spill --set end=1 --set mesh_size=600 --set count=300", false),
     ("signalling", "studies/signalling --set end=2", false),
 ];
 

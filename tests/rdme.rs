@@ -82,7 +82,7 @@ fn the_cpus_counts_have_its_lists_bits(sandbox: Sandbox) {
                 cell.census();
                 sim.run(20.s);
                 assert(cell.summary().layout == if number == 6 { "list" } else { layout }, `case ${number} has changed`);
-                `${cell.molecules().to_list()} ${cell.ledger().to_list()} ${cell.tallies()}`
+                `${cell.molecules().to_list()} ${cell.balance().to_list()} ${cell.tallies()}`
             });
             assert(found[0] == found[1], `case ${number} differs`);
         }"#;

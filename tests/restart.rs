@@ -18,8 +18,8 @@ const SMALL: [(&str, &str); 26] = [
     ("studies/embedding", "--set spacing=0.75"),
     ("studies/ions", "--set spacing=8 --set count=300 --set end=3.84"),
     ("studies/signalling", "--set end=2"),
-    ("studies/spheroid", "--set size=100 --set end=8"),
-    ("studies/spill", "--set end=20s --set size=2000 --set count=50"),
+    ("studies/spheroid", "--set spacing=100 --set end=8"),
+    ("studies/spill", "--set end=20s --set mesh_size=2000 --set count=50"),
     ("gaussgrid/fields", "--set spacing=0.5"),
     (
         "gaussgrid/dft",

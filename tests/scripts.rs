@@ -119,7 +119,7 @@ fn every_kernel_compiles(sandbox: Sandbox) {
     )
     .succeeds(&[]);
     let bench = Sandbox::new().with("CONSORT_CACHE", &cache).emulating();
-    bench.run("bench heat/scheduling --quick --device cuda").succeeds(&[]);
+    bench.run("bench heat/operations --quick --device cuda").succeeds(&[]);
     let compiled: Vec<_> = files(&cache.join("kernels"), "bin")
         .iter()
         .map(|path| path.file_name().unwrap().display().to_string())

@@ -172,6 +172,9 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
     if json {
         say!("{}", serde_json::to_string_pretty(cases).map_err(|error| Error::failed(error.to_string()))?);
         return Ok(());
+    } else if cases.is_empty() {
+        say!("None of those has a case for this device, or with --quick a quick one.");
+        return Ok(());
     }
     let time = |seconds: f64| format!("{} ms", number::rounded(1e3 * seconds, 3));
     let row = |case: &Case| {
@@ -200,7 +203,7 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
     console::table(0, &std::iter::once(header).chain(cases.iter().map(row)).collect::<Vec<_>>());
     if cases.iter().any(|case| case.peer.is_some() || case.figures.target_seconds.is_some()) {
         say!(
-            "Targets and peers' times are for an H100 or 16 cores. No peer has run here: --json has each one's source."
+            "Targets and peers' times are for an H100 or 16 cores, but for targets that are a multiple of another case. No peer has run here: --json has each one's source."
         );
     }
     Ok(())

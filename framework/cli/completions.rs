@@ -8,6 +8,16 @@ use consort_host::Registry;
 use crate::console::say;
 use crate::{Arguments, workflows};
 
+/// Bash falls back on files only if no word fits, so a workflow's name would hide a script's.
+const WITH_SCRIPTS: &str = r#"
+_consort_and_scripts() {
+    _consort "$@"
+    if [[ $COMP_CWORD == 2 && ${COMP_WORDS[1]} =~ ^(run|check|sweep|converge)$ && ${#COMPREPLY[@]} != 0 ]]; then
+        mapfile -t -O ${#COMPREPLY[@]} COMPREPLY < <(compgen -f -X '!*.rhai' -- "$2"; compgen -d -S / -- "$2")
+    fi
+}
+complete -F _consort_and_scripts -o bashdefault -o default consort"#;
+
 pub fn print(shell: Shell, registry: &Registry) {
     let names = Names {
         engines: registry.engines().map(|own| own.manifest().name.clone()).collect(),
@@ -18,6 +28,14 @@ pub fn print(shell: Shell, registry: &Registry) {
     let mut text = Vec::new();
     clap_complete::generate(shell, &mut names.offer(Arguments::command()), "consort", &mut text);
     say!("{}", String::from_utf8_lossy(&text).trim_end());
+    match shell {
+        Shell::Bash => say!("{WITH_SCRIPTS}"),
+        Shell::Fish => say!(
+            "complete -c consort -n '__fish_seen_subcommand_from run check sweep converge new' -a '{}'",
+            names.workflows.join(" ")
+        ),
+        _ => {}
+    }
 }
 
 struct Names {

@@ -110,7 +110,13 @@ pub fn converge(options: &Options, registry: &Rc<Registry>) -> Result<(), Failur
         });
         std::mem::replace(&mut finished.result, Ok(())).map_err(|mut failure| {
             if halvings > 0 {
-                failure.error = failure.error.clone().within(format!("with windows ÷ {}", 1 << halvings));
+                let parts = 1 << halvings;
+                failure.error = failure.error.clone().within(format!("with windows ÷ {parts}"));
+                if failure.error.message.contains("is no multiple of") {
+                    failure.error.help = Some(format!(
+                        "make the script's window {parts} steps long, or halve less, with --halvings"
+                    ));
+                }
             }
             failure
         })?;
@@ -123,6 +129,7 @@ pub fn converge(options: &Options, registry: &Rc<Registry>) -> Result<(), Failur
             .collect();
         Ok::<_, Failure>((results, finished, runtime))
     };
+    options.destination.check()?;
     let (first, finished, runtime) = run(0, 0)?;
     if runtime.windows.get() == 0 {
         return Err(Error::input("the script has no coupling window to halve")

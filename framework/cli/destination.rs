@@ -2,7 +2,6 @@
 
 use crate::workflows::Script;
 use clap::Args;
-use consort_host::ranks::Team;
 use consort_host::{Runtime, checkpoint};
 use consort_output::RunFolder;
 use consort_sdk::{Array, Error, Param, Result, Value};
@@ -30,6 +29,13 @@ impl Destination {
             .as_ref()
             .map_or_else(|| RunFolder::numbered(Path::new(RUNS)), |path| RunFolder::at(path, self.force));
         folder.map(|folder| protected(folder, runtime, script))
+    }
+
+    /// Refuses now what `open` would refuse later.
+    pub fn check(&self) -> Result<()> {
+        self.out
+            .iter()
+            .try_for_each(|path| RunFolder::at(path, self.force).map(|own| drop(own.unless_untouched())))
     }
 
     /// The folder, on rank 0, and on every rank the checkpoint to go on from.

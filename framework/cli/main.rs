@@ -25,6 +25,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Parser, Subcommand};
 use consort_script::Diagnostic;
 use consort_sdk::{Error, Fault};
@@ -110,7 +111,16 @@ fn main() -> ExitCode {
             let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
             return conclude(client::connect().and(Err(Error::input(cause))).map_err(Into::into)).into();
         }
-        Err(other) => other.exit(),
+        Err(mut other) => {
+            let takes_a_script = std::env::args_os()
+                .nth(1)
+                .is_some_and(|own| ["run", "check", "sweep", "converge"].map(Some).contains(&own.to_str()));
+            if takes_a_script && other.kind() == ErrorKind::UnknownArgument {
+                let tip = "a script's parameters and files are given as --set NAME=VALUE";
+                other.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+            }
+            other.exit()
+        }
     };
     let has_client = match &arguments.command {
         Command::Run(options) => options.audience.json,

@@ -50,7 +50,15 @@ impl Script {
         match argument.metadata() {
             Ok(_) => Ok(Self { path: argument.to_owned(), name, _unpacked: None }),
             Err(_) if near.is_some() || argument.extension().is_none() => {
-                Err(Error::unknown("script or workflow", &name, names()))
+                let error = Error::unknown("script or workflow", &name, names());
+                let kin: Vec<_> = names()
+                    .filter(|own| own.split('/').any(|part| name.split('/').any(|own| own == part)))
+                    .collect();
+                Err(if near.is_some() || kin.is_empty() {
+                    error
+                } else {
+                    error.help(format!("there are {}", kin.join(", ")))
+                })
             }
             Err(error) => Err(Error { help: None, ..unreadable(argument, &error) }),
         }
@@ -84,6 +92,28 @@ impl Script {
     }
 }
 
+/// A script, and the shared files whose names it or one of its modules has, with their licences.
+fn needed<'a>(script: &str, mut rest: Vec<(String, &'a [u8])>) -> Vec<(String, &'a [u8])> {
+    let mut taken: Vec<_> = rest.extract_if(.., |own| own.0 == script).collect();
+    loop {
+        let (scripts, data): (Vec<_>, Vec<_>) = taken.iter().partition(|own| own.0.ends_with(".rhai"));
+        let (text, has_data) =
+            (scripts.iter().map(|own| String::from_utf8_lossy(own.1)).collect::<String>(), !data.is_empty());
+        // A file may have others beside it that differ in their extension.
+        let is_named = |path: &str| {
+            let stem = path["shared/".len()..].split('.').next().unwrap_or_default();
+            let end = if path.ends_with(".rhai") { '"' } else { '.' };
+            let is_quoted = |start| text.contains(&format!("{start}{stem}{end}"));
+            ['"', '/'].into_iter().any(is_quoted) || (stem == "LICENSE" && has_data)
+        };
+        let count = taken.len();
+        taken.extend(rest.extract_if(.., |own| is_named(&own.0)));
+        if taken.len() == count {
+            return taken;
+        }
+    }
+}
+
 /// `consort new`: copies a workflow and its example, and overwrites nothing.
 pub fn copy(workflow: &str, folder: &Path, registry: &Registry) -> Result<()> {
     let all = all(registry);
@@ -92,11 +122,14 @@ pub fn copy(workflow: &str, folder: &Path, registry: &Registry) -> Result<()> {
         .filter(|_| all.iter().any(|(known, _)| known == workflow))
         .ok_or_else(|| Error::unknown("workflow", workflow, all.iter().map(|(known, _)| known.as_str())))?;
     let script = format!("{name}.rhai");
-    let files = files(registry).filter_map(|(path, bytes)| {
-        let path = Path::new(&path).strip_prefix(plugin).ok()?;
-        (path.starts_with("shared") || path.starts_with(&script)).then(|| (folder.join(path), bytes))
-    });
-    let files: Vec<_> = files.collect();
+    let beside = files(registry)
+        .filter_map(|(path, bytes)| Some((path.strip_prefix(&format!("{plugin}/"))?.to_owned(), bytes)));
+    let mut files: Vec<_> = beside.filter(|own| own.0 == script || own.0.starts_with("shared/")).collect();
+    // Another's plugin may put its files' names together in ways that no search finds.
+    if SCRIPTS.files.iter().any(|own| Path::new(own.0).starts_with(plugin)) {
+        files = needed(&script, files);
+    }
+    let files: Vec<_> = files.into_iter().map(|(path, bytes)| (folder.join(path), bytes)).collect();
     if let Some((taken, _)) = files.iter().find(|(path, bytes)| {
         path.exists() && (path.ends_with(&script) || !std::fs::read(path).is_ok_and(|found| found == *bytes))
     }) {

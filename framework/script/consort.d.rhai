@@ -197,7 +197,7 @@ fn histogram(field: ?, bins: int) -> Table;
 
 // Maps on grids
 
-/// An array of three axes as a map.
+/// An array of three axes as a map, or of two as a flat one.
 fn on_grid(values: ?, origin: ?, spacing: ?) -> NdArray;
 /// Where each value lies.
 fn positions(map: ?) -> NdArray;

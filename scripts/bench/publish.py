@@ -75,7 +75,7 @@ def main(picture: str, *results: str) -> None:
     if not all(case["correct"] for case in cases):
         sys.exit("a case gave a wrong answer")
     found = {(case["engine"], case["case"], case["device"]): case for case in cases}
-    header("Engine", "Case", "H100", "Target", "Roofline", "Peer", "CPU", "Target", "Roofline", "Peer")
+    header("Engine", "Case", "H100", "Target", "Roofline", "Peer", "CPU", "CPU target", "CPU roofline", "CPU peer")
     for engine, name in sorted(dict.fromkeys(key[:2] for key in found), key=lambda key: key[0]):
         row(
             [

@@ -34,7 +34,7 @@ for count in seeded {
     let tissue = sim.add("cells", #{
         cells: cells, law: "spring", stiffness: 0.15 / 1.min, step: 1.5.min, precision: "f32", separation: 0.5,
         life_step: period, clearance: clearance, cleared_diameter: 0.4 * diameter,
-        low: -440.um, high: 440.um, spacing: 20.um, diffusion_step: exchange, solver: "explicit", sampling: "linear",
+        low: -440.um, high: 440.um, spacing: 20.um, diffusion_step: exchange, diffusion_method: "explicit", sampling: "linear",
         substances: #{ nutrient: #{ diffusivity: diffusivity, initial: 1.0, boundary: 1.0 } },
     });
     tissue.nutrient_pin = 1;

@@ -33,7 +33,7 @@ let site = if terrain == () { parts::example() } else { #{
 if classes != () { site.classes = read(classes); }
 site += #{ rain: study::number_or_file(rain, "mm/h"), level: study::number_or_file(level, "m"), scheme: scheme, spacing: spacing };
 let clock = site.observed.columns()[0];
-let calendar = #{ start: start ?? parts::first_date(site) };
+let calendar = #{ start: start ?? study::first_date([site.inflow, site.rain, site.observed]) };
 let sim = simulation(calendar);
 site.observed[clock] = sim.time_of(site.observed[clock]);
 let end = end ?? site.observed[clock].max();

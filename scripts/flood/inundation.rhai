@@ -7,11 +7,12 @@ import "shared/study" as study;
 let terrain = param("terrain", (), "A raster (.tif, .asc) or a mesh (.msh, .2dm)");
 let level = param("level", (), "The first water level: a number in m, or a raster");
 let manning = param("manning", "0.03", "Manning's n: a number, a raster, or GeoJSON polygons with the property `manning`");
-let rain = param("rain", (), "A rate in mm/h, or a CSV file of time (s) and rate, linear between its rows");
-let inflow = param("inflow", (), "A discharge in m³/s, or a CSV file of time (s) and discharge");
+let rain = param("rain", (), "A rate in mm/h, or a CSV file of time (s, or dates) and rate, linear between its rows");
+let inflow = param("inflow", (), "A discharge in m³/s, or a CSV file of time (s, or dates) and discharge");
 let inflow_at = param("inflow_at", (), "The place where it enters");
 let outlets = param("outlets", (), "Edges that water falls over: all, north, east, south, west or a mesh's lines, between commas");
 let gauges = param("gauges", (), "A CSV file of name, x and y");
+let start = param("start", (), "The date at which the run starts, if files have dates; by default the first of the inflow, or else of the rain");
 let end = param("end", 7200.s, "How long to run");
 let every = param("every", (), "The time between rows and frames; a twentieth of `end` by default", #{ like: 1.s });
 let scheme = param("scheme", "muscl", "How the water is moved", #{ choices: ["muscl", "hll", "roe"] });
@@ -25,11 +26,13 @@ let example = #{
 };
 let usual = if terrain == () { example } else { #{} };
 
-let sim = simulation();
+let rain = study::number_or_file(rain, "mm/h");
+let inflow = study::number_or_file(inflow, "m^3/s");
+let sim = simulation(#{ start: start ?? study::first_date([inflow, rain]) });
 let river = sim.add("flood", #{
     terrain: read(terrain ?? usual.get("terrain")), spacing: spacing ?? usual.get("spacing"), scheme: scheme, precision: precision,
-    level: study::number_or_file(level, "m"), manning: study::roughness(manning), rain: study::number_or_file(rain, "mm/h") ?? usual.get("rain"),
-    inflows: if inflow != () { [#{ name: "inflow", at: study::place(inflow_at, false), discharge: study::number_or_file(inflow, "m^3/s") }] },
+    level: study::number_or_file(level, "m"), manning: study::roughness(manning), rain: study::on_clock(sim, rain) ?? usual.get("rain"),
+    inflows: if inflow != () { [#{ name: "inflow", at: study::place(inflow_at, false), discharge: study::on_clock(sim, inflow) }] },
     boundaries: study::outlets(outlets ?? usual.get("outlets")),
     gauges: study::gauges(gauges) ?? usual.get("gauges"),
 });

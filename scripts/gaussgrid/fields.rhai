@@ -33,7 +33,7 @@ for name in fields {
     }
 }
 
-report("conventions", summary.writer);
+report("conventions", summary.conventions);
 report("electrons", summary.electrons);
 report("unpaired", summary.unpaired);
 report("charge", summary.charge);

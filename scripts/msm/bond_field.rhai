@@ -18,8 +18,9 @@ let tolerance = param("tolerance", 1e-3, "The relative error allowed");
 let periodic = param("periodic", "none", "The periodic axes", #{ choices: ["none", "x", "y", "z", "xy", "xz", "yz", "xyz"] });
 let cell = param("cell", (), "Three lengths (Å), six parameters or nine components; by default the file's", #{ like: [0.0] });
 let permittivity = param("permittivity", 1.0, "The medium's relative permittivity");
-let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127 is 0.15 M salt in water");
+let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127, with a permittivity of 78.5, is 0.15 M salt in water");
 let unit = param("unit", "MV/cm", "The unit of fields");
+inputs::check_medium(permittivity, kappa);
 
 if structure == () {
     start = start ?? "resid 60 and name C";

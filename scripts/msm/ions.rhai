@@ -18,16 +18,17 @@ let tolerance = param("tolerance", 1e-3, "The relative error allowed");
 let periodic = param("periodic", "none", "The periodic axes", #{ choices: ["none", "x", "y", "z", "xy", "xz", "yz", "xyz"] });
 let cell = param("cell", (), "Three lengths (Å), six parameters or nine components; by default the file's", #{ like: [0.0] });
 let permittivity = param("permittivity", 1.0, "The medium's relative permittivity");
-let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127 is 0.15 M salt in water");
+let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127, with a permittivity of 78.5, is 0.15 M salt in water");
 let distance_dependent = param("distance_dependent", false, "Multiply the permittivity by the distance in Å");
 let method = param("method", "auto", "How to sum", #{ choices: ["auto", "multilevel", "exact"] });
+inputs::check_medium(permittivity, kappa);
 
 let atoms = inputs::placed_atoms(structure, charges);
 let known = #{ LI: 1, NA: 1, SOD: 1, K: 1, POT: 1, MG: 2, CA: 2, CAL: 2, ZN: 2, CL: -1, CLA: -1, BR: -1 };
 count = (count ?? []).to_list();
 name = name ?? [];
 if charge == () && name.some(|own| !(own.to_upper() in known)) {
-    throw "set charge too: only common ions are known by name";
+    throw `set charge too: the ions known by name are ${known.keys()}`;
 }
 charge = charge ?? if name.len > 0 { name.map(|own| known[own.to_upper()]).e } else { [if atoms.charge.sum() > 0.e { -1 } else { 1 }].e };
 if max(count.len, name.len) > charge.len {
@@ -48,14 +49,15 @@ let msm = sim.add("msm", #{
 });
 let ions = msm.place_ions(species, solute_gap, ion_gap);
 
-write("ions.csv", ions.select(["x", "y", "z", "charge"]));
+write("ions.csv", ions.select(concat(["x", "y", "z", "charge"], if species.len > 1 { ["name"] } else { [] })));
 if ions.len > 0 {
+    let elements = ions.name.to_list().map(|own| if own.len <= 2 && own.to_upper() in known { own } else { "" });
     for file in ["ions.pqr", "ions.pdb"] {
-        write(file, ions.with_column("resname", ions.name));
+        write(file, ions.with_column("resname", ions.name).with_column("element", elements));
     }
     report("placed", ions);
 }
 report("potential", msm.potential.to("kT/e", 298.15.K));
 report("ions", ions.len);
-report("charge", atoms.charge.sum() + ions.charge.sum());
+report("charge", inputs::net_charge(concat(atoms.charge, ions.charge)));
 report("map_error", msm.plan("map").error);

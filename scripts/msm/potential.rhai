@@ -18,7 +18,7 @@ let tolerance = param("tolerance", 1e-3, "The relative error allowed");
 let periodic = param("periodic", "none", "The periodic axes", #{ choices: ["none", "x", "y", "z", "xy", "xz", "yz", "xyz"] });
 let cell = param("cell", (), "Three lengths (Å), six parameters or nine components; by default the file's", #{ like: [0.0] });
 let permittivity = param("permittivity", 1.0, "The medium's relative permittivity");
-let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127 is 0.15 M salt in water");
+let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127, with a permittivity of 78.5, is 0.15 M salt in water");
 let distance_dependent = param("distance_dependent", false, "Multiply the permittivity by the distance in Å");
 let charge_shape = param("charge_shape", "point", "A charge's shape", #{ choices: ["point", "clamped", "sphere", "gaussian"] });
 let charge_radius = param("charge_radius", (), "That shape's radius", #{ like: 0.angstrom });
@@ -26,6 +26,7 @@ let unit = param("unit", "kT/e", "The unit of potentials, such as kT/e, V, e/A o
 let temperature = param("temperature", 298.15.K, "The T in kT");
 let method = param("method", "auto", "How to sum", #{ choices: ["auto", "multilevel", "exact"] });
 let precision = param("precision", "auto", "The type of the results", #{ choices: ["auto", "f32", "f64"] });
+inputs::check_medium(permittivity, kappa);
 
 let all_atoms = inputs::placed_atoms(structure, charges);
 let atoms = all_atoms[inputs::selected(all_atoms, sources)];
@@ -51,7 +52,8 @@ if map {
     report("map_error", msm.plan("map").error);
 }
 if probes != () {
-    write("points.csv", table(msm.point_position).with_column("potential", msm.point_potential.to(unit, temperature)));
+    let at_points = table(msm.point_position).with_column("potential", msm.point_potential.to(unit, temperature));
+    write("points.csv", if "name" in probes { at_points.with_column("name", probes.name) } else { at_points });
     report("points_error", msm.plan("points").error);
 }
 let at_atoms = table().with_column("potential", msm.atom_potential.to(unit, temperature)).with_column("force", msm.force);
@@ -62,7 +64,7 @@ write("atoms.csv", at_atoms);
 report("atoms_error", msm.plan("atoms").error);
 report("energy", msm.energy());
 report("atoms", atoms.len());
-report("charge", atoms.charge.sum());
+report("charge", inputs::net_charge(atoms.charge));
 
 let keys = ["segment", "chain", "resid", "insertion", "resname"].filter(|name| name in atoms);
 if "resid" in keys {

@@ -22,11 +22,12 @@ let tolerance = param("tolerance", 1e-3, "The relative error allowed");
 let periodic = param("periodic", "none", "The periodic axes", #{ choices: ["none", "x", "y", "z", "xy", "xz", "yz", "xyz"] });
 let cell = param("cell", (), "Three lengths (Å), six parameters or nine components; by default the file's", #{ like: [0.0] });
 let permittivity = param("permittivity", 1.0, "The medium's relative permittivity");
-let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127 is 0.15 M salt in water");
+let kappa = param("kappa", 0.0 / 1.angstrom, "Debye screening; 0.127, with a permittivity of 78.5, is 0.15 M salt in water");
 let charge_shape = param("charge_shape", "point", "A charge's shape", #{ choices: ["point", "clamped", "sphere", "gaussian"] });
 let charge_radius = param("charge_radius", (), "That shape's radius", #{ like: 0.angstrom });
 let unit = param("unit", "kT/e", "The unit of potentials, such as kT/e, V, e/A or kcal/mol/e");
 let temperature = param("temperature", 298.15.K, "The T in kT");
+inputs::check_medium(permittivity, kappa);
 
 let atoms = inputs::atoms(structure, charges);
 let file = inputs::trajectory_file(trajectory, structure, atoms);

@@ -46,8 +46,8 @@ let history = table(rows).select(["time", "volume", "carrier", "messenger", "pro
 plot("The volume, over the first", history.time, history.volume, #{ x_label: "time" });
 for name in ["carrier", "messenger", "protein"] { plot("Counts", history.time, history[name], #{ label: name, x_label: "time" }); }
 write("history.csv", history);
-write("ledger.csv", cell.ledger());
+write("balance.csv", cell.balance());
 write("molecules.vtp", cell.molecules());
 report("growth", history.volume[-1]);
 report("carriers_off_the_membrane", cell.census().count[0] - cell.census().membrane[0]);
-report("molecules_unaccounted_for", abs(cell.ledger().error).sum() + abs(gene.made.sum() - gene.transcript.sum() - cell.ledger().added[1]));
+report("molecules_unaccounted_for", abs(cell.balance().error).sum() + abs(gene.made.sum() - gene.transcript.sum() - cell.balance().added[1]));

@@ -41,5 +41,5 @@ for (name, n) in cell.census().species.to_list() {
     if n < 24 { plot("Counts", counts.time, each[n], #{ label: name, x_label: "time" }); }
 }
 write("counts.csv", counts);
-write("ledger.csv", cell.ledger());
+write("balance.csv", cell.balance());
 write("result.lm", cell.lm(slots));

@@ -6,12 +6,17 @@ let end = param("end", 100.0, "How long to run");
 let every = param("every", (), "The time between rows; a two-hundredth of `end` by default", #{ like: 1.0 });
 let replicates = param("replicates", (), "How many; by default 100, or one if it is deterministic", #{ like: 1 });
 let method = param("method", "stochastic", "Gillespie's direct method, or the rate equations", #{ choices: ["stochastic", "deterministic"] });
+let constant = param("constant", (), "One of the model's parameters, to change or to sweep");
+let value = param("value", (), "Its new value, in the model's own units", #{ like: 1.0 });
+if (constant == ()) != (value == ()) { throw "give both `constant` and `value`"; }
+let constants = #{};
+if constant != () { constants[constant] = value; }
 let every = every ?? if end > 0 { end / 200 } else { 1 };
 if every <= 0 || end < 0 { throw "`every` must be above zero, and `end` cannot be below"; }
 let replicates = replicates ?? if method == "stochastic" { 100 } else { 1 };
 
 let sim = simulation();
-let pool = sim.add("pool", #{ model: model ?? "shared/oscillator.xml", method: method, replicates: replicates });
+let pool = sim.add("pool", #{ model: model ?? "shared/oscillator.xml", method: method, replicates: replicates, constants: constants });
 let names = pool.species_names().to_list();
 let unit = pool.model_settings().get("time_unit") ?? 1.s;
 let times = min(arange(ceil(end / every - 1e-9) + 1) * every, end);

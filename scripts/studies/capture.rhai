@@ -30,7 +30,7 @@ let field = sim.add("msm", #{
 }, "field");
 sim.couple(field.potential.map(|phi| phi.to("kT/e", 298.15.K)), lattice.potential);
 
-let caught = |name| { let all = lattice.crossings(); all.filter((all.species == name) & (all.by == "sphere")).left.sum() };
+let caught = |name| { let all = lattice.ledger(); all.filter((all.species == name) & (all.name == "sphere")).outflow.sum() };
 let means = charges.keys().map(|name| sim.running("mean", lattice[`${name}_concentration`], #{ every: end / 60, from: end / 3, name: `mean_${name}` }));
 sim.run(end / 3);
 let before = charges.keys().map(caught);

@@ -3,7 +3,7 @@
 // The terrain is the Jacksboro fault in Tennessee. The pond, the metal behind its dam and the larvae are imagined.
 import "shared/theory" as theory;
 let end = param("end", 40.min, "How long to run");
-let size = param("size", 240.m, "Of the largest triangles");
+let mesh_size = param("mesh_size", 240.m, "Of the largest triangles");
 let count = param("count", 10000, "Of swarms of larvae, roughly");
 let clearance = param("clearance", 0.1.with_unit("m^3/s"), "The water that each swarm filters");
 let end = theory::whole(end, 10.s);
@@ -11,7 +11,7 @@ let end = theory::whole(end, 10.s);
 let sim = simulation();
 let pond = polygon([[736500, 4051300], [738800, 4051900], [744000, 4050000], [744000, 4043500], [735400, 4043500], [735400, 4048500], [736500, 4049700]].m);
 let river = sim.add("flood", #{
-    terrain: read("shared/jacksboro.tif"), meshing: #{ size: size, tolerance: size / 40, outline: box([731800, 4043000].m, [745000, 4058500].m) },
+    terrain: read("shared/jacksboro.tif"), meshing: #{ size: mesh_size, tolerance: mesh_size / 40, outline: box([731800, 4043000].m, [745000, 4058500].m) },
     manning: 0.04, scheme: "hll", level: #{ within: pond, value: 440.m }, boundaries: [#{ along: "west", kind: "free" }, #{ along: "north", kind: "free" }],
     solutes: #{ metal: #{ unit: "mg/L", initial: #{ within: ball([737200, 4050300].m, 900.m), value: 5.with_unit("mg/L") } } },
 }, "river");

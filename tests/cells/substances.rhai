@@ -12,7 +12,7 @@ for precision in ["f64", "f32"] {
         let waves = array([2, 4, 6].extract(0, trial[0]));
         let sim = simulation();
         let dish = h::add(sim, reference, #{
-            dimensions: trial[0], bounds: trial[1], solver: trial[2], precision: precision, step: 0.1.min,
+            dimensions: trial[0], bounds: trial[1], diffusion_method: trial[2], precision: precision, step: 0.1.min,
             low: 0.um, high: counts * spacing * 1.um, spacing: spacing * 1.um,
             substances: #{ dye: #{ diffusivity: spread.call(100), decay: 0.3 / 1.min } },
         });
@@ -71,7 +71,7 @@ for trial in [["implicit", 10, 1e9], ["explicit", 4, 300], ["implicit", 3000, 1e
     let sim = simulation();
     let length = (10 * trial[1]).um;
     let slab = h::add(sim, reference, #{
-        cells: h::balls([[17, 5, 5, 1], [1, 5, 5, 1]]), law: "none", step: 1.min, low: 0.um, high: [length, 10.um, 10.um], spacing: 10.um, solver: trial[0],
+        cells: h::balls([[17, 5, 5, 1], [1, 5, 5, 1]]), law: "none", step: 1.min, low: 0.um, high: [length, 10.um, 10.um], spacing: 10.um, diffusion_method: trial[0],
         substances: #{ dye: #{ diffusivity: spread.call(trial[2]), faces: #{ x_low: 1.mM, x_high: 3.mM } } },
     });
     sim.run(15.min);
@@ -87,7 +87,7 @@ for trial in [["implicit", 10, 1e9], ["explicit", 4, 300], ["implicit", 3000, 1e
 for solver in ["implicit", "explicit"] {
     let sim = simulation();
     let strip = h::add(sim, reference, #{
-        step: 1.min, low: 0.um, high: [20, 10, 10].um, spacing: 10.um, solver: solver, substances: #{ dye: #{ diffusivity: spread.call(0) } },
+        step: 1.min, low: 0.um, high: [20, 10, 10].um, spacing: 10.um, diffusion_method: solver, substances: #{ dye: #{ diffusivity: spread.call(0) } },
     });
     strip.dye_pin = 1;
     strip.dye_pinned = |voxel| voxel.index.x == 0;

@@ -40,7 +40,7 @@ sim.every(1.s, || {
     sim.state.made += tissue.fresh.sum();
 });
 sim.every(1.s, || {
-    let gone = medium.tallies().events.sum() + medium.crossings().left.sum();
+    let gone = medium.tallies().events.sum() + medium.ledger().outflow.sum();
     assert(medium.A.sum() + tissue.inside.sum() + gone - sim.state.made == 3000 && tissue.inside.min() >= 0);
 });
 sim.run(15.s);

@@ -1,6 +1,7 @@
 //! Past a limit comes a quick refusal, in little memory.
 
 use libtest_mimic::Trial;
+use serde_json::json;
 
 use super::reader::{Answer, Reader};
 use super::samples::{self, PHRASES, SAMPLES};
@@ -13,6 +14,7 @@ pub fn trials() -> Vec<Trial> {
     named_trials![
         deep_nesting_is_refused,
         bombs_are_refused,
+        a_store_is_not_taken_at_its_word,
         a_header_is_not_taken_at_its_word,
         a_script_cannot_fill_the_memory_unseen,
     ]
@@ -142,4 +144,24 @@ fn a_script_cannot_fill_the_memory_unseen(sandbox: Sandbox) {
             .arg(&*BINARY);
         Ran::from(shell.output().unwrap()).fails(2, &["memory", "grows without end"]);
     }
+}
+
+fn a_store_is_not_taken_at_its_word(sandbox: Sandbox) {
+    samples::copy_all(&sandbox.path(""));
+    let (mut reader, mut array) =
+        (Reader::new(&sandbox), sample("a.zarr/v/zarr.json").parse::<serde_json::Value>().unwrap());
+    let mut refused = |path: &str, words: &str| {
+        let answer = reader.ask(r#"read(path, #{ format: "zarr" })"#, path);
+        assert!(matches!(&answer, Answer::Refused(text) if text.contains(words)), "{answer:?}");
+    };
+    array["codecs"].as_array_mut().unwrap().push(json!({ "name": "gzip", "configuration": { "level": 5 } }));
+    sandbox.write("a.zarr/v/zarr.json", array.to_string());
+    sandbox.write("a.zarr/v/c/0/0/0", gzip(&[0; 1 << 20]));
+    refused("a.zarr/v", "more than a chunk holds");
+    (array["shape"], array["chunk_grid"]["configuration"]["chunk_shape"]) =
+        (json!([300, 300, 300]), json!([1, 1, 1]));
+    sandbox.write("a.zarr/v/zarr.json", array.to_string());
+    refused("a.zarr/v", "27000000 chunks");
+    std::os::unix::fs::symlink(".", sandbox.path("a.zarr/again")).unwrap();
+    refused("a.zarr", "a folder that it is in");
 }

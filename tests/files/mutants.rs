@@ -8,12 +8,15 @@ use consort_sdk::random::philox;
 use libtest_mimic::Trial;
 
 use super::reader::{Answer, Reader};
-use super::samples::{self, PHRASES, SAMPLES};
-use crate::harness::{BINARY, Sandbox, trial};
+use super::samples::{self, PHRASES, REAL, SAMPLES};
+use crate::harness::{BINARY, Need, Ran, Sandbox, trial};
 use crate::released;
 
 const WORDS: &str = "0 -1 1 2 3 7 64 65536 99999 2147483647 2147483648 4294967295 4294967296 9223372036854775807 \
     18446744073709551616 -9223372036854775808 1e30 -1e30 1e308 1e-308 1e-30 1e999 nan inf 0.5 -0 . - é 𝛑 ( ) [ ] { } \" ' # , ; = *";
+/// Without its first brace, so that no mutant is a blank line, which gets no answer.
+const REQUEST: &str = r#""eval": "a", "set": {"a": {"type": "map", "entries": {"b": {"type": "number", "value": "inf", "unit": "nm"},
+    "c": {"type": "table", "columns": {"x": [1, 2.5], "t": {"type": "texts", "shape": [2], "values": ["p", "q"]}}}}}}}"#;
 const INTEGERS: [u64; 10] = [0, 1, 2, 255, 65535, 1 << 24, (1 << 31) - 1, 1 << 31, 1 << 62, u64::MAX];
 
 pub fn trials() -> Vec<Trial> {
@@ -37,6 +40,31 @@ pub fn trials() -> Vec<Trial> {
             },
         );
     }));
+    for sample in REAL {
+        trials.push(trial(format!("files::mutants::{}", sample.files[0]), &[Need::Data], move |sandbox| {
+            let data = crate::harness::ROOT.join(std::env::var("CONSORT_TEST_DATA").unwrap());
+            sandbox.write(sample.files[0], std::fs::read(data.join(sample.files[0])).unwrap());
+            survive(
+                &sandbox,
+                sample.files[0],
+                |_| (),
+                |reader, _| reader.ask(sample.script, sample.files[0]),
+            );
+        }));
+    }
+    trials.push(trial("files::mutants::request", &[], |sandbox| {
+        sandbox.write("request", REQUEST);
+        let line = |bytes: &[u8]| format!("{{{}", String::from_utf8_lossy(bytes).replace('\n', " "));
+        survive(&sandbox, "request", |_| (), |reader, bytes| reader.request(&line(bytes)));
+    }));
+    trials.push(trial("files::mutants::settings", &[], |sandbox| {
+        sandbox.write(
+            "s.rhai",
+            r#"param("a", [0, 0].nm); param("b", 1.s); param("c", 1); param("d", 1.0); param("e", "");"#,
+        );
+        sandbox.write("settings", "a=1,-2.5e1um\nb=0.5..90min:3:log\nc=1..9\nd=1,2.5\ne=x,y;z");
+        survive(&sandbox, "settings", |_| (), |_, bytes| sweep(&sandbox, &String::from_utf8_lossy(bytes)));
+    }));
     for engine in released::ENGINES {
         trials.push(trial(format!("files::mutants::checkpoint_of_{engine}"), &[], move |sandbox| {
             released::unpack(&sandbox, engine);
@@ -48,6 +76,19 @@ pub fn trials() -> Vec<Trial> {
         }));
     }
     trials
+}
+
+/// Takes the first line as `--set`, and the others as `--vary`. The folder is refused only once they have been read.
+fn sweep(sandbox: &Sandbox, text: &str) -> Answer {
+    let flags = std::iter::once("set").chain(std::iter::repeat("vary"));
+    let mut command = sandbox.command(&BINARY);
+    command.args(["sweep", "s.rhai", "--latin=2", "--out=."]);
+    command.args(flags.zip(text.replace('\0', "").lines()).map(|(flag, line)| format!("--{flag}={line}")));
+    match Ran::from(command.output().unwrap()) {
+        ran if ran.status != Some(2) => Answer::Broke(ran.stderr),
+        ran if ran.stderr.contains("holds no sweep") => Answer::Read(String::new(), Vec::new()),
+        ran => Answer::Refused(ran.stderr),
+    }
 }
 
 /// Gives a damaged checkpoint the length and the checksum that let it through to what reads its body.

@@ -50,8 +50,12 @@ impl<'a> Reader<'a> {
 
     /// What `script` gives, where `path` is a variable.
     pub fn ask(&mut self, script: &str, path: &str) -> Answer {
+        self.request(&json!({ "eval": script, "with": { "path": path } }).to_string())
+    }
+
+    pub fn request(&mut self, line: &str) -> Answer {
         let (child, mut input, answers) = self.process.take().unwrap_or_else(|| self.start());
-        _ = writeln!(input, "{}", json!({ "eval": script, "with": { "path": path } }));
+        _ = writeln!(input, "{line}");
         let answer = answers.recv_timeout(PATIENCE).unwrap_or_else(|lack| match lack {
             RecvTimeoutError::Timeout => Answer::Broke("it hung".into()),
             RecvTimeoutError::Disconnected => {

@@ -95,6 +95,15 @@ pub const SAMPLES: &[Sample] = &[
     ),
 ];
 
+/// Among the real files, with what no sample of ours has: other compressions, and other programs' layouts.
+pub const REAL: &[Sample] = &[
+    sample(&["flood/dem/dem_with_holes.tif"], READ),
+    sample(&["flood/dem/olinda_bigtiff_be.tif"], READ),
+    sample(&["flood/meshes/pier_v41_binary.msh"], READ),
+    sample(&["msm/ten_atoms.xtc"], FRAMES),
+    sample(&["msm/watdyn.dcd"], FRAMES),
+];
+
 /// Languages that are written in scripts, and not in files.
 pub const PHRASES: &[Sample] = &[
     sample(&["unit.txt"], "2.with_unit(read(path))"),

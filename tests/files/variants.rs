@@ -182,6 +182,13 @@ fn what_is_doubtful_is_said(sandbox: Sandbox) {
         ("x （m）\n2\n", r#"print(read("a.csv").x[0]);"#, 0, "2 m"),
         ("x\n\x1b[32m2\n", r#"read("a.csv");"#, 2, "a.csv:2: there is a terminal's colour code"),
         ("x;y;z;type\n1,5;0;0;a\n1.500;0;0;a\n", cells, 2, "a.csv:3: `1.500` is ambiguous"),
+        ("x\ty\tz\ttype\n1,200\t0\t0\ta\n", cells, 2, "a.csv:2: `1,200` is ambiguous"),
+        (
+            "t (hours),rain (in/h)\n2,1\n",
+            r#"let a = read("a.csv"); print((a.t[0] * a.rain[0]).to("mm"));"#,
+            0,
+            "50.8 mm",
+        ),
         ("x,y,z,volume\n0,0,0,900\n", cells, 2, "a.csv:1: the header must start with"),
         ("type,x,y,z\na,0,0,0\n", cells, 2, "a.csv:1: the header must start with"),
         ("x,y,z,type,type\n0,0,0,a,4000\n", cells, 2, "a.csv"),

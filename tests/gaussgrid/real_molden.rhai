@@ -19,7 +19,7 @@ for own in [
 ] {
     let molecule = open.call(own[0]);
     let summary = molecule.summary();
-    assert(summary.writer == own[1] && abs(summary.electrons - own[2]) < 1e-9, `${own[0]}: ${summary}`);
+    assert(summary.conventions == own[1] && abs(summary.electrons - own[2]) < 1e-9, `${own[0]}: ${summary}`);
     assert(abs(molecule.density.value("1/bohr^3") - [own[3], own[4]]).max() < 1e-7, `${own[0]}: ${molecule.density.array()}`);
 }
 

@@ -30,8 +30,8 @@ for z in ["periodic", "absorbing"] {
     run.sim.run(12.s);
     h::closes(cell);
     write(`${z}/molecules.csv`, cell.molecules());
+    write(`${z}/balance.csv`, cell.balance());
     write(`${z}/ledger.csv`, cell.ledger());
-    write(`${z}/crossings.csv`, cell.crossings());
     write(`${z}/found.json`, #{ found: found, spread: cell.B.sd(), upper: cell.sum(|site| site.A * site.z), molecules: cell.summary().molecules });
     run.sim.restore(before);
     run.sim.run(8.s);

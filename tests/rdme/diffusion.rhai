@@ -22,7 +22,7 @@ for method in ["multiparticle", "next_subvolume"] {
     run.sim.run(60.s);
     h::share(run.cell.census().two[0], 0.75, n, `two types, ${method}`);
 
-    let run = h::make([32, 1, 1], #{ method: method, faces: "reflecting", species: #{ A: #{ initial: n / 10, charge: 2, placed: box([0, 0].m, [7, 1].m) } } });
+    let run = h::make([32, 1, 1], #{ method: method, faces: "closed", species: #{ A: #{ initial: n / 10, charge: 2, placed: box([0, 0].m, [7, 1].m) } } });
     run.cell.potential = |site| (0.125 * site.x / 1.m).with_unit("kT/e");
     run.sim.run(900.s);
     let x = run.cell.molecules().x.value("m") - 0.5;
@@ -37,12 +37,12 @@ for method in ["multiparticle", "next_subvolume"] {
     h::closes(run.cell);
 
     let types = [#{ name: "bulk" }, #{ name: "source", kind: "reservoir", within: box([0, 0].m, [1, 2].m), concentrations: #{ A: h::density(full) } }, #{ name: "sink", kind: "absorbing", within: box([8, 0].m, [9, 2].m) }];
-    let run = h::make([9, 2, 2], #{ method: method, faces: "reflecting", species: #{ A: 0 }, types: types });
+    let run = h::make([9, 2, 2], #{ method: method, faces: "closed", species: #{ A: 0 }, types: types });
     run.sim.run(200.s);
-    let before = run.cell.crossings().left[1];
+    let before = run.cell.ledger().outflow[1];
     run.sim.run(300.s);
     for x in 1..8 { h::agrees(run.cell.A.array()[x].sum(), full * (8 - x) / 2, sqrt(full * (8 - x) / 2), `reservoir sites, ${method}`); }
-    h::agrees(run.cell.crossings().left[1] - before, 12.5 * full, sqrt(12.5 * full), `their flux, ${method}`);
+    h::agrees(run.cell.ledger().outflow[1] - before, 12.5 * full, sqrt(12.5 * full), `their flux, ${method}`);
     h::closes(run.cell);
 }
 

@@ -8,7 +8,7 @@ assert(sites.call([#{ name: "a", within: #{ nodes: corners, cells: [[0, 1, 2], [
 assert(sites.call([#{ name: "a", within: labelled(labels, 1) }, #{ name: "b", within: "a", share: 0.2 }]) == [500, 400, 100]);
 
 let run = h::make([6, 4, 2], #{
-    faces: "reflecting", types: [#{ name: "left" }, #{ name: "right", within: box([3, 0].m, [6, 4].m) }, #{ name: "rock", kind: "wall" }],
+    faces: "closed", types: [#{ name: "left" }, #{ name: "right", within: box([3, 0].m, [6, 4].m) }, #{ name: "rock", kind: "wall" }],
     species: #{ A: #{ initial: h::density(2), within: "left" }, B: 0 },
 });
 let cell = run.cell;

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::harness::{ROOT, Ran, Sandbox, under};
+use crate::harness::{BINARY, ROOT, Ran, Sandbox, copy_folder, under};
 
 const LIST: &str = "tests/released/names.txt";
 
 /// Each is refused with the words that could stand for `zzzz`.
-const PROBES: [(&str, &str); 35] = [
+const PROBES: [(&str, &str); 37] = [
     ("option param", r#"param("a", 1, "", Z)"#),
     ("option read", r#"read("a", Z)"#),
     ("option write xyz", r#"write("a.xyz", 1, Z)"#),
@@ -41,6 +41,8 @@ const PROBES: [(&str, &str); 35] = [
     ("choice between", r#"series([0].s, [1], #{ between: "zzzz" })"#),
     ("choice format", r#"sim.record(field, #{ every: 1.s, format: "zzzz" })"#),
     ("choice part", r#"read("a.dcd", #{ part: "zzzz" })"#),
+    ("choice faces", r#"sim.add("rdme", #{ counts: 1, spacing: 1.m, step: 1.s, faces: "zzzz" })"#),
+    ("choice cutoff", r#"sim.add("cells", #{ cutoff: "zzzz" })"#),
     ("property simulation", "sim.zzzz"),
     ("module", r#"import "consort:zzzz" as a;"#),
     ("reads", r#"read("a.dcd", #{ format: "zzzz" })"#),
@@ -66,6 +68,7 @@ pub fn the_public_names_are_those_listed(sandbox: Sandbox) {
     of_command(&sandbox, "", &mut names);
     of_engines_and_workflows(&sandbox, &mut names);
     of_scripts(&sandbox, &mut names);
+    of_results(&sandbox, &mut names);
     let mut python = sandbox.python();
     let python = python.env("PYTHONPATH", ROOT.join("python")).args(["-Bc", OF_PYTHON]).output().unwrap();
     names.extend(Ran::from(python).succeeds(&[]).stdout.lines().map(str::to_owned));
@@ -151,4 +154,33 @@ fn of_scripts(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
             .filter_map(|own| own.split_whitespace().last());
         names.extend(words.map(|word| format!("{kind} {}", word.trim_matches('`'))));
     }
+}
+
+/// The columns and keys that no manifest declares, and the environment's variables.
+fn of_results(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
+    copy_folder(&ROOT.join(super::FOLDER).join("inputs"), &sandbox.path(""));
+    for (engine, calls) in [
+        ("cells", "cells.lineage() cells.table()"),
+        ("flood", "river.balance() river.balance(`dye`) river.ledger() river.gauges()"),
+        (
+            "rdme",
+            "cell.balance() cell.ledger() cell.census() cell.tallies() cell.molecules() cell.site_types()",
+        ),
+        (
+            "heat",
+            "sim.ledger()[0] memory_use() plate.temperature.histogram(2) plate.temperature.profile(`x`)",
+        ),
+    ] {
+        let show = "fn show(name, own) { for key in if type_of(own) == `map` { own.keys() } else { own.columns() } { print(`result ${name} ${key}`); } }";
+        let calls: String = calls.split(' ').map(|call| format!("show(\"{call}\", {call});")).collect();
+        let ran = sandbox
+            .script(&(sandbox.read(&format!("{engine}.rhai")) + show + &calls), "--device cpu --quiet");
+        names.extend(ran.succeeds(&[]).stdout.lines().map(str::to_owned));
+    }
+    let page = std::fs::read_to_string(ROOT.join("docs/command-line.md")).unwrap();
+    let binary = std::fs::read(&*BINARY).unwrap();
+    let binary = String::from_utf8_lossy(&binary);
+    let variables =
+        page.lines().filter_map(|line| line.strip_prefix("| `CONSORT_")?.split(['`', '=']).next());
+    names.extend(variables.map(|own| format!("CONSORT_{own}")).filter(|own| binary.contains(own)));
 }

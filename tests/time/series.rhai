@@ -20,16 +20,16 @@ fixed.cooling = 0 / 1.s;
 sim.run(6.s);
 assert(fixed.cooling == 0 / 1.s);
 
-// Dates, with offsets and across a leap day.
+// Dates, with offsets and across a leap day. One without has the start's.
 let sim = simulation(#{ start: "2028-02-28T23:00:00+01:00" });
-let dated = series(table(#{ date: ["2028-02-28T22:00", "2028-03-01", "2028-03-01T03:00:00+02:00"], rate: [0, 0.5, 0].with_unit("1/h") }), #{ between: "step" });
+let dated = series(table(#{ date: ["2028-02-28T22:00Z", "2028-03-01T00:00Z", "2028-03-01T03:00:00+02:00"], rate: [0, 0.5, 0].with_unit("1/h") }), #{ between: "step" });
 let cell = h::block(sim, 1, #{ step: 1.h, cooling: dated });
 cell.ambient = 0.K;
-sim.at("2028-03-01", |now| { sim.state.seen = [now, dated.at(now) * 1.h * 1.h]; });
-sim.run("2028-03-02");
+sim.at("2028-03-01T01:00", |now| { sim.state.seen = [now, dated.at(now) * 1.h * 1.h]; });
+sim.run("2028-03-02T00:00Z");
 h::same(sim.state.seen, [26, 0.5].h);
 h::near(cell.temperature, 150.K, 1e-12.K);
-assert(sim.date == "2028-03-02T00:00:00Z" && dated.at("2028-03-01T00:30") == 0.5 / 1.h);
+assert(sim.date == "2028-03-02T00:00:00Z" && dated.at("2028-03-01T01:30") == 0.5 / 1.h);
 
 h::refused("does not come after", || series([1, 1].s, [1, 2]));
 h::refused("not an ISO 8601 date", || series(["1/3/2028"], [1]));

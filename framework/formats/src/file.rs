@@ -63,6 +63,18 @@ pub(crate) fn too_much_unpacked(path: &Path, on_disk: u64) -> Error {
         .help("if that is right, unpack it to a plain file first")
 }
 
+/// Whether a file is gzip or zstd, and gives more than so many bytes. It keeps none of them.
+pub fn unpacks_beyond(path: &Path, most: u64) -> bool {
+    let is_beyond = |unpacked: &mut dyn Read| {
+        let mut limited = unpacked.take(most + 1);
+        _ = io::copy(&mut limited, &mut io::sink());
+        limited.limit() == 0
+    };
+    let open = || File::open(path);
+    open().is_ok_and(|file| is_beyond(&mut MultiGzDecoder::new(file)))
+        || open().and_then(zstd::Decoder::new).is_ok_and(|mut own| is_beyond(&mut own))
+}
+
 /// Reads in doubling steps, so that an endless source is refused before it fills the memory.
 fn read_within_limits(
     path: &Path,

@@ -138,7 +138,7 @@ impl Member {
                 "{} reorders its points, so it must keep their fields itself",
                 self.name
             ))
-            .help("see `consort describe` for how it takes columns"));
+            .help("give it in a parameter, as `cells` takes columns: #{ age: 0.s }"));
         }
         let own = OwnField {
             storage: Storage::new(&self.runtime, &format!("the field `{name}`")),

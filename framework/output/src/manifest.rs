@@ -79,7 +79,17 @@ impl Manifest {
 
     pub(crate) fn read(folder: &Path) -> Option<Self> {
         let text = std::fs::read_to_string(folder.join(Self::FILE)).ok()?;
-        ron::from_str(&text).ok().filter(|own: &Self| own.format > 0)
+        ron::from_str(&text).ok().filter(|own: &Self| own.format > 0 && !own.consort.is_empty())
+    }
+
+    pub(crate) fn is_newer(folder: &Path) -> bool {
+        /// All that every version has.
+        #[derive(Deserialize)]
+        struct Head {
+            format: u32,
+        }
+        let text = std::fs::read_to_string(folder.join(Self::FILE)).unwrap_or_default();
+        ron::from_str(&text).is_ok_and(|own: Head| own.format > FORMAT)
     }
 
     pub(crate) fn write(&self, folder: &Path) -> Result<()> {

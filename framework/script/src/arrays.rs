@@ -325,20 +325,25 @@ pub fn node_positions(grid: &Arc<Grid>) -> Result<Array> {
 
 fn on_grid(mut values: Array, origin: &Datum, spacing: &Datum) -> Result<Array> {
     let unit = origin.array()?.unit;
-    let triple = |datum: &Datum| match *datum.array()?.to(&unit)?.numbers()? {
+    let flat = values.shape().len() == 2;
+    if let [nx, ny] = *values.shape() {
+        values = values.reshape(&[nx, ny, 1])?;
+    }
+    let triple = |datum: &Datum, z: f64| match *datum.array()?.to(&unit)?.numbers()? {
+        [all] if flat => Ok([all, all, z]),
+        [x, y] if flat => Ok([x, y, z]),
         [all] => Ok([all; 3]),
         [x, y, z] => Ok([x, y, z]),
         _ => Err(datum.mismatch("one length or three")),
     };
-    let (origin, spacing) = (triple(origin)?, triple(spacing)?);
-    let counts = values
-        .shape()
-        .first_chunk()
-        .ok_or_else(|| Error::input("a map needs three axes").help("give it them with reshape"))?;
+    let (origin, spacing) = (triple(origin, 0.0)?, triple(spacing, 1.0)?);
+    let counts = values.shape().first_chunk().ok_or_else(|| {
+        Error::input("a map needs three axes, or two if it is flat").help("give it them with reshape")
+    })?;
     if unit.factor_to(&Unit::parse("m")?).is_err() || !spacing.iter().all(|&step| step > 0.0) {
         return Err(Error::input("a grid's origin and spacing must be lengths, and the spacing above zero"));
     }
-    values.grid = Some(Arc::new(Grid::regular(origin, spacing, *counts, &unit.to_string())));
+    values.grid = Some(Arc::new(Grid { flat, ..Grid::regular(origin, spacing, *counts, &unit.to_string()) }));
     Ok(values)
 }
 

@@ -10,7 +10,7 @@ use consort_formats::Datum;
 use consort_host::Instance;
 use consort_sdk::manifest::{Command, Kind, Parameter};
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Result, Stepping, Time, Value};
+use consort_sdk::{Error, Result, Stepping, Value};
 use rhai::Dynamic;
 
 use crate::bindings::{Bindings, Call, any, data, known};
@@ -20,7 +20,7 @@ use crate::fields::{Derivation, FieldHandle};
 use crate::regions::Region;
 use crate::selection::{Assigned, Filter, Selection};
 use crate::statistics::Statistic;
-use crate::time::{OperationHandle, Series, SimulationHandle, seconds};
+use crate::time::{Calendar, OperationHandle, Series, SimulationHandle, seconds};
 use crate::trajectories::FrameHandle;
 
 type Method = fn(&Call, &str, Selection, &[&mut Dynamic]) -> Result<Dynamic>;
@@ -264,10 +264,10 @@ fn set(call: &Call, arguments: &[&mut Dynamic]) -> Result<()> {
 }
 
 /// A value with its series and regions as plain maps, for an engine that follows them itself.
-fn as_data(value: &Dynamic, calendar: Option<Time>, depth: usize) -> Result<Dynamic> {
+fn as_data(value: &Dynamic, calendar: Option<Calendar>, depth: usize) -> Result<Dynamic> {
     let inner = |item: &Dynamic| as_data(item, calendar, depth + 1);
     Ok(if let Some(series) = value.read_lock::<Series>() {
-        to_dynamic(series.on_calendar(calendar)?.as_data())
+        to_dynamic(series.to_follow(calendar)?.as_data())
     } else if let Some(region) = value.read_lock::<Region>() {
         to_dynamic(region.as_data()?)
     } else if let Some(items) = value.as_array_ref().ok().filter(|_| depth < 8) {

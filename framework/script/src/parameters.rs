@@ -148,6 +148,11 @@ fn declare(call: &Call, arguments: &[Datum]) -> Result<Datum> {
                 .session
                 .refuse(format!("`{name}` was {then} at the checkpoint, and is now {now}")));
         }
+        if parameters.settings.iter().all(|(own, _)| own != name) {
+            tracing::warn!(
+                "`{name}` was {then} at the checkpoint, and is now its default, {now}; --set gives it again"
+            );
+        }
         parameters.changed.push(name.to_owned());
     }
     parameters.declared.push(ScriptParameter {

@@ -243,6 +243,10 @@ pub fn run(job: Job) -> Finished {
         if session.parameters.borrow_mut().expect(names, session.mode).map_err(raise)? {
             session.begin_resuming().map_err(raise)?;
             engine.run_ast(&ast)?;
+            // Rhai's `sort` swallows the errors of its closure, this one too.
+            if session.checkpoints.has_stopped.get() {
+                return Err(raise(Error::cancelled()));
+            }
         }
         session.catch_up().map_err(raise)
     };

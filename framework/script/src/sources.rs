@@ -175,7 +175,10 @@ impl Sources {
 
     /// A file's name in messages.
     pub fn name(&self, path: &Path) -> String {
-        if path == self.script { self.name.clone() } else { path.display().to_string() }
+        // A workflow's modules go by their place beside it, and not in the cache.
+        let unpacked_in = self.script.ancestors().nth(2).filter(|_| self.script != Path::new(&self.name));
+        let inside = unpacked_in.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(path);
+        if path == self.script { self.name.clone() } else { inside.display().to_string() }
     }
 
     /// The script's SHA-256, and the comment at its top.

@@ -50,7 +50,7 @@ pub fn register(bindings: &mut Bindings) {
             while start.elapsed().as_secs_f64() < seconds && !monitor::cancelled() {
                 std::thread::sleep(Duration::from_millis(1));
             }
-            Ok(Datum::Null)
+            if monitor::cancelled() { Err(Error::cancelled()) } else { Ok(Datum::Null) }
         });
     }
 

@@ -17,6 +17,8 @@ pub struct Contents {
     pub unlisted: Vec<String>,
     /// Supports with gaps, each with a field of flags that never changes. Mappings leave out the elements where that is false.
     pub masks: Vec<(String, String)>,
+    /// Supports of points, or of one axis, whose elements have names. Recordings are labelled with those.
+    pub labels: Vec<(String, Vec<String>)>,
     /// The supports that are split among ranks.
     pub shares: Vec<(String, Share)>,
     /// The support that is meant where nothing says which of several.

@@ -19,6 +19,8 @@ pub(crate) fn factors(text: &str) -> Result<Factors, UnitError> {
     };
     if text.len() > LONGEST_TEXT {
         return Err(malformed());
+    } else if ["°C", "°F", "degC", "degF"].contains(&text.trim()) {
+        return Err(UnitError::new(format!("\"{text}\" has a zero of its own"), "give temperatures in K"));
     }
     if let Some(symbol) = symbols::electrostatic(text) {
         return Ok(vec![(symbol, WHOLE)]);

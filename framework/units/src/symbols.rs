@@ -22,6 +22,8 @@ const ROWS: &[Row] = &[
     (&["Å", "A", "\u{212b}", "angstrom", "Angstrom"], D::LENGTH, 1.0, -10, ""),
     (&["bohr", "Bohr"], D::LENGTH, BOHR, 0, ""),
     (&["ft"], D::LENGTH, 3048.0, -4, ""),
+    (&["inch"], D::LENGTH, 254.0, -4, ""),
+    (&["ha"], D::of(2, 0, 0, 0), 1.0, 4, ""),
     (&["L", "l"], D::of(3, 0, 0, 0), 1.0, -3, "fpnum"),
     (&["g"], D::MASS, 1.0, -3, "fpnumk"),
     (&["Da"], D::MASS, DALTON, 0, "k"),
@@ -73,6 +75,17 @@ pub(crate) fn lookup(text: &str) -> Option<Symbol> {
         dimension: row.1,
         mantissa: row.2,
         decade: row.3 + shift,
+    };
+    // Headers spell these out.
+    let text = match text {
+        "sec" | "second" | "seconds" => "s",
+        "minute" | "minutes" => "min",
+        "hours" | "hrs" => "h",
+        "days" => "day",
+        "years" => "year",
+        "in" | "inches" => "inch",
+        "feet" => "ft",
+        other => other,
     };
     if let Some(row) = ROWS.iter().find(|row| row.0.contains(&text)) {
         return Some(symbol(row.0[0].to_owned(), row, 0));

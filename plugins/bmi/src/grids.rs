@@ -100,5 +100,5 @@ fn uniform(
     let origin = lengths("origin", &settings.origin, |table| table.get_grid_origin)?;
     let padded = |own: &[f64], absent: f64| std::array::from_fn(|k| own.get(k).copied().unwrap_or(absent));
     let grid = Grid::regular(padded(&origin, 0.0), padded(&spacing, spacing[0]), counts, "m");
-    Ok(Layout::Grid(Grid { crs: settings.crs.clone(), ..grid }))
+    Ok(Layout::Grid(Grid { flat: rank == 2, crs: settings.crs.clone(), ..grid }))
 }

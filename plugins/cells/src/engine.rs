@@ -102,7 +102,7 @@ impl Cells {
         let (steps, has_escapes) =
             self.mechanics.run(&mut self.all, &mut self.bonds, &self.params, drives, most)?;
         if self.mechanics.capped > 0 && !std::mem::replace(&mut self.has_warned_of_cap, true) {
-            self.all.host.warn("cells: `max_displacement` has cut moves short, so the step may be too long; `statistics()` counts them");
+            self.all.host.warn("cells: `max_displacement` has cut moves short, so the step may be too long; `summary()` counts them");
         }
         is_driven.then(|| self.clear_tractor()).transpose()?;
         self.may_have_escaped = has_escapes;
@@ -131,7 +131,7 @@ impl Cells {
             self.now = other.map_or(until, |other| other.min(until));
             let is_due = |period: Time, now: Time| now.0 % period.0 == 0;
             if diffuses && is_due(diffusion, self.now) {
-                self.substances.step(&mut self.all, minutes(diffusion), self.params.solver)?;
+                self.substances.step(&mut self.all, minutes(diffusion), self.params.diffusion_method)?;
             }
             if lives && is_due(life, self.now) {
                 self.shown.forget();

@@ -6,6 +6,7 @@ use consort_sdk::{AnyTable, ElementType, Error, Given, Result, rounded};
 use crate::columns::{Column, Keeping, MOST_IDS, diameter_of};
 use crate::engine::Cells;
 use crate::fates::Fate;
+use crate::params::Bound;
 use crate::population::Population;
 use crate::rows::bytes_of;
 use crate::space::AXES;
@@ -150,6 +151,7 @@ impl Cells {
                 row + 1
             )));
         }
+        warn_of_misfits(all, &new);
         let count = new.count * if new.get("replicate", 0).is_some() { 1 } else { all.replicates as usize };
         let own = all.ranks.share_of(count);
         all.admit(count, self.params.max_cells)?;
@@ -227,6 +229,26 @@ impl Cells {
         self.has_tractor |= new.values.iter().any(|own| own.0 == "tractor");
         self.confine()?;
         self.all.migrate()
+    }
+}
+
+/// Likely slips: a layer in three dimensions, and a box that is smaller than its cells' spread.
+fn warn_of_misfits(all: &Population, new: &Arrivals) {
+    const LAYER: usize = 20;
+    let is_level = new.get("position", 2).is_none_or(|z| z.iter().all(|&z| z == 0.0));
+    if new.count >= LAYER && all.space.dimensions == 3 && is_level {
+        all.host.warn("cells: those given are all at z = 0, and can still move along z; `dimensions: 2` keeps them in a plane");
+    }
+    for axis in (0..3).filter(|&axis| all.space.bounds[axis] == Bound::Closed) {
+        let [low, high] = all.space.ends(axis, [0.0; 3]);
+        let along = new.get("position", axis).unwrap_or_default();
+        let outside = along.iter().filter(|&&own| own < low || own > high).count();
+        if outside > 0 {
+            let (name, low, high) = (AXES[axis], rounded(low), rounded(high));
+            all.host.warn(&format!(
+                "cells: {outside} lie outside {name} = {low} to {high} µm, and are moved onto the box's faces"
+            ));
+        }
     }
 }
 

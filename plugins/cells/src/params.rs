@@ -161,7 +161,7 @@ pub struct CellsParams {
     pub diffusion_step: Option<Time>,
     /// `explicit` takes as many substeps as it needs to be stable
     #[param(default = Solver::Implicit, changeable)]
-    pub solver: Solver,
+    pub diffusion_method: Solver,
     /// How a cell reads a substance's level
     #[param(default = Sampling::Voxel, changeable)]
     pub sampling: Sampling,

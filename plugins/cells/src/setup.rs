@@ -36,6 +36,12 @@ pub fn create(host: &Host, mut params: CellsParams) -> Result<Cells> {
     let on_gpu = host.has_gpu() && params.search != Method::AllPairs;
     let ranks =
         host.join_ranks_unless("cells", (params.search == Method::AllPairs).then_some("it tests all pairs"))?;
+    if params.low.is_some()
+        && params.bounds.0 == [crate::params::Bound::Open; 3]
+        && params.substances.0.is_empty()
+    {
+        host.warn("cells: `low` and `high` hold nothing in without `bounds`");
+    }
     let mut all = Population::new(host, ranks, on_gpu, real, Space::new(&params)?, params.replicates)?;
     let (periods, substances, built_in) =
         (periods(&params, law)?, Substances::new(&all, &params)?, all.columns.len());

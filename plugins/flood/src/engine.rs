@@ -33,6 +33,8 @@ const STEPS_PER_QUESTION: u64 = 16;
 #[derive(Default)]
 pub struct Gauges {
     pub names: Vec<String>,
+    /// By the user, and not by their numbers.
+    pub are_named: bool,
     pub points: Vec<Point>,
     pub cells: Vec<usize>,
 }
@@ -408,6 +410,9 @@ impl Engine for Flood {
                 ..Points::default()
             };
             contents = contents.support("gauges", Support::Points(points));
+            contents
+                .labels
+                .extend(self.gauges.are_named.then(|| ("gauges".into(), self.gauges.names.clone())));
             contents.fields.extend(self.solutes.iter().map(fields::at_gauges));
         }
         if !self.drivers.is_empty() {

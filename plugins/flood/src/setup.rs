@@ -101,6 +101,11 @@ pub fn create(host: &Host, mut params: FloodParams) -> Result<Flood> {
     }
     let in_rain: Vec<_> = kinds.iter().map(|own| own.in_rain).collect();
     let mut drivers = Drivers::new(&domain, datum, &names, &params, &params.rain, &in_rain)?;
+    for name in drivers.sunken(|cell| bed.at(cell)) {
+        host.warn(&format!(
+            "flood: `{name}` has its level below the bed all along it; levels are elevations, and not heights"
+        ));
+    }
     // A neighbour's outflow is cut by what all its walls would pass. Slopes reach a ring further, and a solute's another.
     let is_muscl = params.scheme == Scheme::Muscl;
     let rings = 2 + usize::from(is_muscl) + usize::from(is_muscl && !kinds.is_empty());
@@ -412,5 +417,10 @@ fn gauges(domain: &Domain, table: &AnyTable) -> Result<Gauges> {
             .locate(*point)
             .ok_or_else(|| domain.missed(&format!("the gauge `{name}`, at {},", spell(*point))))
     };
-    Ok(Gauges { cells: points.iter().zip(&names).map(cell).collect::<Result<_>>()?, points, names })
+    Ok(Gauges {
+        are_named: table.0.iter().any(|own| own.0.eq_ignore_ascii_case("name")),
+        cells: points.iter().zip(&names).map(cell).collect::<Result<_>>()?,
+        points,
+        names,
+    })
 }

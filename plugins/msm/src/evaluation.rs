@@ -293,6 +293,9 @@ impl Evaluation {
     ) -> Result<Self> {
         let Saved { misses, unmeasured, error, is_current, in_doubt, boxes } = saved;
         let [covered, trusted @ ..] = boxes.map(|[low, high]| Bounds { low, high });
+        if !(0..3).all(|k| (0.0..1e19).contains(&(covered.high[k] - covered.low[k]))) {
+            return Err(Error::input("the state is damaged: a plan covers no finite box"));
+        }
         model.prepare(host, set)?;
         let mut evaluation = Self::unsolved(host, settings, model, set, covered, misses)?;
         if is_current {

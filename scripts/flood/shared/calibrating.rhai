@@ -48,21 +48,9 @@ private fn scaled(forcing, size) {
     forcing.with_column(names[1], forcing[names[1]] * size)
 }
 
-private fn on_clock(sim, forcing) {
-    if type_of(forcing) != "table" { return forcing; }
-    forcing.with_column(forcing.columns()[0], sim.time_of(forcing[forcing.columns()[0]]))
-}
-
-// The first date of the inflow, or else of the rain or the levels.
-fn first_date(site) {
-    for own in [site.inflow, site.rain, site.observed] {
-        if type_of(own) == "table" && type_of(own[own.columns()[0]][0]) == "string" { return own[own.columns()[0]][0]; }
-    }
-}
-
 fn check_forcing(sim, site, end) {
     for name in ["inflow", "rain"] {
-        let own = on_clock(sim, site[name]);
+        let own = study::on_clock(sim, site[name]);
         if type_of(own) != "table" { continue; }
         let times = own[own.columns()[0]];
         if !own[own.columns()[1]].is_finite().all() { throw `the ${name} has a gap: fill it, or leave its row out`; }
@@ -74,8 +62,8 @@ fn check_forcing(sim, site, end) {
 fn add_river(sim, site, size) {
     sim.add("flood", #{
         terrain: site.terrain, spacing: site.spacing, scheme: site.scheme, level: site.level, gauges: site.gauges,
-        rain: on_clock(sim, scaled(site.rain, size)), boundaries: study::outlets(site.outlets),
-        inflows: if site.inflow != () { [#{ name: "inflow", at: site.inflow_at, discharge: on_clock(sim, scaled(site.inflow, size)) }] },
+        rain: study::on_clock(sim, scaled(site.rain, size)), boundaries: study::outlets(site.outlets),
+        inflows: if site.inflow != () { [#{ name: "inflow", at: site.inflow_at, discharge: study::on_clock(sim, scaled(site.inflow, size)) }] },
     })
 }
 

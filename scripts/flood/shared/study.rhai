@@ -20,10 +20,28 @@ fn number_or_file(text, unit) {
     let units = #{};
     units[names[0]] = "s";
     units[names[1]] = unit;
+    for name in names {
+        if found[name].unit == "" && type_of(found[name][0]) != "string" && "_" in name {
+            warn(`${text}: "${name}" is taken in ${units[name]}; a unit goes in brackets, as in time [h]`);
+        }
+    }
     read(text, #{ units: units })
 }
 
-// The same for the roughness, which may also be GeoJSON polygons with the property `manning`, over 0.03.
+// A table with its dates as times.
+fn on_clock(sim, forcing) {
+    if type_of(forcing) != "table" { return forcing; }
+    forcing.with_column(forcing.columns()[0], sim.time_of(forcing[forcing.columns()[0]]))
+}
+
+// The first date of the first table that has dates.
+fn first_date(forcings) {
+    for own in forcings {
+        if type_of(own) == "table" && type_of(own[own.columns()[0]][0]) == "string" { return own[own.columns()[0]][0]; }
+    }
+}
+
+// As number_or_file, for the roughness, which may also be GeoJSON polygons with the property `manning`, over 0.03.
 fn roughness(text) {
     let found = number_or_file(text, "");
     if type_of(found) == "array" && type_of(found[0]) == "map" { [0.03, #{ within: found, value: "manning" }] } else { found }

@@ -23,6 +23,14 @@ fn placed_atoms(structure, charges) {
     atoms
 }
 
+// Warns of a medium that is likely a slip.
+fn check_medium(permittivity, kappa) {
+    if permittivity == 1 && kappa > 0 * kappa { warn("kappa screens as salt does, and the permittivity is a vacuum's; water's is 78.5"); }
+}
+
+// What charges come to, less the rounding of their sum.
+fn net_charge(charges) { round(charges.sum().value("e"), 9).e + 0.e }
+
 fn points(file) {
     if file != () { read(file, #{ units: #{ x: "Å", y: "Å", z: "Å" } }) }
 }

@@ -31,5 +31,5 @@ run.cell.add("C", 50);
 run.sim.run(14.s);
 h::closes(run.cell);
 write("molecules.csv", run.cell.molecules());
-write("books.csv", run.cell.ledger());
+write("books.csv", run.cell.balance());
 write("pool.csv", pool.table());

@@ -32,7 +32,7 @@ fn moments(samples, mean, variance, what) {
 
 fn share(found, right, trials, what) { agrees(found / trials, right, sqrt(right * (1 - right) / trials), what); }
 
-fn closes(cell) { assert(abs(cell.ledger().error).max() == 0, `the ledger: ${cell.ledger()}`); }
+fn closes(cell) { assert(abs(cell.balance().error).max() == 0, `the balance: ${cell.balance()}`); }
 
 // It must fail with these words.
 fn refused(words, work) {

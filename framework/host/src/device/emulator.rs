@@ -21,7 +21,10 @@ static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
 const FLAGS: &str = "-std=c++17 -O1 -fPIC -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -w";
 /// Without `-Bsymbolic`, a kernel that shares a name with a function of libc would call that.
 const LINKING: &str = "-shared -Wl,-Bsymbolic";
-const MEMORY: u64 = 4 << 30;
+/// Tests of a full GPU give less.
+static MEMORY: std::sync::LazyLock<u64> = std::sync::LazyLock::new(|| {
+    std::env::var("CONSORT_EMULATED_BYTES").ok().and_then(|own| own.parse().ok()).unwrap_or(4 << 30)
+});
 
 /// Words on each side of an allocation. A stray read of them gives NaN, and a stray write shows.
 const GUARD: usize = 16;
@@ -97,7 +100,7 @@ impl Device for Emulator {
     }
 
     fn free_memory(&self) -> u64 {
-        MEMORY - self.allocations.borrow().values().map(|allocation| allocation.bytes as u64).sum::<u64>()
+        *MEMORY - self.allocations.borrow().values().map(|allocation| allocation.bytes as u64).sum::<u64>()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Option<Address>> {

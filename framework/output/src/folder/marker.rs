@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use consort_formats::file::{unreadable, unwritable};
 use consort_sdk::{Error, Result};
 
+use crate::Manifest;
+
 pub const FILE: &str = ".consort-running";
 const HEADER: &str = "Consort run marker, format 1\n";
 
@@ -22,13 +24,21 @@ pub struct Marker {
 }
 
 impl Marker {
-    /// Takes the folder, and changes nothing in it.
+    /// Takes the folder, unless a later release has it, and changes nothing in it.
     pub fn lock(folder: &Path) -> Result<Self> {
         let path = folder.join(FILE);
         let file = File::options().append(true).open(&path).ok();
         let handle = File::open(folder).map_err(|error| unreadable(folder, &error))?;
         let marker = Self { path, folder: handle, inherited: file.is_some(), file };
         marker.files().try_for_each(|file| marker.hold(file))?;
+        let begun_as = fs::read_to_string(&marker.path).unwrap_or_default();
+        if Manifest::is_newer(folder) || !(begun_as.starts_with(HEADER) || HEADER.starts_with(&begun_as)) {
+            return Err(Error::input(format!(
+                "{} has a newer format than this Consort knows",
+                folder.display()
+            ))
+            .help("update Consort, or choose another folder with --out"));
+        }
         Ok(marker)
     }
 

@@ -206,9 +206,7 @@ impl RunFolder {
         self.inputs = Box::new(inputs);
     }
 
-    /// Refuses to write through a link, or to replace something that the run read and did not itself write.
-    fn spare_inputs(&self, name: &str) -> Result<()> {
-        let path = self.path.join(name);
+    pub fn refuse_links(&self, name: &str) -> Result<()> {
         let mut inside = Path::new(name).ancestors().filter(|own| own.file_name().is_some());
         if let Some(link) = inside.find(|own| self.path.join(own.components()).is_symlink()) {
             return Err(Error::input(format!(
@@ -217,6 +215,13 @@ impl RunFolder {
             ))
             .help("remove the link, or choose another folder with --out"));
         }
+        Ok(())
+    }
+
+    /// Refuses to write through a link, or to replace something that the run read and did not itself write.
+    fn spare_inputs(&self, name: &str) -> Result<()> {
+        self.refuse_links(name)?;
+        let path = self.path.join(name);
         let holds = |own: PathBuf| {
             (self.inputs)()
                 .iter()

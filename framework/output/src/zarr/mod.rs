@@ -3,6 +3,7 @@
 mod growing;
 mod read;
 mod stack;
+mod survey;
 mod write;
 
 use consort_formats::{Array, Data};

@@ -16,7 +16,7 @@ use zarrs::filesystem::FilesystemStore;
 use zarrs::group::Group;
 use zarrs::node::NodeMetadata;
 
-use super::{AXES, FORMAT, FORMAT_KEY, GRID_KEY};
+use super::{AXES, FORMAT, FORMAT_KEY, GRID_KEY, survey};
 
 type Stored = zarrs::array::Array<FilesystemStore>;
 type Attempt<T> = Result<T, Box<dyn AnyError>>;
@@ -24,6 +24,7 @@ type Attempt<T> = Result<T, Box<dyn AnyError>>;
 /// A store that is one array gives that. A group gives a map of its arrays and groups.
 pub fn read(path: &Path) -> Result<Datum> {
     path.read_dir().map_err(|error| unreadable(path, &error))?;
+    survey::check_links(path, &mut Vec::new())?;
     let open = || -> Attempt<Datum> {
         let store = Arc::new(FilesystemStore::new(path)?);
         match Group::open(store.clone(), "/") {
@@ -167,6 +168,18 @@ fn variable(stored: &Stored) -> Attempt<Variable> {
     let scalar = shape.is_empty();
     shape.extend(scalar.then_some(1));
     memory::room_for(&format!("the array `{name}`"), &shape, 16)?;
+    let chunks = stored.chunk_grid_shape().iter().fold(1, |all: u64, &along| all.saturating_mul(along));
+    if chunks > 0 {
+        let chunk = stored.chunk_shape_usize(&vec![0; stored.shape().len()])?;
+        let values = memory::room_for(&format!("a chunk of `{name}`"), &chunk, 16)? as u64;
+        let most_bytes =
+            if *stored.data_type() == data_type::string() { 1 << 28 } else { 16 * values + 4096 };
+        survey::check_chunks(
+            &stored.storage().prefix_to_fs_path(&stored.path().try_into()?),
+            chunks,
+            most_bytes,
+        )?;
+    }
     let mut array = unpack(Array::new(values(stored, name)?, &shape), stored)?;
     if let Some(unit) = attributes.get("units").and_then(Json::as_str) {
         match Unit::parse(if unit.starts_with("seconds since ") { "s" } else { unit }) {

@@ -42,14 +42,18 @@ pub fn stack(
             .iter()
             .try_for_each(|(own, values)| writer.put(own, values, std::slice::from_ref(name)))?;
     }
-    let mut put =
-        |name: &str, array: &Array, dimensions: &[String]| match writer.claim("", &[name.to_owned()]) {
-            Ok(()) => writer.put(name, array, dimensions),
-            Err(error) => {
-                tracing::warn!("{}, so it is left out", error.message);
-                Ok(())
-            }
-        };
+    let mut put = |name: &str, array: &Array, dimensions: &[String]| match writer
+        .claim("", &[name.to_owned()])
+    {
+        Ok(()) => writer.put(name, array, dimensions),
+        Err(error) => {
+            tracing::warn!(
+                "{}, so the second is left out of the sweep's; give reports, recordings and parameters names of their own",
+                error.message
+            );
+            Ok(())
+        }
+    };
     values.iter().try_for_each(|(name, own)| put(name, &own.reshape(&shape)?, &names))?;
 
     let mut all: BTreeMap<String, Vec<(usize, Variable)>> = BTreeMap::new();

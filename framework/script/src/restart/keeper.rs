@@ -4,7 +4,6 @@ use crate::session::Session;
 use crate::time::Sim;
 use consort_formats::file::unwritable;
 use consort_host::monitor;
-use consort_host::ranks::Team;
 use consort_host::time::{Pause, Supervisor};
 use consort_sdk::{Error, Result};
 use std::cell::Cell;
@@ -71,6 +70,7 @@ impl Supervisor for Keeper<'_> {
         }
         let path = self.session.write_checkpoint()?;
         if let Some((folder, name)) = self.session.folder.borrow_mut().as_mut().zip(name) {
+            folder.refuse_links("checkpoints")?;
             let kept = folder.note_own("checkpoints").join(name);
             // The checkpoint is replaced by a rename, so a link to it lasts.
             let _ = std::fs::remove_file(&kept);

@@ -12,7 +12,6 @@ use std::time::{Duration, Instant};
 use consort_formats::file::sha256;
 use consort_formats::{Datum, tree};
 use consort_host::ranks::Team;
-use consort_host::time::Supervisor;
 use consort_host::{Member, checkpoint, monitor};
 use consort_sdk::{Error, Fault, Param, Result, Time, Value, byte_size};
 

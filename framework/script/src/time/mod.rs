@@ -1,6 +1,7 @@
 //! Simulations, and all that happens in time.
 
 mod actions;
+mod calendar;
 mod couplings;
 mod recorders;
 mod series;
@@ -12,7 +13,6 @@ use consort_formats::{Datum, Quantity};
 use consort_host::time::Timing;
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result, Time};
-use jiff::Timestamp;
 use rhai::Dynamic;
 
 use crate::bindings::Bindings;
@@ -21,6 +21,9 @@ pub use actions::OperationHandle;
 pub use recorders::RecordingHandle;
 pub use series::Series;
 pub use simulation::{Sim, SimulationHandle};
+
+pub use self::calendar::Calendar;
+use self::calendar::{no_calendar, spell_date};
 
 /// What may follow `sim.`.
 pub const SIMULATION_WORDS: [&str; 26] = [
@@ -90,40 +93,11 @@ fn period(datum: &Datum) -> Result<Time> {
         .ok_or_else(|| Error::input(format!("a period must be at least an attosecond, and this is {datum}")))
 }
 
-/// An ISO 8601 date, as the time since 1970. Without an offset it is in UTC.
-fn date(text: &str) -> Result<Time> {
-    let civil = || {
-        text.trim()
-            .parse::<jiff::civil::DateTime>()
-            .and_then(|civil| jiff::tz::Offset::UTC.to_timestamp(civil))
-    };
-    let wrong = |_| {
-        Error::input(format!("\"{text}\" is not an ISO 8601 date"))
-            .help("write it as 2026-03-01, 2026-03-01T14:30 or 2026-03-01T14:30:00+01:00")
-    };
-    text.trim()
-        .parse::<Timestamp>()
-        .or_else(|_| civil())
-        .map(|instant| Time(instant.as_nanosecond() * 1_000_000_000))
-        .map_err(wrong)
-}
-
-/// The inverse of [`date`].
-fn spell_date(time: Time) -> Result<String> {
-    let instant = Timestamp::from_nanosecond(time.0.div_euclid(1_000_000_000));
-    instant.map(|instant| instant.to_string()).map_err(|_| Error::input("the date is past the year 9999"))
-}
-
-fn no_calendar() -> Error {
-    Error::input("a date needs a simulation with a calendar")
-        .help("make it with simulation(#{ start: \"2026-03-01\" })")
-}
-
 impl Sim {
     /// A time, or a date on its calendar.
     fn instant(&self, datum: &Datum) -> Result<Time> {
         match datum {
-            Datum::Text(text) => Ok(date(text)? - self.calendar.ok_or_else(no_calendar)?),
+            Datum::Text(text) => self.calendar.ok_or_else(no_calendar)?.time_of(text),
             other => duration(other),
         }
     }

@@ -9,7 +9,8 @@ use consort_host::time::{Activity, Stage, Task, Timing};
 use consort_sdk::{Error, Result, Stepping, Time, Value};
 use rhai::Dynamic;
 
-use super::{RecordingHandle, date, duration, no_calendar, period, second, spell_date};
+use super::calendar::{date, has_offset};
+use super::{Calendar, RecordingHandle, duration, no_calendar, period, second, spell_date};
 use crate::bindings::{Bindings, Call, any, data, known};
 use crate::convert::{choice, options, text, to_datum, to_dynamic};
 use crate::selection::Selection;
@@ -21,6 +22,8 @@ pub struct Series {
     /// What to add to a simulation's time to get one of `times`. None for dates that have met no calendar yet.
     shift: Option<Time>,
     is_dated: bool,
+    /// None if only some dates have.
+    has_offsets: Option<bool>,
     /// A row for each time.
     pub values: Array,
     is_linear: bool,
@@ -74,10 +77,14 @@ impl Series {
                 .parameter("repeat"));
         }
         let is_dated = times.is_text();
+        let has_offset = |row| matches!(times.value(row), Datum::Text(text) if has_offset(&text));
+        let has_offsets = Some(has_offset(0))
+            .filter(|&first| !is_dated || (0..times.size()).all(|row| has_offset(row) == first));
         Ok(Self {
             times: instants,
             shift: (!is_dated).then_some(Time::ZERO),
             is_dated,
+            has_offsets,
             values,
             is_linear,
             repeat,
@@ -90,8 +97,27 @@ impl Series {
         self.times.as_ptr().addr()
     }
 
-    pub fn on_calendar(&self, start: Option<Time>) -> Result<Self> {
-        Ok(Self { shift: Some(self.shift.or(start).ok_or_else(no_calendar)?), ..self.clone() })
+    pub fn on_calendar(&self, calendar: Option<Calendar>) -> Result<Self> {
+        if self.has_offsets.is_none() && calendar.is_some_and(|own| own.epoch(true) != own.epoch(false)) {
+            return Err(Error::input("some of the series' dates have an offset, and some have none")
+                .help("write all alike"));
+        }
+        let epoch = calendar.map(|own| own.epoch(self.has_offsets != Some(false)));
+        Ok(Self { shift: Some(self.shift.or(epoch).ok_or_else(no_calendar)?), ..self.clone() })
+    }
+
+    /// The same for one that is to drive an engine, where dates far from the start are likely a slip.
+    pub fn to_follow(&self, calendar: Option<Calendar>) -> Result<Self> {
+        const DAY: f64 = 86400.0;
+        let own = self.on_calendar(calendar)?;
+        let [first, last] =
+            [0, own.times.len() - 1].map(|row| (own.times[row] - own.shift.unwrap_or_default()).seconds());
+        if own.is_dated && own.repeat.is_none() && (last < 0.0 || first > DAY.max(last - first)) {
+            let [from, to] = [0, own.times.len() - 1].map(|row| spell_date(own.times[row]));
+            let side = if last < 0.0 { "ends before" } else { "begins long after" };
+            tracing::warn!("a series from {:.16} to {:.16} {side} the simulation's `start`", from?, to?);
+        }
+        Ok(own)
     }
 
     pub fn at(&self, time: Time) -> Result<Datum> {
@@ -122,9 +148,12 @@ impl Series {
     }
 
     fn times(&self) -> Result<Array> {
+        let spelt = |date: String| {
+            if self.has_offsets != Some(false) { &date } else { date.trim_end_matches('Z') }.into()
+        };
         Ok(match self.is_dated {
             true => Array::column(Data::Text(
-                self.times.iter().map(|&time| spell_date(time).map(Into::into)).collect::<Result<_>>()?,
+                self.times.iter().map(|&time| spell_date(time).map(spelt)).collect::<Result<_>>()?,
             )),
             false => Array::column(Data::F64(self.times.iter().map(|time| time.seconds()).collect()))
                 .with_unit(second()),
@@ -162,7 +191,7 @@ impl Series {
             Error::input("the engine's simulation is gone").help("keep it in a variable")
         });
         let simulation = selection.simulation.upgrade().ok_or_else(gone)?;
-        let series = self.on_calendar(simulation.calendar)?;
+        let series = self.to_follow(simulation.calendar)?;
         let timing = match (series.is_linear, series.every, member.stepping) {
             (false, ..) => {
                 let within = series
@@ -257,7 +286,7 @@ impl Activity for Drive {
 }
 
 /// The running simulation's, or else the one that all simulations with a calendar share.
-fn calendar_in_use(call: &Call) -> Option<Time> {
+fn calendar_in_use(call: &Call) -> Option<Calendar> {
     let all = call.session.checkpoints.simulations.borrow();
     let mut starts = all.iter().filter_map(|simulation| simulation.upgrade()?.calendar);
     let shared = starts.next().filter(|&first| starts.all(|start| start == first));
@@ -305,7 +334,10 @@ pub fn register(bindings: &mut Bindings) {
     bindings.raw("at", &[series, any()], |call, arguments| {
         let (own, calendar) = (known::<Series>(arguments[0]), calendar_in_use(call));
         let value = match to_datum(arguments[1])? {
-            Datum::Text(text) if own.is_dated => own.on_calendar(Some(Time::ZERO))?.at(date(&text)?),
+            Datum::Text(text) if own.is_dated => {
+                let calendar = calendar.unwrap_or_default();
+                own.on_calendar(Some(calendar))?.at(calendar.time_of(&text)?)
+            }
             time => own
                 .on_calendar(calendar)
                 .map_err(|_| {

@@ -11,7 +11,7 @@ use consort_sdk::random::derive_key;
 use consort_sdk::{Error, Fault, Result, Time};
 use rhai::Dynamic;
 
-use super::{date, no_calendar, seconds, spell_date};
+use super::{Calendar, no_calendar, seconds, spell_date};
 use crate::bindings::{Bindings, Call, any, data, known};
 use crate::captures::checksum;
 use crate::closure::Hold;
@@ -30,7 +30,7 @@ pub struct Sim {
     pub number: usize,
     pub name: Option<String>,
     /// The date at which its time is zero.
-    pub calendar: Option<Time>,
+    pub calendar: Option<Calendar>,
     pub state: RefCell<Datum>,
     pub streams: Streams,
     /// Where it records, once it does.
@@ -93,7 +93,7 @@ pub fn register(bindings: &mut Bindings) {
     method(bindings, "index$get$", 1..=1, |call, simulation, arguments| {
         match text(&to_datum(arguments[1])?)? {
             "time" => Ok(seconds(simulation.core.now())),
-            "date" => spell_date(simulation.calendar.ok_or_else(no_calendar)? + simulation.core.now())
+            "date" => spell_date(simulation.calendar.ok_or_else(no_calendar)?.start + simulation.core.now())
                 .map(Dynamic::from),
             "state" => Ok(to_dynamic(simulation.state.borrow().clone())),
             "stopped" => call
@@ -149,7 +149,7 @@ fn create(call: &Call, arguments: &mut [&mut Dynamic]) -> Result<Dynamic> {
     let name = (name != Datum::Null).then(|| text(&name).map(str::to_owned)).transpose()?;
     name.as_deref().map(consort_host::check_name).transpose().map_err(|error| error.parameter("name"))?;
     let calendar = (start != Datum::Null)
-        .then(|| text(&start).and_then(date))
+        .then(|| text(&start).and_then(Calendar::starting))
         .transpose()
         .map_err(|error| error.parameter("start"))?;
     let (number, (group, recorded, branch, has_frames, drives, keeps_next, has_run)) =

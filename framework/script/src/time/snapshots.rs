@@ -105,7 +105,7 @@ impl Sim {
             .collect::<Vec<_>>();
         Ok(Value::map([
             ("name", self.name.clone().into_value()),
-            ("calendar", self.calendar.into_value()),
+            ("calendar", self.calendar.map(|own| own.start).into_value()),
             ("members", places.into_value()),
             ("schedule", self.core.save()?),
             ("state", tree::encode(&self.state.borrow())),
@@ -239,7 +239,7 @@ impl Sim {
             )));
         } else if own
             .extract::<Option<Time>>("calendar")?
-            .zip(self.calendar)
+            .zip(self.calendar.map(|own| own.start))
             .is_some_and(|(then, now)| then != now)
         {
             return Err(Error::input("its calendar starts on another date"));

@@ -53,13 +53,20 @@ fn records<'a>(text: &'a str, path: &str) -> Result<Vec<(usize, Vec<&'a str>)>> 
             Some((*line, *fields.iter().find(|own| own.contains(mark) && number(own).is_some())?))
         })
     };
-    match (separator != ',').then(|| Some((first_with(',')?, first_with('.')?))).flatten() {
-        Some(((_, comma), (line, point))) => {
-            Err(at(path, line, format!("`{point}` is ambiguous beside `{comma}`"))
-                .help("write all numbers with one decimal mark, and without thousands separators"))
+    let Some((line, comma)) = first_with(',').filter(|_| separator != ',') else { return Ok(rows) };
+    let is_grouped = |field: &&str| {
+        field.split_once(',').is_none_or(|(whole, rest)| {
+            number(field).is_none() || (rest.len() == 3 && !whole.trim_start_matches('-').starts_with('0'))
+        })
+    };
+    let error = match first_with('.') {
+        Some((line, point)) => at(path, line, format!("`{point}` is ambiguous beside `{comma}`")),
+        None if separator != ';' && rows.iter().flat_map(|own| &own.1).all(is_grouped) => {
+            at(path, line, format!("`{comma}` is ambiguous"))
         }
-        None => Ok(rows),
-    }
+        None => return Ok(rows),
+    };
+    Err(error.help("write all numbers with a decimal point, and without thousands separators"))
 }
 
 fn number(field: &str) -> Option<f64> {

@@ -219,7 +219,7 @@ impl Stencil {
         let substeps = (needed * (1.0 - 1e-12)).ceil().max(1.0);
         if substeps > MOST_SUBSTEPS {
             return Err(Error::input(format!("the explicit solver would need {substeps:e} substeps"))
-                .help("use solver: \"implicit\""));
+                .help("use diffusion_method: \"implicit\""));
         }
         let mut own = Self {
             rates: rates.map(|rate| (rate / substeps).into()),

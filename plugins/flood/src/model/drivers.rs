@@ -137,6 +137,20 @@ impl<'a> Drivers<'a> {
         Curve { first, count: series.rows.len() as u32, period: series.period }
     }
 
+    /// The weirs and the boundaries whose level is always over a metre below their lowest bed, as a height in place of an elevation is.
+    pub fn sunken(&self, bed: impl Fn(usize) -> f64) -> Vec<&str> {
+        let mut lowest = vec![f64::INFINITY; self.all.len()];
+        self.taken.iter().for_each(|(wall, &number)| lowest[number] = lowest[number].min(bed(wall.0)));
+        let is_sunken = |&number: &usize| {
+            let Curve { first, count, .. } = self.all[number].level;
+            let rows = &self.rows[first as usize..][..count as usize];
+            count > 0
+                && lowest[number].is_finite()
+                && rows.iter().all(|row| row[1] + self.datum < lowest[number] - 1.0)
+        };
+        (0..self.all.len()).filter(is_sunken).map(|number| self.names[number].as_str()).collect()
+    }
+
     fn concentrations(&mut self, given: &[(String, Given)]) -> Result<()> {
         if let Some((name, _)) = given.iter().find(|own| self.solutes.iter().all(|solute| solute.0 != own.0))
         {

@@ -256,7 +256,7 @@ impl Engine for Orbitals {
             }
             .into_value(),
             _ => Summary {
-                writer: self.writer.to_owned(),
+                conventions: self.writer.to_owned(),
                 functions: shells.iter().map(molden::Shell::functions).sum(),
                 electrons: total(1.0),
                 charge: net_charge(&self.file),

@@ -89,7 +89,7 @@ pub struct OrbitalTable {
 #[derive(Params)]
 pub struct Summary {
     /// Whose conventions the file was read with
-    pub writer: String,
+    pub conventions: String,
     /// The functions of its basis
     pub functions: usize,
     /// The sum of the occupations

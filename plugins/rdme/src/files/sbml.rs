@@ -49,6 +49,9 @@ struct Reader<'a, 'b> {
 pub fn read(host: &Host, source: &str) -> Result<Model> {
     consort_sdk::xml::check_depth(source)?;
     let document = Document::parse(source).map_err(|error| {
+        if error == roxmltree::Error::DtdDetected {
+            return Error::input("it has a <!DOCTYPE>, which SBML does not use").help("delete that");
+        }
         Error::input(format!("it is neither HDF5 nor well-formed XML: {error}"))
             .help("check that it is a whole SBML or .lm file")
     })?;

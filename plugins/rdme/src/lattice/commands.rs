@@ -75,8 +75,8 @@ pub fn all() -> Vec<Command> {
         table("census", "Each species' `count`, and its count in each type of site"),
         table("molecules", "Each molecule's species, and its site's centre").takes::<Which>(),
         table("tallies", "How often each reaction has happened"),
-        table("crossings", "What has entered and left by each open face, absorbing type and reservoir"),
-        table("ledger", "For each species, what has changed its count, and the error"),
+        table("ledger", "What has entered and left by each open face, absorbing type and reservoir"),
+        table("balance", "For each species, what has changed its count, and the error"),
         table("site_types", "Each type's number of sites, and the types that it shares a face with"),
         Command::new("add", "Adds molecules at random").takes::<Batch>(),
         Command::new("remove", "Takes molecules at random, or what there is, and gives how many")
@@ -161,7 +161,7 @@ impl Lattice {
         Ok(table([("species", names), ("x", x), ("y", y), ("z", z)]))
     }
 
-    fn crossings(&self, tallies: &[u64]) -> AnyTable {
+    fn ledger(&self, tallies: &[u64]) -> AnyTable {
         let (tables, names) = (&self.tables, self.setup.network.species_names());
         let rows = (1..tables.gate_names.len() as u32)
             .flat_map(|gate| (0..tables.species).map(move |species| (gate, species)));
@@ -174,14 +174,14 @@ impl Lattice {
             flaw: None,
         };
         table([
-            ("by", words(&tables.gate_names, |own| own.0)),
+            ("name", words(&tables.gate_names, |own| own.0)),
             ("species", words(&names, |own| own.1)),
-            ("entered", entered),
-            ("left", left),
+            ("inflow", entered),
+            ("outflow", left),
         ])
     }
 
-    fn ledger(&mut self) -> Result<AnyTable> {
+    fn balance(&mut self) -> Result<AnyTable> {
         let (totals, (tallies, edited)) = (self.totals()?, self.books()?);
         let gains = self.tables.gains(&tallies);
         let rows = totals.iter().zip(&gains).zip(&edited).zip(&self.start).map(
@@ -199,7 +199,7 @@ impl Lattice {
                 ]
             },
         );
-        let names = ["start", "reacted", "entered", "left", "added", "removed", "count", "error"];
+        let names = ["start", "reacted", "inflow", "outflow", "added", "removed", "count", "error"];
         let columns =
             names.into_iter().enumerate().map(|(k, name)| (name, counts(rows.clone().map(|row| row[k]))));
         Ok(table([("species", labels(self.setup.network.species_names()))].into_iter().chain(columns)))
@@ -312,8 +312,8 @@ impl Lattice {
                 let events = counts(self.books()?.0[..names.len()].iter().copied());
                 table([("reaction", labels(names)), ("events", events)]).into_value()
             }
-            "crossings" => self.crossings(&self.books()?.0).into_value(),
-            "ledger" => self.ledger()?.into_value(),
+            "ledger" => self.ledger(&self.books()?.0).into_value(),
+            "balance" => self.balance()?.into_value(),
             "site_types" => self.site_types()?.into_value(),
             "add" | "remove" => {
                 let Batch { species, count, within } = Batch::from_value(arguments)?;

@@ -395,6 +395,7 @@ impl Engine for Lattice {
         let mut own = Contents::default()
             .support("sites", Support::Grid(self.setup.shape.grid(self.setup.periodic())))
             .support("species", Support::index(&[("species", self.setup.species.len())]));
+        own.labels.push(("species".into(), self.setup.network.species_names()));
         own.fields = self.own_fields();
         own.unlisted = own
             .fields

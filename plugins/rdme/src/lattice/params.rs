@@ -45,7 +45,7 @@ pub struct LatticeParams {
     /// The lattice's lowest corner
     #[param(unit = "m", default = PerAxis([0.0; 3]))]
     pub low: PerAxis<f64>,
-    /// "reflecting" by default, "periodic", "absorbing" or #{ reservoir: concentrations }; or a map of those by x, x_low, x_high, y…
+    /// "closed" by default, "periodic", "absorbing" or #{ reservoir: concentrations }; or a map of those by x, x_low, x_high, y…
     pub faces: Given,
     /// The types of site. The first fills the lattice, and each later one lies over those before
     pub types: Option<Vec<TypeParams>>,

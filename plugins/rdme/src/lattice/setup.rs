@@ -19,7 +19,7 @@ pub type Reservoir = Vec<(u32, f64)>;
 
 #[derive(Clone, PartialEq)]
 pub enum Face {
-    Reflecting,
+    Closed,
     Periodic,
     Open(Reservoir),
 }
@@ -114,7 +114,7 @@ impl Setup {
             .for_each(|(kind, own)| *kind = own.kind.unwrap_or(Kind::Open));
         let (reservoirs, species, classes, laws, happens, values) = Default::default();
         let faces =
-            std::array::from_fn(|_| if model.space.is_some() { Face::Periodic } else { Face::Reflecting });
+            std::array::from_fn(|_| if model.space.is_some() { Face::Periodic } else { Face::Closed });
         let mut own = Self {
             shape,
             network,
@@ -332,12 +332,11 @@ impl Setup {
         match (given, given.get("reservoir")) {
             (Given::Text(kind), _) => {
                 let all = [
-                    ("reflecting", Face::Reflecting),
+                    ("closed", Face::Closed),
                     ("periodic", Face::Periodic),
                     ("absorbing", Face::Open(Vec::new())),
                 ];
-                let unknown =
-                    || Error::unknown("kind of face", kind, ["reflecting", "periodic", "absorbing"]);
+                let unknown = || Error::unknown("kind of face", kind, ["closed", "periodic", "absorbing"]);
                 all.into_iter().find(|own| own.0 == kind).map(|own| own.1).ok_or_else(unknown)
             }
             (_, Some(Given::Map(entries))) => {

@@ -121,7 +121,7 @@ impl Tables {
         let mut gate_names = vec![String::new()];
         let mut gate = |name: &str| (gate_names.len() as u32, gate_names.push(name.to_owned())).0;
         let face_gates = std::array::from_fn(|face| match setup.faces[face] {
-            Face::Reflecting => REFLECTS,
+            Face::Closed => REFLECTS,
             Face::Periodic => WRAPS,
             Face::Open(_) => gate(FACES[face]),
         });

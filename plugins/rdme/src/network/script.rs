@@ -116,7 +116,9 @@ impl Network {
         if given.unit().dimension() == unit("M").dimension() {
             return not_negative(given, "1/L").map(|own| Expr::from(own) * litres);
         }
-        not_negative(given, "").map(Expr::from)
+        not_negative(given, "")
+            .map(Expr::from)
+            .map_err(|error| error.help("give a count, or a concentration such as 5.nM"))
     }
 
     /// That of a name in a script's formula.

@@ -11,6 +11,6 @@ fn steps(name, parameters, count, target, is_right) {
     // A molecule's draw and its three hops take about 100 operations.
     report(name, #{
         seconds: seconds, target_seconds: if target != () { 1e-6 * target }, bytes: cell.summary().bytes,
-        work: #{ f32: 100 * cell.summary().molecules }, correct: abs(cell.ledger().error).max() == 0 && is_right.call(cell),
+        work: #{ f32: 100 * cell.summary().molecules }, correct: abs(cell.balance().error).max() == 0 && is_right.call(cell),
     });
 }

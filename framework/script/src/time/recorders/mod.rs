@@ -5,6 +5,7 @@ mod reading;
 mod trial_frames;
 
 use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
 use consort_formats::{Array, Data, Datum};
@@ -151,7 +152,7 @@ impl Recorder {
             (branch > 0).then(|| format!("branch_{}", branch + 1)),
         ];
         let ((layout, element, components, help), calendar) =
-            (describe()?, simulation.calendar.map(spell_date).transpose()?);
+            (describe()?, simulation.calendar.map(|own| spell_date(own.start)).transpose()?);
         let (group, name, clock) = (
             group.into_iter().flatten().collect::<Vec<_>>().join("/"),
             self.name.clone(),
@@ -181,17 +182,36 @@ impl Recorder {
             .clone())
     }
 
+    /// Of the probes, or of the elements if their engine gives each a name of its own.
+    fn labels(&self, expression: &Expression) -> Result<Option<Vec<String>>> {
+        if let Subject::Probes(.., labels) = &self.subject {
+            return Ok(Some(labels.clone()));
+        }
+        let over = expression.over();
+        let (contents, shape) = (over.member.contents()?, over.with_support(Support::shape)?);
+        let names = contents.labels.iter().find(|own| *own.0 == *over.support).map(|own| &own.1);
+        let fits = |names: &&Vec<String>| {
+            shape == [names.iter().collect::<HashSet<_>>().len()] && shape == [names.len()]
+        };
+        Ok(names.filter(fits).filter(|_| !expression.is_filtered()).cloned())
+    }
+
     fn layout(&self, expression: &Expression) -> Result<Layout> {
         let member = &expression.over().member;
-        Ok(match (&self.subject, expression.over().support()?) {
-            (Subject::Probes(.., labels), _) => Layout::Labelled(labels.clone()),
-            (_, Support::Grid(grid)) => Layout::Grid(grid),
-            (_, Support::Index { axes }) => Layout::Index(axes),
-            (_, Support::Points(Points { ids, .. })) => Layout::Points {
+        if let Some(labels) = self
+            .labels(expression)?
+            .filter(|_| !self.formats.vtk || matches!(self.subject, Subject::Probes(..)))
+        {
+            return Ok(Layout::Labelled(labels));
+        }
+        Ok(match expression.over().support()? {
+            Support::Grid(grid) => Layout::Grid(grid),
+            Support::Index { axes } => Layout::Index(axes),
+            Support::Points(Points { ids, .. }) => Layout::Points {
                 length: expression.positions()?.unit,
                 ragged: ids.is_some() || expression.is_filtered(),
             },
-            (_, Support::Mesh { nodes, corners, .. }) => {
+            Support::Mesh { nodes, corners, .. } => {
                 let (nodes, corners) = (member.array(&nodes)?, member.array(&corners)?);
                 let cell = |corners: &[f64]| {
                     corners.iter().filter(|&&node| node >= 0.0).map(|&node| node as u32).collect()

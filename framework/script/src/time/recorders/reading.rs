@@ -84,13 +84,21 @@ impl RecordingHandle {
         Ok(vec![self.times()?, self.values()?])
     }
 
+    fn labels(&self) -> Result<Option<Vec<String>>> {
+        match &self.0.subject {
+            Subject::Probes(.., labels) => Ok(Some(labels.clone())),
+            Subject::Field(field) => self.0.labels(&field.expression()?),
+            Subject::Value(_) => Ok(None),
+        }
+    }
+
     /// A row for each frame or, for points that come and go, for each point in each.
     pub fn table(&self) -> Result<Datum> {
-        let (Recorder { name, subject, .. }, values) = (&*self.0, self.values()?);
+        let (name, values) = (&self.0.name, self.values()?);
         let Datum::Array(values) = values else { return Ok(values) };
         let mut table = Table::new([("time", self.times()?.array()?)])?;
-        match (subject, values.shape()) {
-            (Subject::Probes(.., labels), _) => {
+        match (self.labels()?, values.shape()) {
+            (Some(labels), _) => {
                 let by_probe = values.transpose(&[1, 0, 2][..values.shape().len()]);
                 labels
                     .iter()
@@ -144,10 +152,7 @@ pub fn register(bindings: &mut Bindings) {
         let result = match arguments[1].as_immutable_string_ref().as_deref().map(|name| name.as_str()) {
             Ok("time") => own.times(),
             Ok("values") => own.values(),
-            Ok("labels") => {
-                let labels = if let Subject::Probes(.., labels) = &own.0.subject { &labels[..] } else { &[] };
-                Ok(Datum::List(labels.iter().cloned().map(Datum::Text).collect()))
-            }
+            Ok("labels") => Ok(Datum::List(own.labels()?.into_iter().flatten().map(Datum::Text).collect())),
             Ok("len") => own.read(|_, times| Ok(Datum::Integer(times.len() as i64))),
             Ok(other) => Err(Error::unknown("property", other, ["time", "values", "labels", "len"])),
             Err(_) => own.read(|mut shelf, times| match rows(arguments[1], times.len())? {

@@ -102,6 +102,11 @@ fn dataset<T: H5Element + Into<f64>>(
         )));
     } else if wanted().fold(1, u64::saturating_mul) > MOST_VALUES {
         return Err(Error::input(format!("/{path} has over two billion values")));
+    } else if wanted().product::<u64>() > (1100 * file.file_size()).max(1 << 25) {
+        // Deflate packs no more tightly.
+        return Err(Error::input(format!(
+            "/{path} has the shape {shape:?}, which is more than the file can hold"
+        )));
     }
     let values: Vec<T> = own.read().map_err(damaged(&path))?;
     // HDF5 clamps and truncates what does not fit.
