@@ -1,5 +1,6 @@
 //! Kernels and graphs, queued with the copies that their buffers need.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use consort_abi::{Handle, access};
@@ -32,6 +33,8 @@ struct Kernel {
     name: String,
     function: Id,
     parameter_sizes: Vec<usize>,
+    /// Its module's name, until its first launch is logged. `tools/sanitize` reads that.
+    unlaunched: Cell<Option<String>>,
 }
 
 struct Graph {
@@ -44,7 +47,7 @@ struct Graph {
 
 #[derive(Default)]
 pub struct Work {
-    modules: HashMap<Handle, Module>,
+    modules: HashMap<Handle, (String, Module)>,
     kernels: HashMap<Handle, Kernel>,
     /// Asking again for a module or a kernel costs only a look-up.
     by_source: HashMap<String, Handle>,
@@ -86,7 +89,7 @@ impl Store {
             return Ok(handle);
         }
         let (module, handle) = (self.device()?.compile(name, source)?, self.new_handle());
-        self.work.modules.insert(handle, module);
+        self.work.modules.insert(handle, (name.to_owned(), module));
         self.work.by_source.insert(source.to_owned(), handle);
         Ok(handle)
     }
@@ -96,13 +99,16 @@ impl Store {
         if let Some(&handle) = self.work.by_name.get(&key) {
             return Ok(handle);
         }
-        let module = self.work.modules.get(&module).ok_or_else(|| stale("module"))?;
+        let (file, module) = self.work.modules.get(&module).ok_or_else(|| stale("module"))?;
+        let unlaunched = Cell::new(Some(file.clone()));
         let signature = module.signatures.iter().find(|(own, _)| own == name);
         let (_, parameter_sizes) =
             signature.cloned().ok_or_else(|| Error::failed(format!("the module has no kernel `{name}`")))?;
         let (function, handle) = (self.device()?.function(module.id, name)?, self.new_handle());
         self.work.by_name.insert(key, handle);
-        self.work.kernels.insert(handle, Kernel { name: name.to_owned(), function, parameter_sizes });
+        self.work
+            .kernels
+            .insert(handle, Kernel { name: name.to_owned(), function, parameter_sizes, unlaunched });
         Ok(handle)
     }
 
@@ -142,8 +148,11 @@ impl Store {
                 (kernel, blocks, threads, shared_bytes, arguments)
             }
         };
-        let Kernel { name, function, parameter_sizes } =
+        let Kernel { name, function, parameter_sizes, unlaunched } =
             self.work.kernels.get(&kernel).ok_or_else(|| stale("kernel"))?;
+        if let Some(module) = unlaunched.take() {
+            tracing::debug!("launching {module}:{name}");
+        }
         let sizes = given.iter().map(|argument| match argument {
             Argument::Buffer(..) => size_of::<Address>(),
             Argument::Bytes(bytes) => bytes.len(),
