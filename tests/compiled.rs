@@ -150,7 +150,7 @@ fn compare(sandbox: Sandbox, device: &str, kernels: usize) {
         // The first two are small, since the others inline them.
         let (is_helper, first) = (number < 2, number + 1 - FUNCTIONS_PER_KERNEL.min(number + 1));
         writer.helpers = if is_helper { 0 } else { 2 };
-        let body = if is_helper { writer.block(0) } else { writer.block(2) + &writer.block(1) };
+        let body = if is_helper { writer.block(0) } else { writer.block(2) + writer.block(1).as_str() };
         script += &format!("fn f{number}(p, k, table) {{ let x = p.a; let y = p.b; {body} x - y }}\n");
         if (number + 1) % FUNCTIONS_PER_KERNEL == 0 {
             let calls: Vec<_> = (first..=number).map(|own| format!("f{own}(p, k, table)")).collect();

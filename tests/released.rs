@@ -6,7 +6,7 @@ use libtest_mimic::Trial;
 use serde_json::Value;
 
 use crate::harness::{ROOT, Ran, Sandbox, copy_folder, named_trials, trial};
-use names::the_public_names_are_those_listed;
+use names::{each_function_is_defined_as_it_is_registered, the_public_names_are_those_listed};
 
 /// Made by the first release, and never changed.
 const FOLDER: &str = "tests/released/1";
@@ -15,6 +15,7 @@ pub const ENGINES: [&str; 8] = ["msm", "cells", "flood", "rdme", "pool", "gaussg
 pub fn trials() -> Vec<Trial> {
     let mut trials = named_trials![
         the_public_names_are_those_listed[Python],
+        each_function_is_defined_as_it_is_registered,
         a_plugin_of_the_first_abi_loads[Cpp],
         a_stored_sweep_is_finished,
     ];

@@ -248,6 +248,7 @@ fn fit(positions: ?, reference: ?) -> NdArray;
 fn rmsd(a: ?, b: ?) -> Quantity;
 /// Some of a trajectory's frames. Options: first, last, stride.
 fn frames(trajectory: Trajectory, options: Map) -> Trajectory;
+fn frames(trajectory: Trajectory) -> Trajectory;
 /// Starts a DCD file in the run folder.
 fn trajectory_writer(name: String) -> Writer;
 /// Ends that file.

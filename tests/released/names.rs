@@ -173,8 +173,10 @@ fn of_results(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
     ] {
         let show = "fn show(name, own) { for key in if type_of(own) == `map` { own.keys() } else { own.columns() } { print(`result ${name} ${key}`); } }";
         let calls: String = calls.split(' ').map(|call| format!("show(\"{call}\", {call});")).collect();
-        let ran = sandbox
-            .script(&(sandbox.read(&format!("{engine}.rhai")) + show + &calls), "--device cpu --quiet");
+        let ran = sandbox.script(
+            &(sandbox.read(&format!("{engine}.rhai")) + show + calls.as_str()),
+            "--device cpu --quiet",
+        );
         names.extend(ran.succeeds(&[]).stdout.lines().map(str::to_owned));
     }
     let page = std::fs::read_to_string(ROOT.join("docs/command-line.md")).unwrap();
@@ -183,4 +185,22 @@ fn of_results(sandbox: &Sandbox, names: &mut BTreeSet<String>) {
     let variables =
         page.lines().filter_map(|line| line.strip_prefix("| `CONSORT_")?.split(['`', '=']).next());
     names.extend(variables.map(|own| format!("CONSORT_{own}")).filter(|own| binary.contains(own)));
+}
+
+pub fn each_function_is_defined_as_it_is_registered(_: Sandbox) {
+    /// Rhai has these too, and ours only mend them.
+    const MENDED: [&str; 8] = ["ceiling", "debug", "log", "print", "sleep", "sort", "to_debug", "to_string"];
+    /// These only say that the options are missing.
+    const REFUSED: [(&str, usize); 4] = [("probe", 3), ("record", 2), ("running", 3), ("split", 2)];
+    let registered = consort_script::registered_functions();
+    let registered: BTreeSet<_> = registered.iter().map(|(name, arity)| (name.as_str(), *arity)).collect();
+    let text = std::fs::read_to_string(ROOT.join("framework/script/consort.d.rhai")).unwrap();
+    let signatures = text.lines().filter_map(|line| line.strip_prefix("fn ")?.split_once('('));
+    let defined: BTreeSet<_> = signatures.map(|(name, rest)| (name, rest.matches(':').count())).collect();
+    let differing: Vec<_> = defined
+        .symmetric_difference(&registered)
+        .filter(|own| !MENDED.contains(&own.0) && !REFUSED.contains(own))
+        .map(|own| (own, if defined.contains(own) { "only defined" } else { "only registered" }))
+        .collect();
+    assert!(differing.is_empty(), "{differing:?}");
 }

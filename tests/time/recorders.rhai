@@ -64,3 +64,13 @@ let row = sim.grid(#{ counts: [40000, 1], spacing: 1.m });
 let big = sim.record("big", row.map(|own, now| own.id + 0.5 * now / 1.s), #{ every: 1.s });
 sim.run(6.s);
 h::same(big.values.along(1, "mean").flatten(), 19999.5 + arange(7) / 2);
+
+// No argument is passed over.
+let sim = simulation();
+let heat = h::block(sim, [2, 2, 2], #{}).temperature;
+let when = #{ every: 1.s };
+for wrong in [|| sim.record(heat, when, when), || sim.probe(heat, [#{ x: 1.m, y: 1.m, z: 1.m }], when, when)] {
+    let message = "";
+    try { wrong.call(); } catch (error) { message = `${error}`; }
+    assert("one argument is too many" in message, message);
+}

@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
-use consort_host::Registry;
+use consort_host::{Registry, Runtime};
 use consort_sdk::units::suffixes;
+
+use crate::session::{self, Job, Mode, Session};
 
 const FUNCTIONS: &str = include_str!("../consort.d.rhai");
 
@@ -34,42 +36,20 @@ pub fn definitions(registry: &Registry) -> String {
     text
 }
 
-#[cfg(test)]
-mod tests {
-    use std::collections::BTreeSet;
-
-    use consort_host::Runtime;
-
-    use super::*;
-    use crate::session::{self, Job, Mode, Session};
-
-    /// Rhai has these too, and ours only mend them.
-    const MENDED: [&str; 8] = ["ceiling", "debug", "log", "print", "sleep", "sort", "to_debug", "to_string"];
-
-    #[test]
-    fn each_function_is_defined_as_it_is_registered() {
-        let (session, _) = Session::start(Job {
-            script: "".into(),
-            name: String::new(),
-            mode: Mode::Check,
-            settings: Vec::new(),
-            runtime: Runtime::new(None, 1),
-            registry: Registry::default().into(),
-            folder: None,
-            restart: None,
-            print: |_| (),
-            bundled: &[],
-        });
-        let registered = session::bind(rhai::Engine::new_raw(), &session).signatures;
-        let registered: BTreeSet<_> =
-            registered.iter().map(|(name, arity)| (name.as_str(), *arity)).collect();
-        let signatures = FUNCTIONS.lines().filter_map(|line| line.strip_prefix("fn ")?.split_once('('));
-        let defined: BTreeSet<_> = signatures.map(|(name, rest)| (name, rest.matches(':').count())).collect();
-        let differing: Vec<_> = defined
-            .symmetric_difference(&registered)
-            .filter(|own| !MENDED.contains(&own.0))
-            .map(|own| (own, if defined.contains(own) { "only defined" } else { "only registered" }))
-            .collect();
-        assert!(differing.is_empty(), "{differing:?}");
-    }
+/// The name of each function that scripts have, and how many arguments it takes. A test holds the definitions to them.
+#[doc(hidden)]
+pub fn registered_functions() -> Vec<(String, usize)> {
+    let (session, _) = Session::start(Job {
+        script: "".into(),
+        name: String::new(),
+        mode: Mode::Check,
+        settings: Vec::new(),
+        runtime: Runtime::new(None, 1),
+        registry: Registry::default().into(),
+        folder: None,
+        restart: None,
+        print: |_| (),
+        bundled: &[],
+    });
+    session::bind(rhai::Engine::new_raw(), &session).signatures
 }

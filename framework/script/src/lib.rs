@@ -37,7 +37,7 @@ mod tokens;
 mod trajectories;
 mod utilities;
 
-pub use definitions::definitions;
+pub use definitions::{definitions, registered_functions};
 pub use diagnostic::Diagnostic;
 pub use parameters::ScriptParameter;
 pub use repl::{Repl, Value};

@@ -101,27 +101,33 @@ impl Sim {
     }
 }
 
-/// A name may come first. Gives it, and the place of the argument after it.
-fn leading_name(arguments: &[&mut Dynamic]) -> (Option<String>, usize) {
+/// A name may come before at most so many `others`. Gives it, and the place of the argument after it.
+fn leading_name(arguments: &[&mut Dynamic], others: usize) -> Result<(Option<String>, usize)> {
     let name = arguments[1]
         .as_immutable_string_ref()
         .ok()
         .filter(|_| arguments.len() > 2)
         .map(|name| name.to_string());
-    (name.clone(), 1 + usize::from(name.is_some()))
+    let first = 1 + usize::from(name.is_some());
+    if arguments.len() > first + others {
+        return Err(
+            Error::input("one argument is too many").help("only a name, as text, may come before the field")
+        );
+    }
+    Ok((name, first))
 }
 
 pub fn register(bindings: &mut Bindings) {
     method(bindings, "record", 1..=3, |call, simulation, arguments| {
-        let (name, first) = leading_name(arguments);
+        let (name, first) = leading_name(arguments, 2)?;
         let subject = match arguments[first].is_fnptr() {
             true => Subject::Value(Callback::new(call, simulation, arguments, first)?),
             false => Subject::Field(field(arguments[first]).map_err(|error| error.help("record a field, or a closure that gives the value: sim.record(\"name\", || …, #{ every: … })"))?),
         };
-        simulation.add_recorder(call, name, subject, data(&arguments[first + 1..])?.last())
+        simulation.add_recorder(call, name, subject, data(&arguments[first + 1..])?.first())
     });
     method(bindings, "probe", 2..=4, |call, simulation, arguments| {
-        let (name, first) = leading_name(arguments);
+        let (name, first) = leading_name(arguments, 3)?;
         let (source, given) = (field(arguments[first])?, data(&arguments[first + 1..])?);
         let places = given.first().ok_or_else(|| Error::input("probes need their positions"))?;
         let points = crate::own::loose_points(call.session, places)?;
