@@ -82,7 +82,8 @@ pub fn trials() -> Vec<Trial> {
 fn sweep(sandbox: &Sandbox, text: &str) -> Answer {
     let flags = std::iter::once("set").chain(std::iter::repeat("vary"));
     let mut command = sandbox.command(&BINARY);
-    command.args(["sweep", "s.rhai", "--latin=2", "--out=."]);
+    // Each value takes a millisecond to check. With so many replicates, a long range has too many members at once.
+    command.args(["sweep", "s.rhai", "--latin=2", "--replicates=1000", "--out=."]);
     command.args(flags.zip(text.replace('\0', "").lines()).map(|(flag, line)| format!("--{flag}={line}")));
     match Ran::from(command.output().unwrap()) {
         ran if ran.status != Some(2) => Answer::Broke(ran.stderr),
