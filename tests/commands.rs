@@ -209,7 +209,7 @@ fn is_interrupted(sandbox: &Sandbox, endless: &str) {
 fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
     let cases: Vec<Value> =
         serde_json::from_str(&sandbox.run("bench msm --quick --json").succeeds(&[]).stdout).unwrap();
-    assert!(cases.iter().any(|case| case["case"] == "W32 map" && case["device"] == "cpu"));
+    assert!(cases.iter().any(|case| case["case"] == "W32 map, on the host" && case["device"] == "cpu"));
     for case in cases {
         let keys: Vec<_> = case.as_object().unwrap().keys().map(String::as_str).collect();
         assert_eq!(
@@ -218,6 +218,7 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
                 "engine",
                 "case",
                 "device",
+                "quick",
                 "seconds",
                 "target_seconds",
                 "bytes",
@@ -227,8 +228,8 @@ fn the_quick_benchmark_checks_its_answers(sandbox: Sandbox) {
                 "peer"
             ]
         );
-        assert_eq!(case["correct"], true);
-        if case["case"] == "W32 map" {
+        assert!(case["correct"] == true && case["quick"] == true && case["target_seconds"].is_null());
+        if case["case"] == "W32 map, on the host" {
             let [work, peak, share, seconds] = [
                 &case["work"]["f32"],
                 &case["roofline"]["peaks"]["f32"],

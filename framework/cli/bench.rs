@@ -23,7 +23,7 @@ use crate::workflows::Script;
 pub struct Options {
     /// Only this engine's cases, or one script of them, such as rdme/binding
     engine: Option<String>,
-    /// Only the small cases, with few repeats
+    /// Shrink the cases, to check their answers in a minute; the times then mean little
     #[arg(long)]
     quick: bool,
     /// Print the results as JSON
@@ -53,6 +53,8 @@ struct Case {
     engine: String,
     case: String,
     device: &'static str,
+    /// It may be smaller than its name says.
+    quick: bool,
     #[serde(flatten)]
     figures: Figures,
     roofline: Option<Roofline>,
@@ -113,17 +115,12 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
         measured.inspect_err(|error| tracing::warn!("there is no roofline: {}", error.message)).ok()
     };
     let peaks: Vec<_> = devices.iter().map(|device| LazyCell::new(move || measure(device))).collect();
-    let mut cases = Vec::new();
-    for (engine, name) in scripts.into_iter().filter(is_wanted) {
+    let (scripts, mut cases) = (scripts.into_iter().filter(is_wanted).collect::<Vec<_>>(), Vec::new());
+    for (place, &(engine, name)) in scripts.iter().enumerate() {
         for (device, peaks) in devices.iter().zip(&peaks) {
             let (runtime, label) =
                 (Runtime::new(device.clone(), 1), if device.is_some() { "cuda" } else { "cpu" });
-            tracing::info!(
-                "{name} on {}",
-                device
-                    .as_ref()
-                    .map_or_else(|| format!("{} threads", runtime.threads()), |device| device.name())
-            );
+            tracing::info!("{} of {}: {} on {label}", place + 1, scripts.len(), &name["bench/".len()..]);
             let scratch = tempfile::tempdir()
                 .map_err(|error| Error::failed(format!("cannot make a temporary folder: {error}")))?;
             let (script, folder) = (Script::bundled(name)?, Some(RunFolder::at(scratch.path(), false)?));
@@ -134,15 +131,16 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
                 print: console::complain,
                 ..job(&script, runtime, registry)
             });
-            finished.result?;
             for (case, figures) in finished.folder.iter().flat_map(RunFolder::summary) {
-                let figures = read_figures(figures)?;
+                let mut figures = read_figures(figures)?;
+                figures.target_seconds.take_if(|_| options.quick);
                 let floor =
                     figures.work.and_then(|work| peaks.and_then(|peaks| peaks.floor(&work).zip(Some(peaks))));
                 cases.push(Case {
                     engine: engine.to_owned(),
                     case: case.clone(),
                     device: label,
+                    quick: options.quick,
                     roofline: floor.map(|((least, bound), peaks)| Roofline {
                         share: least / figures.seconds,
                         bound,
@@ -152,6 +150,11 @@ pub fn bench(options: &Options, registry: &Rc<Registry>) -> Result<(), Failure> 
                     figures,
                 });
             }
+            // What has been measured is not lost to Ctrl-C, or to a later case's fault.
+            if finished.result.is_err() && !cases.is_empty() {
+                show(&cases, options.json)?;
+            }
+            finished.result?;
         }
     }
     show(&cases, options.json)?;
@@ -173,10 +176,14 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
         say!("{}", serde_json::to_string_pretty(cases).map_err(|error| Error::failed(error.to_string()))?);
         return Ok(());
     } else if cases.is_empty() {
-        say!("None of those has a case for this device, or with --quick a quick one.");
+        say!("No case has run.");
         return Ok(());
     }
-    let time = |seconds: f64| format!("{} ms", number::rounded(1e3 * seconds, 3));
+    let time = |seconds: f64| {
+        let larger = [("s", 1.0), ("ms", 1e3)].into_iter().find(|(_, scale)| seconds * scale >= 1.0);
+        let (unit, scale) = larger.unwrap_or(("µs", 1e6));
+        format!("{} {unit}", number::rounded(scale * seconds, 3))
+    };
     let row = |case: &Case| {
         let Figures { seconds, target_seconds, bytes, correct, .. } = case.figures;
         let verdict = match target_seconds {
@@ -188,7 +195,7 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
         let peer = case.peer.as_ref().map(|own| format!("{} {}", own.name, time(own.seconds)));
         vec![
             case.engine.clone(),
-            case.case.clone(),
+            format!("{}{}", case.case, if case.quick { " (quick)" } else { "" }),
             case.device.to_owned(),
             time(seconds),
             target_seconds.map(time).unwrap_or_default(),
@@ -201,10 +208,14 @@ fn show(cases: &[Case], json: bool) -> Result<(), Error> {
     let header = ["engine", "case", "device", "time", "target", "peer", "roofline", "memory", ""];
     let header = header.map(str::to_owned).into();
     console::table(0, &std::iter::once(header).chain(cases.iter().map(row)).collect::<Vec<_>>());
-    if cases.iter().any(|case| case.peer.is_some() || case.figures.target_seconds.is_some()) {
-        say!(
-            "Targets and peers' times are for an H100 or 16 cores, but for targets that are a multiple of another case. No peer has run here: --json has each one's source."
-        );
+    if cases.iter().any(|case| case.quick) {
+        say!("Most quick cases are far smaller than their names say, so their times compare with no others.");
+    }
+    if cases.iter().any(|case| case.figures.target_seconds.is_some()) {
+        say!("Targets are for an H100 or 16 cores, and those of coupling and rdme's B7 for one core.");
+    }
+    if cases.iter().any(|case| case.peer.is_some()) {
+        say!("No peer has run here: --json has the source of each one's time.");
     }
     Ok(())
 }

@@ -1,6 +1,6 @@
 """Profiles one step of each benchmark with Nsight Compute, and says which units of the GPU its kernels keep busy.
 
-python busiest.py CONSORT [NAME…]. It needs `ncu`, and leave to read the card's counters.
+It needs `ncu`, and leave to read the card's counters.
 """
 
 import csv
@@ -11,7 +11,7 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from runs import BENCH, header, row
+from runs import BENCH, arguments, header, row
 
 # Shares of each unit's peak, in per cent.
 UNITS = {
@@ -116,12 +116,13 @@ def profile(consort: str, name: str, folder: Path) -> None:
         row([name, f"`{kernel}`", found[TIME] / 1000, *(f"{found[metric]:.0f}" for metric in [LANES, *UNITS.values()])])
 
 
-def main(consort: str, *names: str) -> None:
+def main() -> None:
+    given = arguments(__doc__, CASES)
     header("Case", "Kernel", "µs", "Lanes at work", *UNITS)
     with tempfile.TemporaryDirectory() as folder:
-        for name in names or CASES:
-            profile(os.path.abspath(consort), name, Path(folder))
+        for name in given.names:
+            profile(os.path.abspath(given.consort), name, Path(folder))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,16 +1,12 @@
 """How time and memory grow from a usual size to ten times that, for each engine and each reader.
 
-python growth.py CONSORT engines cpu|cuda [NAME…]
-python growth.py CONSORT readers [NAME…]
-
 Memory is the process's peak less that of an empty run or, on a GPU, the peak of the buffers there.
 """
 
-import sys
 import tempfile
 from pathlib import Path
 
-from runs import Run, generate, header, row, run
+from runs import Run, arguments, generate, header, row, run
 
 TIMED = """
 let start = wall_time();
@@ -98,25 +94,32 @@ def show(name: str, size: int, runs: list[Run], empty: int) -> None:
     row([name, f"{size:,}", *times, times[1] / times[0], *(round(own) for own in memory), memory[1] / memory[0]])
 
 
-def main(consort: str, kind: str, *rest: str) -> None:
-    empty = best(consort, TIMED.format(""), "cpu").memory
+def engine(consort: str, name: str, device: str) -> tuple[int, list[Run]]:
+    size, before, work = ENGINES[name]
+    size //= 1 if device == "cuda" else 10
+    scripts = [(before + TIMED.format(work)).replace("SIZE", str(own)) for own in (size, 10 * size)]
+    return size, [best(consort, script, device) for script in scripts]
+
+
+def reader(consort: str, name: str) -> tuple[int, list[Run]]:
+    size, work = READERS[name]
+    runs = []
+    for own in (size, 10 * size):
+        with tempfile.TemporaryDirectory() as folder:
+            path = generate(consort, name, own, Path(folder))
+            runs.append(best(consort, TIMED.format(work).replace("PATH", f'"{path}"'), "cpu"))
+    return size, runs
+
+
+def main() -> None:
+    cases = [*(f"engines/{name}" for name in ENGINES), *(f"readers/{name}" for name in READERS)]
+    given = arguments(__doc__, cases, device=True)
+    empty = best(given.consort, TIMED.format(""), "cpu").memory
     header("Case", "Size", "Seconds", "At ten times", "Growth", "MB", "At ten times", "Growth")
-    if kind == "engines":
-        for name in rest[1:] or ENGINES:
-            size, before, work = ENGINES[name]
-            size //= 1 if rest[0] == "cuda" else 10
-            scripts = [(before + TIMED.format(work)).replace("SIZE", str(own)) for own in (size, 10 * size)]
-            show(name, size, [best(consort, script, rest[0]) for script in scripts], empty)
-        return
-    for name in rest or READERS:
-        size, work = READERS[name]
-        runs = []
-        for own in (size, 10 * size):
-            with tempfile.TemporaryDirectory() as folder:
-                path = generate(consort, name, own, Path(folder))
-                runs.append(best(consort, TIMED.format(work).replace("PATH", f'"{path}"'), "cpu"))
-        show(name, size, runs, empty)
+    for kind, name in (own.split("/") for own in given.names):
+        found = engine(given.consort, name, given.device) if kind == "engines" else reader(given.consort, name)
+        show(name, *found, empty)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

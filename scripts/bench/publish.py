@@ -1,8 +1,6 @@
-"""Prints the table of docs/performance.md from the results of `consort bench --json`, and draws the README's chart.
+"""Prints the table of docs/performance.md from the results of `consort bench --json`, and draws the README's chart."""
 
-python publish.py CHART.svg RESULTS.json…
-"""
-
+import argparse
 import json
 import math
 import sys
@@ -69,13 +67,14 @@ def chart(found: dict[tuple[str, str, str], Case]) -> str:
     return "\n".join([opening, f'<rect {size} fill="#fff"/>', *parts, "</svg>\n"])
 
 
-def main(picture: str, *results: str) -> None:
-    """A later file's cases replace an earlier one's."""
-    cases = [case for path in results for case in json.loads(Path(path).read_text())]
+def main(results: list[Path], picture: Path | None) -> None:
+    cases = [case for path in results for case in json.loads(path.read_text())]
     if not all(case["correct"] for case in cases):
         sys.exit("a case gave a wrong answer")
+    if any(case["quick"] for case in cases):
+        sys.exit("the times of --quick compare with no others")
     found = {(case["engine"], case["case"], case["device"]): case for case in cases}
-    header("Engine", "Case", "H100", "Target", "Roofline", "Peer", "CPU", "CPU target", "CPU roofline", "CPU peer")
+    header("Engine", "Case", "GPU", "Target", "Roofline", "Peer", "CPU", "CPU target", "CPU roofline", "CPU peer")
     for engine, name in sorted(dict.fromkeys(key[:2] for key in found), key=lambda key: key[0]):
         row(
             [
@@ -85,8 +84,14 @@ def main(picture: str, *results: str) -> None:
                 *cells(found.get((engine, name, "cpu"))),
             ]
         )
-    Path(picture).write_text(chart(found))
+    if picture:
+        if lacking := [" ".join(key) for key in HEADLINES if (*key, "cuda") not in found]:
+            sys.exit(f"the chart needs the GPU's times for {'; '.join(lacking)}")
+        picture.write_text(chart(found))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("results", nargs="+", type=Path, help="a later file's cases replace an earlier one's")
+    parser.add_argument("--chart", dest="picture", type=Path, help="an SVG file to write, for an H100's results")
+    main(**vars(parser.parse_args()))

@@ -1,11 +1,11 @@
 """Times rdme and flood on several ranks.
 
-python ranks.py CONSORT cores [RANKS]   single-threaded ranks on a domain that grows with them, beside as many separate runs
-python ranks.py CONSORT gpu [RANKS]     one domain whole, and in partitions that share one GPU
+`cores`: single-threaded ranks on a domain that grows with them, beside as many separate runs.
+`gpu`: one domain whole, and in partitions that share one GPU.
 """
 
+import argparse
 import re
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -72,8 +72,8 @@ def show(name: str, one: Step, split: Step) -> None:
     )
 
 
-def main(consort: str, kind: str, count: str = "") -> None:
-    ranks = int(count or (8 if kind == "cores" else 4))
+def main(consort: str, kind: str, ranks: int | None) -> None:
+    ranks = ranks or (8 if kind == "cores" else 4)
     if kind == "cores":
         options = ["--device=cpu", "--threads=1"]
         cases = {
@@ -88,4 +88,8 @@ def main(consort: str, kind: str, count: str = "") -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("consort", help="the binary")
+    parser.add_argument("kind", choices=["cores", "gpu"])
+    parser.add_argument("ranks", nargs="?", type=int)
+    main(**vars(parser.parse_args()))

@@ -1,5 +1,6 @@
 """Runs Consort and reads what a run cost. The other tools here share it."""
 
+import argparse
 import json
 import os
 import re
@@ -56,6 +57,24 @@ def generate(consort: str, kind: str, size: int, folder: Path) -> Path:
     """Writes an input by `inputs.py`. That is a process of its own, since a child's peak memory starts at its parent's."""
     command = [sys.executable, "-B", str(BENCH / "inputs.py"), consort, kind, str(size), str(folder)]
     return Path(subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip())
+
+
+def arguments(description: str | None, known: Iterable[str], device: bool = False) -> argparse.Namespace:
+    """A tool's command line: the binary, perhaps a device, and the beginnings of its cases' names. Without any, `names` has all."""
+    known = list(known)
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("consort", help="the binary")
+    parser.add_argument("names", nargs="*", help=f"cases, or the beginnings of their names: {', '.join(known)}")
+    if device:
+        parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    given = parser.parse_intermixed_args()
+    if not os.path.isfile(given.consort):
+        parser.error(f"{given.consort} is no file")
+    for name in given.names:
+        if not any(own.startswith(name) for own in known):
+            parser.error(f"no case begins with `{name}`; there are {', '.join(known)}")
+    given.names = [own for own in known if own.startswith(tuple(given.names or [""]))]
+    return given
 
 
 def row(cells: Iterable[object]) -> None:

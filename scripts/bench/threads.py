@@ -1,8 +1,6 @@
-"""Times small cases on one thread and on all of them: python threads.py CONSORT [NAME…]"""
+"""Times small cases on one thread and on all of them."""
 
-import sys
-
-from runs import header, row, run
+from runs import arguments, header, row, run
 
 TISSUE = 'import "BENCH/cells/shared/tissue" as tissue; sim.add("cells", #{{ cells: tissue::cells({}) }});'
 LATTICE = """sim.add("rdme", #{{
@@ -41,18 +39,18 @@ CASES = {
 }
 
 
-def main(consort: str, *names: str) -> None:
+def main() -> None:
+    given = arguments(__doc__, CASES)
     header("Case", "One thread (s)", "All (s)", "Ratio")
-    for name, (setup, end) in CASES.items():
-        if names and not name.startswith(names):
-            continue
+    for name in given.names:
+        setup, end = CASES[name]
         timed = f'let start = wall_time(); let sim = simulation(); {setup} sim.run({end}); report("s", wall_time() - start);'
         one, many = (
-            min(run(consort, timed, "--device=cpu", *options).reported["s"] for _ in range(2))
+            min(run(given.consort, timed, "--device=cpu", *options).reported["s"] for _ in range(2))
             for options in (["--threads=1"], [])
         )
         row([name, one, many, many / one])
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,15 +1,13 @@
 """Times each ready-made workflow at a realistic size, from the command to the report, and says where the time went.
 
-python waits.py CONSORT workflows cpu|cuda [NAME…]
-python waits.py CONSORT first                        from the CUDA context to each engine's first step, cold and warm
+The case `first` times each engine's first step instead, with a cold cache of kernels and a warm one.
 """
 
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from runs import BENCH, Run, generate, header, row, run
+from runs import BENCH, Run, arguments, generate, header, row, run
 
 # Each setting is text, or the kind and the size of a generated file. The rest are the workflow's defaults.
 Setting = str | tuple[str, int]
@@ -60,12 +58,12 @@ FIRST_STEPS = {
 }
 
 
-def first_steps(consort: str) -> None:
+def first_steps(consort: str, device: str) -> None:
     header("Engine", "Cold (s)", "Warm (s)")
     for name, script in FIRST_STEPS.items():
         with tempfile.TemporaryDirectory() as cache:
             timed = f'let start = wall_time(); {script} report("seconds", wall_time() - start);'
-            runs = [run(consort, timed, "--device=cuda", env={"CONSORT_CACHE": cache}) for _ in range(2)]
+            runs = [run(consort, timed, f"--device={device}", env={"CONSORT_CACHE": cache}) for _ in range(2)]
         row([name, *(own.reported["seconds"] for own in runs)])
 
 
@@ -94,13 +92,10 @@ def workflows(consort: str, device: str, names: list[str], folder: Path) -> None
         row([name, own.seconds, physics, own.seconds - physics, most, cold.get(name, own).timings.get("kernels", 0.0)])
 
 
-def main(consort: str, kind: str, device: str = "cuda", *names: str) -> None:
-    if kind == "first":
-        first_steps(consort)
-    else:
-        with tempfile.TemporaryDirectory() as folder:
-            workflows(consort, device, list(names or WORKFLOWS), Path(folder))
-
-
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    given = arguments(__doc__, ["first", *WORKFLOWS], device=True)
+    if "first" in given.names:
+        first_steps(given.consort, given.device)
+    if names := [name for name in given.names if name in WORKFLOWS]:
+        with tempfile.TemporaryDirectory() as scratch:
+            workflows(given.consort, given.device, names, Path(scratch))

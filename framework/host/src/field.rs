@@ -151,7 +151,7 @@ impl<'a> FieldData<'a> {
 
     /// Waits until the values are computed.
     pub fn wait(&self) -> Result<()> {
-        self.runtime.timed("waiting for the GPU", || self.runtime.store().synchronize())
+        self.runtime.wait_for_gpu()
     }
 
     /// Brings the values to the host.

@@ -112,6 +112,11 @@ impl Runtime {
         self.store().has_device()
     }
 
+    /// Waits for all that is queued, and books the time.
+    pub fn wait_for_gpu(&self) -> Result<()> {
+        if self.has_gpu() { self.timed("waiting for the GPU", || self.store().synchronize()) } else { Ok(()) }
+    }
+
     pub fn device_name(&self) -> &'static str {
         if self.has_gpu() { "cuda" } else { "cpu" }
     }

@@ -14,7 +14,7 @@ sim.every(2.min, colony.each(|cell| {
 sim.when(2.min, || colony.count() >= wanted, || sim.stop());
 sim.run(2.day);
 let seconds = (wall_time() - began).value("s");
-print(`${colony.count()} cells at ${sim.time.to("min")}, ${colony.summary()}`);
+print(`${colony.count()} cells at ${sim.time.to("min")}`);
 report(`a colony, from one cell to ${wanted}`, #{
     seconds: seconds, bytes: if device() == "cuda" { memory_use().peak_device } else { memory_use().peak_host },
     // The generations of a binary tree's leaves have weights that add up to one.

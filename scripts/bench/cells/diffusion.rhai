@@ -6,7 +6,7 @@ let steps = if device() == "cuda" && !quick { 200 } else { 10 };
 for precision in ["f32", "f64"] {
     let sim = simulation();
     let dish = sim.add("cells", #{
-        low: 0.um, high: (20 * n).um, precision: precision,
+        low: 0.um, high: (20 * n).um, bounds: "closed", precision: precision,
         substances: #{ oxygen: #{ diffusivity: 1e5.with_unit("um^2/min"), decay: 0.1 / 1.min } },
     });
     let wave = PI() / (20 * n).um;

@@ -2,7 +2,7 @@
 import "shared/timing" as timing;
 import "shared/tissue" as tissue;
 let quick = param("quick", false, "Take a thousand cells");
-if !quick && device() != "cuda" { print("left out: on the CPU it takes only --quick"); return; }
+if !quick && device() != "cuda" { print("left out: at full size it needs a GPU"); return; }
 let usual = #{ cells: tissue::cells(if quick { 10 } else { 256 }), precision: "f32" };
 if quick {
     report("tissue(10), contact, f32", timing::tissue_case(10, usual, 2.46670968, ()));

@@ -9,10 +9,12 @@ let cube = |sim, shrink| sim.grid(#{ counts: side, spacing: shrink * 1.m, origin
 let swarm = |sim| sim.points(cube.call(sim, 0.97).map(|own| own.position + [random(), random(), random()] * (side / 100) * 0.9.m).array().reshape([side ** 3, 3]));
 
 // `each` is the bytes that must move for a value: its own two, and what says where it lies.
-let time = |name, sim, each, is_right| {
+// The source is the ramp only in the last turn, so that the check sees what the timed windows did.
+let time = |name, sim, from, each, is_right| {
     sim.run(2.s);
     let least = 1e9;
     for turn in 1..=3 {
+        from.source = |own| ramp.call(own) * turn / 3;
         let start = wall_time();
         sim.run((2 + turn * windows).s);
         least = min(least, (wall_time() - start).value("s") / windows);
@@ -24,10 +26,10 @@ let time = |name, sim, each, is_right| {
 };
 let level = |name, target, options, each, error| {
     let sim = simulation();
-    let source = cube.call(sim, 1).add_field("source", ramp);
+    let from = cube.call(sim, 1);
     let to = target.call(sim);
-    sim.couple(source, to.add_field("seen", 0.0), options + #{ every: 1.s });
-    time.call(name, sim, each, || to.max(|own| abs(own.seen - ramp.call(own))) <= error);
+    sim.couple(from.add_field("source", 0.0), to.add_field("seen", 0.0), options + #{ every: 1.s });
+    time.call(name, sim, from, each, || to.max(|own| abs(own.seen - ramp.call(own))) <= error);
 };
 level.call("alias", |sim| cube.call(sim, 1), #{}, 0, 0);
 for own in [["nearest", 3], ["linear", 1e-11], ["cubic", 1e-11]] {
@@ -38,17 +40,17 @@ level.call("nearest, grid to points", swarm, #{ weights: "nearest" }, 20, 3);
 level.call("linear, grid to points", swarm, #{}, 40, 1e-11);
 
 let sim = simulation();
-let gifts = swarm.call(sim).add_field("gift", ramp);
+let givers = swarm.call(sim);
+let gifts = givers.add_field("source", 0.0);
 let heap = cube.call(sim, 1).add_field("heap", 0.0, #{ extensive: true });
 sim.couple(gifts, heap, #{ every: 1.s });
-time.call("deposit, points to grid, booked", sim, 40, || abs(heap.sum() / gifts.sum() - 1) < 1e-12);
+time.call("deposit, points to grid, booked", sim, givers, 40, || abs(heap.sum() / gifts.sum() - 1) < 1e-12);
 
 let sim = simulation();
 let count = floor(sqrt(side ** 3)).to_int();
 let flat = sim.grid(#{ counts: [count, count], spacing: 1.m }).map(|own| 0.m).array();
 let lake = simulation().add("flood", #{ terrain: flat, meshing: #{ size: 1.5.m } });
-let plane = |own| (own.x + 2 * own.y) / 1.m;
 let floats = sim.points(sim.grid(#{ counts: [count, count], spacing: 0.8.m, origin: 0.1 * count * 1.m }).map(|own| own.position).array().reshape([count * count, 3]));
-let copy = sim.mesh(lake.nodes.array(), lake.corners.array());
-sim.couple(copy.on("mesh").add_field("source", plane), floats.add_field("seen", 0.0), #{ every: 1.s });
-time.call("locate, triangles to points", sim, 52, || floats.max(|own| abs(own.seen - plane.call(own))) < 1e-9);
+let copy = sim.mesh(lake.nodes.array(), lake.corners.array()).on("mesh");
+sim.couple(copy.add_field("source", 0.0), floats.add_field("seen", 0.0), #{ every: 1.s });
+time.call("locate, triangles to points", sim, copy, 52, || floats.max(|own| abs(own.seen - (own.x + 2 * own.y) / 1.m)) < 1e-9);

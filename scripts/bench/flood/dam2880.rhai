@@ -1,7 +1,7 @@
 // B3 and B4: the same on 16.6 million triangles. The CPU would take minutes, and has only the quick case.
 import "shared/dam" as dam;
 let quick = param("quick", false, "Take 3,200 triangles");
-if !quick && device() != "cuda" { print("left out: on the CPU it takes only --quick"); return; }
+if !quick && device() != "cuda" { print("left out: at full size it needs a GPU"); return; }
 let n = if quick { 40 } else { 2880 };
 let mesh = dam::mesh(n);
 

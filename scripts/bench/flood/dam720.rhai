@@ -16,9 +16,9 @@ for precision in if on_gpu { ["f64", "f32"] } else { ["f64"] } {
 }
 for scheme in ["hll", "muscl"] {
     let found = dam::run(n, mesh, true, #{ scheme: scheme });
-    dam::check(`B1, ${scheme}`, found, (), if on_gpu && !quick { b1.seconds / b1.steps * found.steps * if scheme == "hll" { 1 } else { 3 } }, "f64");
+    dam::check(`B1, ${scheme}`, found, [(), b1.squares, 0.005], if on_gpu && !quick { b1.seconds / b1.steps * found.steps * if scheme == "hll" { 1 } else { 3 } }, "f64");
 }
 if on_gpu || quick {
     let found = dam::run(n, mesh, true, #{ solutes: #{ a: #{ initial: 1 }, b: #{ initial: 2 }, c: #{ initial: 3 } } });
-    dam::check("B1, with three solutes", found, (), if !quick { 1.6 * b1.seconds }, "f64");
+    dam::check("B1, with three solutes", found, [b1.steps, b1.squares], if !quick { 1.6 * b1.seconds }, "f64");
 }

@@ -17,5 +17,5 @@ let runs = [false, true].map(|is_local| {
 });
 let is_right = abs(runs[1].balance.error / runs[1].balance.start) < 1e-12 && abs(runs[1].depths - runs[0].depths).mean() < 1.mm;
 let name = `${2 * n * n} graded triangles`;
-report(`${name}, global steps`, #{ seconds: runs[0].seconds, bytes: runs[0].bytes, work: #{ bytes: 270 * 2 * n * n * runs[0].steps }, correct: is_right });
+report(`${name}, global steps`, #{ seconds: runs[0].seconds, bytes: runs[0].bytes, work: #{ bytes: 220 * 2 * n * n * runs[0].steps }, correct: is_right });
 report(`${name}, local steps`, #{ seconds: runs[1].seconds, target_seconds: if !quick { runs[0].seconds / 2 }, bytes: runs[1].bytes, correct: is_right });

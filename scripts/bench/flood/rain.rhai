@@ -1,6 +1,6 @@
 // B5: 100 mm/h on the Jacksboro DEM, as squares of 80 m that are interpolated to 8 m. The CPU has only the quick case.
 let quick = param("quick", false, "Stay at 80 m");
-if !quick && device() != "cuda" { print("left out: on the CPU it takes only --quick"); return; }
+if !quick && device() != "cuda" { print("left out: at full size it needs a GPU"); return; }
 let terrain = read("../../flood/shared/jacksboro.tif").on_grid([40, 40, 0].m, 80.m);
 
 // The flooded share is that of an independent first-order code. The water ends in the same hollows at either order.

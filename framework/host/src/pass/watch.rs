@@ -119,7 +119,7 @@ impl Runtime {
         if self.watch.borrow().launches.is_empty() {
             return Ok(());
         }
-        let waited = self.timed("waiting for the GPU", || self.store().synchronize());
+        let waited = self.wait_for_gpu();
         let (alarmed, mut record) = (self.is_alarmed(), [0; 8]);
         let launches = std::mem::take(&mut self.watch.borrow_mut().launches);
         let buffer = self.watch.borrow().record;

@@ -283,9 +283,7 @@ impl Run<'_> {
         self.simulation.runtime.settle()?;
         if saves || pause == Pause::End || is_check_due {
             // What the engines have queued is no part of the check's cost.
-            self.simulation
-                .runtime
-                .timed("waiting for the GPU", || self.simulation.runtime.store().synchronize())?;
+            self.simulation.runtime.wait_for_gpu()?;
             let start = Instant::now();
             self.checks.iter().try_for_each(|(member, checks)| member.check(checks))?;
             self.next_check = start + CHECK_SHARE * start.elapsed();

@@ -26,6 +26,9 @@ fn run(n, mesh, is_wet, more) {
     river.bed = |cell| 0.5.m * (sin(PI() * cell.x / 90.m) * sin(PI() * cell.y / 90.m)) ** 2;
     let around = if is_wet { 1.m } else { -1.m };
     river.level = |cell| if hypot(cell.x - (n / 2).m, cell.y - (n / 2).m) < (n / 5).m { 4.m } else { around };
+    // The water that raising the level adds is clean.
+    let solutes = more.get("solutes") ?? #{};
+    for name in solutes.keys() { river[name] = solutes[name].initial; }
     sim.run(1.us);
     let ready = wall_time();
     let awake = river.summary().awake;
@@ -36,20 +39,25 @@ fn run(n, mesh, is_wet, more) {
     // A stage reads a cell, its share of the halo and of the walls, and writes it. A step reads its maxima and carries its solutes.
     let is_narrow = more.get("precision") == "f32";
     let stages = if more.get("scheme") == "muscl" { 2 } else { 1 };
-    let each = stages * (if is_narrow { 82 } else { 127 }) + 16 + 16 * (more.get("solutes") ?? #{}).len();
+    let offsets = if (more.get("scheme") ?? "roe") == "roe" { 13 } else { 0 };
+    let each = stages * (offsets + if is_narrow { 57 } else { 102 }) + 16 + 16 * solutes.len();
+    // An even concentration stays so, however the water moves.
+    let drift = 0;
+    for name in solutes.keys() { drift = max(drift, abs(river[name].array() / solutes[name].initial - 1).max()); }
     #{
         work: #{ bytes: each * 2 * n * n * river.summary().steps * (awake + river.summary().awake) / 2 },
         seconds: seconds, ready: (ready - began).value("s"), steps: river.summary().steps, bytes: river.summary().bytes,
-        squares: river.integral(|cell| cell.depth ** 2).value("m^4"), error: abs(balance.error / balance.start),
+        squares: river.integral(|cell| cell.depth ** 2).value("m^4"), error: abs(balance.error / balance.start), drift: drift,
     }
 }
 
-// `right` has Peka2D's steps and its Σh²A.
+// `right` has the steps and the Σh²A of Peka2D, or of a run that met them, and how far the second may be off.
 fn check(name, found, right, target, precision) {
-    print(`${name}: ${found}`);
-    let is_same = right == () || (abs(found.steps / right[0] - 1) < 0.03 && abs(found.squares / right[1] - 1) < 1e-3);
+    print(`${name}: ${found.steps} steps, and Σh²A is ${found.squares.digits(6)} m⁴`);
+    let near = |own, other, share| other == () || abs(own / other - 1) < share;
+    let is_same = right == () || (near.call(found.steps, right[0], 0.03) && near.call(found.squares, right[1], right.get(2) ?? 1e-3));
     report(name, #{
         seconds: found.seconds, target_seconds: target, bytes: found.bytes, work: found.work,
-        correct: is_same && found.error < if precision == "f32" { 1e-5 } else { 1e-12 },
+        correct: is_same && found.drift < 1e-10 && found.error < if precision == "f32" { 1e-5 } else { 1e-12 },
     });
 }

@@ -30,10 +30,10 @@ fn run(n, repeats, known) {
         report(`W${n} map, on the device`, result.call(computed, known.on_device) + counted);
         report(`W${n} map, on the host`, result.call(fetched, known.on_host) + counted);
     } else {
-        report(`W${n} map`, result.call(computed, known.on_cpu) + counted);
+        report(`W${n} map, on the host`, result.call(computed, known.on_cpu) + counted);
         // A new file each time: replacing one would time the freeing of the old.
         let files = [];
         let written = timing::median_seconds(min(repeats, 3), || files.push(`map${files.len()}.dx`), || write(files[-1], msm.potential.to("kT/e", 298.15.K)));
-        report(`W${n} DX text`, result.call(written, known.dx_text));
+        report(`W${n} OpenDX text`, result.call(written, known.dx_text));
     }
 }

@@ -7,7 +7,6 @@ fn steps(name, parameters, count, target, is_right) {
     let began = wall_time();
     sim.run((first + count) * 50.us);
     let seconds = (wall_time() - began).value("s") / count;
-    print(`${name}: ${cell.summary()}`);
     // A molecule's draw and its three hops take about 100 operations.
     report(name, #{
         seconds: seconds, target_seconds: if target != () { 1e-6 * target }, bytes: cell.summary().bytes,
