@@ -275,3 +275,8 @@ pub fn under<'a>(text: &'a str, heading: &str) -> Vec<&'a str> {
     let rows = lines.take_while(|line| !line.is_empty()).filter_map(|line| line.strip_prefix("  "));
     rows.filter_map(|row| row.split(' ').next()).filter(|own| !matches!(*own, "" | "help")).collect()
 }
+
+/// The real files, for a test with [`Need::Data`].
+pub fn real_data() -> PathBuf {
+    ROOT.join(var("CONSORT_TEST_DATA").unwrap())
+}

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
 
-use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
+use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, real_data, trial};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Backend {
@@ -102,8 +102,7 @@ fn run(sandbox: Sandbox, script: &Path, backend: Backend, [data, thorough]: [boo
     command.args((backend == Backend::Ranks).then_some("--ranks=3"));
     command.args(thorough.then_some("--set=thorough=true"));
     if data {
-        command
-            .arg(format!("--set=data={}", ROOT.join(std::env::var("CONSORT_TEST_DATA").unwrap()).display()));
+        command.arg(format!("--set=data={}", real_data().display()));
     }
     command.output().unwrap().into()
 }

@@ -9,7 +9,7 @@ use libtest_mimic::Trial;
 
 use super::reader::{Answer, Reader};
 use super::samples::{self, PHRASES, REAL, SAMPLES};
-use crate::harness::{BINARY, Need, Ran, Sandbox, trial};
+use crate::harness::{BINARY, Need, Ran, Sandbox, real_data, trial};
 use crate::released;
 
 const WORDS: &str = "0 -1 1 2 3 7 64 65536 99999 2147483647 2147483648 4294967295 4294967296 9223372036854775807 \
@@ -42,8 +42,7 @@ pub fn trials() -> Vec<Trial> {
     }));
     for sample in REAL {
         trials.push(trial(format!("files::mutants::{}", sample.files[0]), &[Need::Data], move |sandbox| {
-            let data = crate::harness::ROOT.join(std::env::var("CONSORT_TEST_DATA").unwrap());
-            sandbox.write(sample.files[0], std::fs::read(data.join(sample.files[0])).unwrap());
+            sandbox.write(sample.files[0], std::fs::read(real_data().join(sample.files[0])).unwrap());
             survive(
                 &sandbox,
                 sample.files[0],

@@ -8,7 +8,7 @@ use consort_sdk::units::Unit;
 use consort_sdk::{Grid, Result};
 
 use crate::file::{Input, write_whole};
-use crate::text::{Watcher, excerpt, write_chunked};
+use crate::text::{Watcher, excerpt, starts_with_keyword, write_chunked};
 use crate::{Array, Data, map, number};
 
 /// Values to a task: whole lines of three.
@@ -131,9 +131,8 @@ fn three<T>(words: &[&str], parse: fn(&str) -> Option<T>) -> Option<[T; 3]> {
 }
 
 fn before_closing(text: &str) -> &str {
-    let starts =
-        |line: &str, word: &str| line.get(..word.len()).is_some_and(|own| own.eq_ignore_ascii_case(word));
-    let closes = |line: &str| line.starts_with('#') || CLOSINGS.iter().any(|word| starts(line, word));
+    let closes =
+        |line: &str| line.starts_with('#') || CLOSINGS.iter().any(|word| starts_with_keyword(line, word));
     let lines = text.split_inclusive('\n').take_while(|line| !closes(line.trim_start()));
     &text[..lines.map(str::len).sum()]
 }

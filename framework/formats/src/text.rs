@@ -66,6 +66,11 @@ pub fn pieces(text: &str) -> Vec<(usize, &str)> {
     pieces
 }
 
+/// Whether a line starts with a keyword, in any letter case.
+pub(crate) fn starts_with_keyword(line: &str, keyword: &str) -> bool {
+    line.get(..keyword.len()).is_some_and(|start| start.eq_ignore_ascii_case(keyword))
+}
+
 /// A line short enough to quote in a message.
 pub fn excerpt(line: &str) -> String {
     const LONGEST: usize = 80;

@@ -8,7 +8,7 @@ use super::hybrid36;
 use super::site::{self, Site};
 use crate::cell::Cell;
 use crate::file::Input;
-use crate::text::excerpt;
+use crate::text::{excerpt, starts_with_keyword};
 use crate::{Table, number};
 
 pub fn read(input: &Input) -> Result<Table> {
@@ -44,8 +44,8 @@ pub fn read(input: &Input) -> Result<Table> {
 /// The first CRYST1 record, of a PDB or PQR file.
 pub fn cell(input: &Input) -> Result<Option<Cell>> {
     let text = input.text()?;
-    let is_cell = |line: &str| line.get(..6).is_some_and(|own| own.eq_ignore_ascii_case("CRYST1"));
-    let Some((line, number)) = text.lines().zip(1..).find(|(line, _)| is_cell(line)) else {
+    let Some((line, number)) = text.lines().zip(1..).find(|(line, _)| starts_with_keyword(line, "CRYST1"))
+    else {
         return Ok(None);
     };
     let six = |fields: &mut dyn Iterator<Item = &str>| -> Option<[f64; 6]> {
@@ -66,7 +66,7 @@ pub fn cell(input: &Input) -> Result<Option<Cell>> {
 /// Indented and lower-case records count, so that they are read or refused, and never skipped.
 fn is_atom(line: &str) -> bool {
     let line = line.trim_start();
-    let starts = |name: &str| line.get(..name.len()).is_some_and(|start| start.eq_ignore_ascii_case(name));
+    let starts = |name: &str| starts_with_keyword(line, name);
     starts("HETATM") || (starts("ATOM") && !line[4..].starts_with(char::is_alphabetic))
 }
 

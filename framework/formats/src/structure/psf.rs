@@ -4,7 +4,7 @@ use consort_sdk::Result;
 
 use super::{bonds, integers, labels, numbers};
 use crate::file::Input;
-use crate::text::excerpt;
+use crate::text::{excerpt, starts_with_keyword};
 use crate::{Table, number};
 
 struct Atom<'a> {
@@ -66,8 +66,7 @@ pub fn read(input: &Input) -> Result<Table> {
 fn section<'a>(lines: &mut impl Iterator<Item = (&'a str, usize)>, name: &str) -> Option<(usize, usize)> {
     lines.find_map(|(line, number)| {
         let (count, heading) = line.split_at(line.find('!')?);
-        heading.get(..name.len()).filter(|own| own.eq_ignore_ascii_case(name))?;
-        Some((count.trim().parse().ok()?, number))
+        starts_with_keyword(heading, name).then_some((count.trim().parse().ok()?, number))
     })
 }
 

@@ -93,6 +93,17 @@ fn triples(positions: &Array) -> Result<Vec<[f64; 3]>> {
         .collect())
 }
 
+/// The elements' names, if their engine gives each one of its own.
+fn element_names(expression: &Expression) -> Result<Option<Vec<String>>> {
+    let over = expression.over();
+    let (contents, shape) = (over.member.contents()?, over.with_support(Support::shape)?);
+    let names = contents.labels.iter().find(|own| *own.0 == *over.support).map(|own| &own.1);
+    let fits = |names: &&Vec<String>| {
+        shape == [names.iter().collect::<HashSet<_>>().len()] && shape == [names.len()]
+    };
+    Ok(names.filter(fits).filter(|_| !expression.is_filtered()).cloned())
+}
+
 impl Recorder {
     fn is_in_trial(&self) -> bool {
         self.simulation.upgrade().is_some_and(|own| !own.writes_frames())
@@ -182,27 +193,12 @@ impl Recorder {
             .clone())
     }
 
-    /// Of the probes, or of the elements if their engine gives each a name of its own.
-    fn labels(&self, expression: &Expression) -> Result<Option<Vec<String>>> {
-        if let Subject::Probes(.., labels) = &self.subject {
-            return Ok(Some(labels.clone()));
-        }
-        let over = expression.over();
-        let (contents, shape) = (over.member.contents()?, over.with_support(Support::shape)?);
-        let names = contents.labels.iter().find(|own| *own.0 == *over.support).map(|own| &own.1);
-        let fits = |names: &&Vec<String>| {
-            shape == [names.iter().collect::<HashSet<_>>().len()] && shape == [names.len()]
-        };
-        Ok(names.filter(fits).filter(|_| !expression.is_filtered()).cloned())
-    }
-
     fn layout(&self, expression: &Expression) -> Result<Layout> {
         let member = &expression.over().member;
-        if let Some(labels) = self
-            .labels(expression)?
-            .filter(|_| !self.formats.vtk || matches!(self.subject, Subject::Probes(..)))
-        {
-            return Ok(Layout::Labelled(labels));
+        if let Subject::Probes(.., labels) = &self.subject {
+            return Ok(Layout::Labelled(labels.clone()));
+        } else if let Some(names) = element_names(expression)?.filter(|_| !self.formats.vtk) {
+            return Ok(Layout::Labelled(names));
         }
         Ok(match expression.over().support()? {
             Support::Grid(grid) => Layout::Grid(grid),

@@ -87,7 +87,7 @@ impl RecordingHandle {
     fn labels(&self) -> Result<Option<Vec<String>>> {
         match &self.0.subject {
             Subject::Probes(.., labels) => Ok(Some(labels.clone())),
-            Subject::Field(field) => self.0.labels(&field.expression()?),
+            Subject::Field(field) => super::element_names(&field.expression()?),
             Subject::Value(_) => Ok(None),
         }
     }
