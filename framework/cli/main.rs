@@ -18,6 +18,7 @@ mod ranks;
 mod repl;
 mod run;
 mod signals;
+mod stack;
 mod sweep;
 mod workflows;
 
@@ -100,9 +101,6 @@ enum Command {
 
 type Failure = Box<Diagnostic>;
 
-/// Scripts may nest deeply, and the interpreter recurses.
-const STACK_BYTES: usize = 256 << 20;
-
 fn main() -> ExitCode {
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
@@ -130,14 +128,11 @@ fn main() -> ExitCode {
     };
     signals::listen(matches!(arguments.command, Command::Run(_) | Command::Sweep(_)), !has_client);
     let work = move || {
+        stack::guard();
         let connected = if has_client { client::connect() } else { Ok(()) };
         conclude(connected.map_err(Into::into).and_then(|()| dispatch(arguments)))
     };
-    let status = std::thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(work)
-        .ok()
-        .and_then(|thread| thread.join().ok());
+    let status = stack::thread().spawn(work).ok().and_then(|thread| thread.join().ok());
     ExitCode::from(status.unwrap_or_else(confess))
 }
 

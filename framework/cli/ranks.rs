@@ -9,7 +9,7 @@ use consort_host::ranks::{Channels, Link, Mpi, Ranks, Team};
 use consort_host::{Runtime, monitor};
 use consort_sdk::{Error, Param, Result};
 
-use crate::{Failure, STACK_BYTES, conclude, confess};
+use crate::{Failure, conclude, confess, stack};
 
 #[derive(Args)]
 pub struct Options {
@@ -61,9 +61,10 @@ pub fn launch(options: &Options, work: impl Fn(&Seat) -> Result<u8, Failure> + S
             let (mut links, work) = (Channels::between(count.into()).into_iter(), &work);
             let first = links.next().expect("there are several");
             for link in links {
-                let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
-                let started =
-                    thread.spawn_scoped(scope, move || serve(Box::new(link), "threads".to_owned(), work));
+                let started = stack::thread().spawn_scoped(scope, move || {
+                    stack::guard();
+                    serve(Box::new(link), "threads".to_owned(), work)
+                });
                 if let Err(error) = started {
                     drop(first);
                     return Err(Error::failed(format!("cannot start a rank: {error}"))

@@ -17,6 +17,7 @@ pub fn trials() -> Vec<Trial> {
         a_store_is_not_taken_at_its_word,
         a_header_is_not_taken_at_its_word,
         a_script_cannot_fill_the_memory_unseen,
+        a_script_cannot_fill_the_stack_unseen,
     ]
 }
 
@@ -143,6 +144,15 @@ fn a_script_cannot_fill_the_memory_unseen(sandbox: Sandbox) {
             .args(["-c", "ulimit -v 1500000; exec \"$0\" run s.rhai --device cpu --threads 1"])
             .arg(&*BINARY);
         Ran::from(shell.output().unwrap()).fails(2, &["memory", "grows without end"]);
+    }
+}
+
+fn a_script_cannot_fill_the_stack_unseen(sandbox: Sandbox) {
+    let closures = "let f = || 0; for n in 0..5000000 { let g = f; f = || g.call(); }";
+    let lists = "let a = []; for n in 0..2000000 { a = [take(a)]; } print(a);";
+    for (script, ranks) in [(closures, 1), (lists, 1), (lists, 2)] {
+        sandbox.write("s.rhai", script);
+        sandbox.run(&format!("run s.rhai --device cpu --ranks {ranks}")).fails(2, &["nest too deeply"]);
     }
 }
 
