@@ -11,7 +11,7 @@ const BYTES: usize = 256 << 20;
 /// Covers what the system keeps at the stack's top, and its guard pages below.
 const MARGIN: usize = 1 << 20;
 const MESSAGE: &str = "error: the script's lists, maps or closures nest too deeply\n\
-    help: check that no loop puts a value inside a new one again and again, as `a = [a]` does\n";
+    help: check that no loop puts a value inside a new one again and again\n";
 
 thread_local! {
     /// About where this thread's stack ends, if it runs a script.

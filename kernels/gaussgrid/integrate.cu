@@ -58,7 +58,7 @@ template <int DEGREE> INLINE void gather_products(const double (&potential)[8][4
             __syncwarp();
             unrolled<4>([&](int two) {
                 double planes[4] = {};
-                unrolled<4>([&](int at) { multiply_add(planes, potential[2 * two][at], potential[2 * two + 1][at], along_z[at]); });
+                multiply_add(planes, potential[2 * two], potential[2 * two + 1], along_z);
                 unrolled<4>([&](int at) {
                     const int plane = 2 * two + at / 2, task = at % 2;
                     const Pack<double, 2> factors = along_x[plane][member()], variables = x[plane][member()];

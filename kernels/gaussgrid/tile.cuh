@@ -42,6 +42,18 @@ INLINE void multiply_add(double (&sum)[4], double upper, double lower, double ri
 #endif
 }
 
+// Four such products, which Hopper takes as one.
+INLINE void multiply_add(double (&sum)[4], const double (&upper)[4], const double (&lower)[4], const double (&right)[4]) {
+#if TENSOR_CORES && __CUDA_ARCH__ >= 900
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+                 : "+d"(sum[0]), "+d"(sum[1]), "+d"(sum[2]), "+d"(sum[3])
+                 : "d"(upper[0]), "d"(lower[0]), "d"(upper[1]), "d"(lower[1]), "d"(upper[2]), "d"(lower[2]), "d"(upper[3]), "d"(lower[3]),
+                   "d"(right[0]), "d"(right[1]), "d"(right[2]), "d"(right[3]));
+#else
+    unrolled<4>([&](int at) { multiply_add(sum, upper[at], lower[at], right[at]); });
+#endif
+}
+
 __shared__ double roots_of_two[64];
 
 // e^(FACTOR·x), for a product below 700. It stops falling at −700. The table halves the work of `exp`.

@@ -64,7 +64,7 @@ INLINE bool move_first(const Model& m, u32 step, u32 phase, u32 site, u32 specie
     return true;
 }
 
-__device__ __noinline__ void react_and_send(const Model& m, Queue& queue, u32 step, u32 phase, u32 site, Word word) {
+INLINE void react_and_send(const Model& m, Queue& queue, u32 step, u32 phase, u32 site, Word word) {
     Bag bag;
     each_held(m, phase, site, word, [&](u32 species, u32 count) { bag.add(m, phase, species, count); });
     if (LAYOUT == SLOTS && word > SLOT_COUNT) m.slots[phase % 2][local(m, site)].last = 0;

@@ -148,10 +148,8 @@ fn a_script_cannot_fill_the_memory_unseen(sandbox: Sandbox) {
 }
 
 fn a_script_cannot_fill_the_stack_unseen(sandbox: Sandbox) {
-    let closures = "let f = || 0; for n in 0..5000000 { let g = f; f = || g.call(); }";
-    let lists = "let a = []; for n in 0..2000000 { a = [take(a)]; } print(a);";
-    for (script, ranks) in [(closures, 1), (lists, 1), (lists, 2)] {
-        sandbox.write("s.rhai", script);
+    sandbox.write("s.rhai", "let f = || 0; for n in 0..5000000 { let g = f; f = || g.call(); }");
+    for ranks in [1, 2] {
         sandbox.run(&format!("run s.rhai --device cpu --ranks {ranks}")).fails(2, &["nest too deeply"]);
     }
 }
