@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use consort_sdk::bytemuck::try_zeroed_vec;
 use consort_sdk::ranks::Team;
+use consort_sdk::simd::{Simd, SimdBase, SimdMask};
 use consort_sdk::{Result, vectorized};
 
 use super::{BLOCK, FEWEST_FOR_THREADS, hopper, is_plain};
@@ -71,6 +72,20 @@ fn total_in(word: u32) -> u32 {
     ((halves & 0xffff) + (halves >> 16)).min(255)
 }
 
+/// Visits the places of the words that are not zero.
+#[inline(always)]
+fn each_occupied<S: Simd>(simd: S, words: &[u32; BLOCK], mut visit: impl FnMut(usize)) {
+    let mut occupied = u64::MAX >> (64 - BLOCK);
+    for first in (0..BLOCK).step_by(S::u32s::LEN) {
+        let some = S::u32s::from_slice(simd, &words[first..first + S::u32s::LEN]);
+        occupied ^= some.simd_eq(0).to_bitmask() << first;
+    }
+    while occupied != 0 {
+        visit(occupied.trailing_zeros() as usize % BLOCK);
+        occupied &= occupied - 1;
+    }
+}
+
 impl Sweep<'_> {
     #[inline(always)]
     fn add(&mut self, at: u32, unit: u32) {
@@ -126,7 +141,14 @@ impl Sweep<'_> {
 
     /// Hops the lowest molecule of some of the queue's sites, and gives how many of the queue are then kept.
     #[inline(always)]
-    fn hop_block(&mut self, queue: &mut Queue, first: usize, mut kept: usize, may_react: bool) -> usize {
+    fn hop_block<S: Simd>(
+        &mut self,
+        simd: S,
+        queue: &mut Queue,
+        first: usize,
+        mut kept: usize,
+        may_react: bool,
+    ) -> usize {
         let (tables, count) = (self.ground.tables, BLOCK.min(queue.length - first));
         let block =
             |all: &[u32; ROOM]| *all[first..].first_chunk::<BLOCK>().expect("a batch leaves that room");
@@ -179,23 +201,24 @@ impl Sweep<'_> {
             (left[lane], gone[lane]) =
                 (left[lane].wrapping_sub(units[lane]), gone[lane].wrapping_add(units[lane]));
         }
-        for lane in 0..count {
+        left[count..].fill(0);
+        each_occupied(simd, &left, |lane| {
             let at = kept % ROOM;
             (queue.places[at], queue.left[at], queue.gone[at]) = (places[lane], left[lane], gone[lane]);
-            kept += usize::from(left[lane] != 0);
-        }
+            kept += 1;
+        });
         kept
     }
 
     #[inline(always)]
-    fn drain(&mut self, queue: &mut Queue) {
+    fn drain<S: Simd>(&mut self, simd: S, queue: &mut Queue) {
         queue.gone[..queue.length].fill(0);
         // Only the first molecule's spare word says whether a site may react.
         let mut may_react = true;
         while queue.length > 0 {
             let mut kept = 0;
             for first in (0..queue.length).step_by(BLOCK) {
-                kept = self.hop_block(queue, first, kept, may_react);
+                kept = self.hop_block(simd, queue, first, kept, may_react);
             }
             (queue.length, may_react) = (kept, false);
         }
@@ -203,21 +226,23 @@ impl Sweep<'_> {
 
     /// `parts` add up to the plane's words.
     #[inline(always)]
-    fn run(&mut self, queue: &mut Queue, parts: &[&[u32]]) {
+    fn run<S: Simd>(&mut self, simd: S, queue: &mut Queue, parts: &[&[u32]]) {
         let [nx, ny, _] = self.ground.tables.shape.counts.map(|count| count as usize);
         for (y, x) in (0..ny).flat_map(|y| (0..nx).step_by(STRETCH).map(move |x| (y, x))) {
-            let (mut words, mut length) = ([0u32; STRETCH], queue.length);
-            let words = &mut words[..STRETCH.min(nx - x)];
+            let (mut words, mut length, count) = ([0u32; STRETCH], queue.length, STRETCH.min(nx - x));
             for part in parts {
-                words.iter_mut().zip(&part[y * nx + x..]).for_each(|(word, more)| *word += more);
+                words[..count].iter_mut().zip(&part[y * nx + x..]).for_each(|(word, more)| *word += more);
             }
-            for (&word, place) in words.iter().zip((y << 16 | x) as u32..) {
-                (queue.places[length % ROOM], queue.left[length % ROOM]) = (place, word);
-                length += usize::from(word != 0);
+            for (block, first) in words.as_chunks().0.iter().zip((x..x + count).step_by(BLOCK)) {
+                each_occupied(simd, block, |n| {
+                    let (at, place) = (length % ROOM, (y << 16 | (first + n)) as u32);
+                    (queue.places[at], queue.left[at]) = (place, block[n]);
+                    length += 1;
+                });
             }
             queue.length = length;
             if length >= BATCH || (y + 1 == ny && x + STRETCH >= nx) {
-                self.drain(queue);
+                self.drain(simd, queue);
             }
         }
     }
@@ -291,7 +316,7 @@ impl Counts {
             words[2 * plane..].fill(0);
             let mut sweep =
                 Sweep { ground, step, z, words, seen: 0, molecules: 0, tally, bag: Bag::default() };
-            vectorized!(_ => sweep.run(&mut queue, &parts));
+            vectorized!(simd => sweep.run(simd, &mut queue, &parts));
             (*molecules, *has_failed) =
                 (*molecules + sweep.molecules, *has_failed | (sweep.seen & CROWDED != 0));
         }
