@@ -251,9 +251,7 @@ impl Mesh {
                 let sample = part.iter().step_by((part.len() / 512) | 1).map(|own| own.0.map(f64::from));
                 let [low, high] = bounds_of(sample);
                 let axis = usize::from(high[1] - low[1] > high[0] - low[0]);
-                part.select_nth_unstable_by(half(part), |a, b| {
-                    a.0[axis].total_cmp(&b.0[axis]).then(a.1.cmp(&b.1))
-                });
+                part.select_nth_unstable_by_key(half(part), |own| rank(own.0[axis], own.1));
             });
             parts =
                 parts.into_iter().flat_map(|part| <[_; 2]>::from(part.split_at_mut(half(part)))).collect();
@@ -281,6 +279,13 @@ fn polygon_of(nodes: &[[f64; 3]], corners: [u32; 4]) -> Polygon {
         points: [point(a), point(b), point(c), point(if d == NONE { a } else { d })],
         sides: if d == NONE { 3 } else { 4 },
     }
+}
+
+/// Orders cells by a coordinate and then by number, in one comparison that needs no branch.
+fn rank(coordinate: f32, cell: u32) -> u64 {
+    let bits = coordinate.to_bits();
+    let rising = if coordinate.is_sign_negative() { !bits } else { bits | 1 << 31 };
+    u64::from(rising) << 32 | u64::from(cell)
 }
 
 impl Domain {
