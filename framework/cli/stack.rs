@@ -10,8 +10,9 @@ use std::thread::Builder;
 const BYTES: usize = 256 << 20;
 /// Covers what the system keeps at the stack's top, and its guard pages below.
 const MARGIN: usize = 1 << 20;
-const MESSAGE: &str = "error: the script's lists, maps or closures nest too deeply\n\
-    help: check that no loop puts a value inside a new one again and again\n";
+/// Plugins run on these threads too, and a handler cannot tell whose calls fill the stack.
+const MESSAGE: &str = "error: the stack has run out: the script's values nest too deeply, or a plugin recurses without end\n\
+    help: check for a loop that puts a list, map or closure inside a new one again and again, and then your own plugins\n";
 
 thread_local! {
     /// About where this thread's stack ends, if it runs a script.
@@ -44,7 +45,7 @@ extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void
             libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
             libc::_exit(2);
         }
-        // Any other fault comes again on return, and meets the earlier handler.
+        // Any other bad access comes again on return, and meets the earlier handler.
         if let Some(earlier) = EARLIER.get() {
             libc::sigaction(signal, earlier, std::ptr::null_mut());
         }
