@@ -53,8 +53,8 @@ for (frame, done) in frames {
     if cell == () {
         inputs::follow_cell(msm, frame);
     }
-    let position = if whole { make_whole(frame, atoms, cell ?? frame.cell) } else { frame.position };
-    let bond = position[ends];
+    let position = if whole { make_whole(frame, atoms, cell ?? frame.cell) } else { frame };
+    let bond = array(position)[ends];
     msm.position = position;
     msm.point_position = bond;
     if periodic != "none" {

@@ -222,11 +222,7 @@ impl Member {
 
     /// Sets an input field from an array of its shape, or one that repeats to it.
     pub fn set_field(&self, name: &str, values: &Array) -> Result<()> {
-        match values.data() {
-            // A trajectory's frames are such, and need no copy in double precision.
-            consort_formats::Data::F32(narrow) => self.set_values(name, narrow, values.shape(), &values.unit),
-            _ => self.set_values(name, &values.numbers()?, values.shape(), &values.unit),
-        }
+        self.set_values(name, &values.numbers()?, values.shape(), &values.unit)
     }
 
     /// The same from bare values.
