@@ -54,7 +54,7 @@ for (frame, done) in frames {
         inputs::follow_cell(msm, frame);
     }
     let position = if whole { make_whole(frame, atoms, cell ?? frame.cell) } else { frame };
-    let bond = array(position)[ends];
+    let bond = position[ends];
     msm.position = position;
     msm.point_position = bond;
     if periodic != "none" {

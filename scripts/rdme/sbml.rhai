@@ -23,7 +23,7 @@ let times = min(arange(ceil(end / every - 1e-9) + 1) * every, end);
 let rows = [];
 for time in times.to_list() {
     sim.run(time * unit);
-    rows.push(array(names.map(|name| [pool[name].mean(), if replicates > 1 { pool[name].sd() } else { 0 }, pool[name].array()[0]])));
+    rows.push(array(names.map(|name| [pool[name].mean(), if replicates > 1 { pool[name].sd() } else { 0 }, pool[name][0]])));
     progress("running", if rows.len < times.len { time / end } else { 1 });
 }
 

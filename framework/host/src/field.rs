@@ -15,6 +15,9 @@ use rayon::prelude::*;
 use crate::ranks::{Portion, Team};
 use crate::{Runtime, binding};
 
+/// Reading one value from a GPU takes about as long as copying so many bytes at once.
+const BYTES_PER_PEEK: usize = 1 << 16;
+
 /// A field that is up to date. It holds until its engine next changes.
 pub struct FieldData<'a> {
     runtime: &'a Runtime,
@@ -179,7 +182,26 @@ impl<'a> FieldData<'a> {
         Ok(bytemuck::cast_slice(all.bytes()).iter().map(|&value| convert(value)).collect())
     }
 
+    /// One row along the first axis, unless the rows are spread over ranks. `pick` takes how many there are.
+    pub(crate) fn row(mut self, pick: impl Fn(usize) -> Result<usize>) -> Result<Option<Self>> {
+        if self.portion.is_some() {
+            return Ok(None);
+        }
+        self.offset += pick(std::mem::replace(&mut self.shape[0], 1))? * self.strides[0];
+        Ok(Some(self))
+    }
+
     fn own_values<T: Element, Out: Send>(&self, convert: impl Fn(T) -> Out + Sync) -> Result<Vec<Out>> {
+        if self.count() < self.runtime.store().size(self.buffer)? / BYTES_PER_PEEK {
+            let peek = |at: usize| {
+                let (mut value, first) = (T::zeroed(), (self.offset + at) * size_of::<T>());
+                self.runtime.store().peek(self.buffer, first, bytemuck::bytes_of_mut(&mut value))?;
+                Ok(convert(value))
+            };
+            return self
+                .runtime
+                .timed("fields", || strided_offsets(&self.shape, &self.strides).map(peek).collect());
+        }
         self.fetch()?;
         let (count, dense) =
             (memory::room_for("a copy of the field", &self.shape, size_of::<Out>())?, self.is_dense());

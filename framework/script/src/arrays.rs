@@ -92,15 +92,18 @@ pub enum Rows {
     Many(Vec<usize>),
 }
 
-/// An integer (from the end if negative), a range, a list of integers, or a mask.
+/// A negative index counts from the end.
+pub fn row(index: i64, rows: usize) -> Result<usize> {
+    let row = if index < 0 { index + rows as i64 } else { index };
+    usize::try_from(row)
+        .ok()
+        .filter(|&row| row < rows)
+        .ok_or_else(|| Error::input(format!("there is no index {index} among {rows}, counted from 0")))
+}
+
+/// An integer, a range, a list of integers, or a mask.
 pub fn rows(selector: &Dynamic, rows: usize) -> Result<Rows> {
-    let checked = |index: i64| {
-        let row = if index < 0 { index + rows as i64 } else { index };
-        usize::try_from(row)
-            .ok()
-            .filter(|&row| row < rows)
-            .ok_or_else(|| Error::input(format!("there is no index {index} among {rows}, counted from 0")))
-    };
+    let checked = |index: i64| row(index, rows);
     let many = |indices: &mut dyn Iterator<Item = Result<i64>>| {
         indices.map(|index| checked(index?)).collect::<Result<_>>().map(Rows::Many)
     };

@@ -351,6 +351,8 @@ impl FieldHandle {
                 }
                 fact => return Ok(to_dynamic(fact)),
             }
+        } else if let Ok(index) = selector.as_int() {
+            return self.read(|expression| expression.row(|rows| arrays::row(index, rows))).map(to_dynamic);
         }
         arrays::index(&self.array()?, selector).map(to_dynamic)
     }

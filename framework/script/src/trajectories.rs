@@ -66,6 +66,11 @@ enum Writing {
     Closed,
 }
 
+fn array(positions: Vec<[f32; 3]>) -> Array {
+    let shape = [positions.len(), 3];
+    Array::new(Data::F32(positions.into_flattened()), &shape).with_unit(angstrom())
+}
+
 impl FrameHandle {
     /// In Å.
     pub fn positions(&self) -> &[[f32; 3]] {
@@ -74,8 +79,19 @@ impl FrameHandle {
 
     /// A copy of the positions, n × 3.
     pub fn array(&self) -> Array {
+        array(self.positions().to_vec())
+    }
+
+    /// A property, or the positions of some atoms.
+    fn index(&self, selector: &Dynamic) -> Result<Datum> {
+        if let Ok(name) = selector.as_immutable_string_ref() {
+            return self.property(&name);
+        }
         let positions = self.positions();
-        Array::new(Data::F32(positions.as_flattened().to_vec()), &[positions.len(), 3]).with_unit(angstrom())
+        Ok(match rows(selector, positions.len())? {
+            Rows::One(atom) => array(vec![positions[atom]]).row(0),
+            Rows::Many(atoms) => Datum::Array(array(atoms.iter().map(|&atom| positions[atom]).collect())),
+        })
     }
 
     fn property(&self, name: &str) -> Result<Datum> {
@@ -173,7 +189,7 @@ pub fn register(bindings: &mut Bindings) {
         });
     }
     bindings.raw("index$get$", &[frame, any()], |_, arguments| {
-        known::<FrameHandle>(arguments[0]).property(text(&to_datum(arguments[1])?)?).map(to_dynamic)
+        known::<FrameHandle>(arguments[0]).index(arguments[1]).map(to_dynamic)
     });
     for name in ["to_string", "to_debug", "print", "debug"] {
         bindings.raw(name, &[trajectory], |_, arguments| {

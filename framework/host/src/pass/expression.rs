@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use consort_expr::{Binary, Node, Unary};
-use consort_formats::{Array, Data, Statistics};
+use consort_formats::{Array, Data, Datum, Statistics};
 use consort_sdk::manifest::Values;
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Points, Result, Support};
@@ -29,6 +29,27 @@ pub struct Expression {
     pub extensive: bool,
     /// The sources that its values are, if they are read as they lie.
     pub plain: Option<Vec<Source>>,
+}
+
+/// Some rows or all, in the order of their ids.
+fn in_order_of(ids: &[i64], rows: Option<Vec<usize>>) -> Vec<usize> {
+    const VACANT: usize = usize::MAX;
+    let (count, row) =
+        (rows.as_ref().map_or(ids.len(), Vec::len), |n: usize| rows.as_ref().map_or(n, |own| own[n]));
+    let (least, most) =
+        ids.iter().fold((i64::MAX, i64::MIN), |(least, most), &id| (least.min(id), most.max(id)));
+    // Ids are usually counted out, and then each has a place to go to without sorting.
+    if most.abs_diff(least) < 2 * count as u64 {
+        let mut places = vec![VACANT; most.abs_diff(least) as usize + 1];
+        (0..count).map(row).for_each(|row| places[ids[row].abs_diff(least) as usize] = row);
+        places.retain(|&row| row != VACANT);
+        if places.len() == count {
+            return places;
+        }
+    }
+    let mut pairs: Vec<_> = (0..count).map(row).map(|row| (ids[row], row)).collect();
+    pairs.par_sort_unstable();
+    pairs.into_iter().map(|own| own.1).collect()
 }
 
 impl Expression {
@@ -137,13 +158,23 @@ impl Expression {
         Ok((formula.pass(label, &[]), scratch))
     }
 
+    /// The field that it reads as it lies, with all its components, if that is all it does.
+    fn whole_field(&self) -> Result<Option<FieldData<'_>>> {
+        match self.plain.as_deref() {
+            Some([Source::Field(member, name, _), ..])
+                if member.declaration(name)?.components.len() == self.components.len() =>
+            {
+                member.field(name).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
     /// Every element's value, in the order in which they are kept.
     fn everywhere(&self, factor: f64, unit: Unit) -> Result<Array> {
         let (over, grid) = (self.over(), self.over().grid()?);
-        if let Some([Source::Field(member, name, _), ..]) = self.plain.as_deref()
-            && member.declaration(name)?.components.len() == self.components.len()
-        {
-            return member.field(name)?.to_array(factor, unit, grid.as_ref());
+        if let Some(field) = self.whole_field()? {
+            return field.to_array(factor, unit, grid.as_ref());
         }
         let mut all = self.clone();
         all.when = all.formula.graph.flag(true);
@@ -195,10 +226,7 @@ impl Expression {
             && let Data::Integer(ids) = self.over().member.array(&ids)?.data()
             && !ids.is_sorted()
         {
-            let rows = rows.get_or_insert_with(|| (0..ids.len()).collect());
-            let mut pairs: Vec<_> = rows.iter().map(|&row| (ids[row], row)).collect();
-            pairs.par_sort_unstable();
-            *rows = pairs.into_iter().map(|own| own.1).collect();
+            rows = Some(in_order_of(ids, rows));
         }
         Ok(rows)
     }
@@ -214,6 +242,19 @@ impl Expression {
 
     pub fn array(&self) -> Result<Array> {
         self.array_of(self.rows()?.as_deref(), 1.0, self.unit.clone())
+    }
+
+    /// One row of its array, where possible without a copy of the others. `pick` takes how many there are.
+    pub fn row(&self, pick: impl Fn(usize) -> Result<usize>) -> Result<Datum> {
+        let rows = self.rows()?;
+        if rows.is_none()
+            && let Some(field) = self.whole_field()?
+            && let Some(row) = field.row(&pick)?
+        {
+            return Ok(row.to_array(1.0, self.unit.clone(), None)?.row(0));
+        }
+        let all = self.array_of(rows.as_deref(), 1.0, self.unit.clone())?;
+        Ok(all.row(pick(all.rows())?))
     }
 
     /// The positions of the same elements.

@@ -101,8 +101,11 @@ fn loops_take_the_frames_asked_for_and_kept_frames_stay() {
         let seen = [];
         for frame in t.frames(#{ first: 2, last: 20, stride: 3 }).frames(#{ stride: 2 }) { seen.push(frame.index); }
         same(seen, [2, 8, 14, 20]);
+        same(t[2][-1], [220, 221, 222].angstrom);
+        same(t[2][[1, 0]], [[210, 211, 212], [200, 201, 202]].angstrom);
         for frame in t { break; }"#,
     );
+    fails(&files, r#"read("a.dcd")[0][3]"#, "no index 3 among 3");
     fails(&files, r#"read("a.dcd").frames(#{ last: 30 })"#, "no frame 30 among 30");
     fails(&files, r#"read("a.dcd").frames(#{ stride: 0 })"#, "at least 1");
 }
