@@ -10,6 +10,9 @@ use rayon::prelude::*;
 
 use crate::file::Input;
 
+/// How much text a thread reads at a time.
+pub(crate) const PIECE_BYTES: usize = 1 << 18;
+
 impl Input {
     /// The contents as text with `\n` line ends, from UTF-8, UTF-16 or Windows-1252.
     pub fn text(&self) -> Result<Cow<'_, str>> {
@@ -54,15 +57,17 @@ fn unmarked_utf16(bytes: &[u8]) -> Option<(&'static Encoding, usize)> {
 
 /// Cuts text at line ends into pieces for threads, each with the number of its first line.
 pub fn pieces(text: &str) -> Vec<(usize, &str)> {
-    const PIECE_BYTES: usize = 1 << 18;
-    let (mut pieces, mut rest, mut line) = (Vec::new(), text, 1);
+    let (mut pieces, mut rest) = (Vec::new(), text);
     while !rest.is_empty() {
         let end = rest.bytes().skip(PIECE_BYTES).position(|byte| byte == b'\n');
         let (piece, later) = rest.split_at(end.map_or(rest.len(), |end| PIECE_BYTES + end + 1));
-        pieces.push((line, piece));
-        line += piece.bytes().filter(|&byte| byte == b'\n').count();
+        pieces.push((0, piece));
         rest = later;
     }
+    pieces
+        .par_iter_mut()
+        .for_each(|(lines, piece)| *lines = piece.bytes().filter(|&byte| byte == b'\n').count());
+    pieces.iter_mut().fold(1, |first, (lines, _)| first + std::mem::replace(lines, first));
     pieces
 }
 

@@ -3,10 +3,11 @@
 use std::fmt::Display;
 
 use consort_sdk::{Error, Result};
+use rayon::prelude::*;
 
 use crate::file::Input;
 use crate::number;
-use crate::text::excerpt;
+use crate::text::{PIECE_BYTES, excerpt};
 
 #[derive(Clone)]
 pub struct Words<'a> {
@@ -113,10 +114,104 @@ impl<'a> Words<'a> {
     pub fn count(&mut self, what: &str) -> Result<usize> {
         self.parsed(what, |word| whole(word)?.try_into().ok())
     }
+
+    /// Reads `count` records of `width` words each, on all threads, and gives them in runs. `read` is told a
+    /// record's number, from 0, and adds it to its run.
+    pub fn records<Run: Default + Send>(
+        &mut self,
+        count: usize,
+        width: usize,
+        read: impl Fn(&mut Self, usize, &mut Run) -> Result<()> + Sync,
+    ) -> Result<Vec<Run>> {
+        let cut = |&from: &usize| {
+            let blank = self.bytes.get(from + PIECE_BYTES..)?.iter().position(u8::is_ascii_whitespace)?;
+            Some(from + PIECE_BYTES + blank)
+        };
+        let cuts: Vec<_> = std::iter::successors(Some(self.end), cut).collect();
+        let words_in = |ends: &[usize]| {
+            let piece = &self.bytes[ends[0]..ends[1]];
+            let starts = piece
+                .windows(2)
+                .filter(|pair| pair[0].is_ascii_whitespace() & !pair[1].is_ascii_whitespace());
+            starts.count() + usize::from(!piece[0].is_ascii_whitespace())
+        };
+        let counts: Vec<_> = cuts.par_windows(2).map(words_in).collect();
+        // Each run's first record, the cut before it, and the words between. A run starts only where there are
+        // words enough for a record, so that a short file ends within one, which then knows the last word's place.
+        let (mut runs, mut before) = (vec![(0, self.end, 0)], 0);
+        for (&cut, &words) in cuts.iter().zip(&counts) {
+            let first = usize::div_ceil(before, width);
+            if (1..count).contains(&first) && words >= 2 * width {
+                runs.push((first, cut, first * width - before));
+            }
+            before += words;
+        }
+        let read_run = |(n, &(first, cut, between)): (usize, &(usize, usize, usize))| {
+            let (mut words, mut run) = (Self { end: cut, ..self.clone() }, Run::default());
+            words.skip(between, "a word")?;
+            (first..runs.get(n + 1).map_or(count, |next| next.0))
+                .try_for_each(|number| read(&mut words, number, &mut run))?;
+            Ok((run, words))
+        };
+        let results: Vec<Result<_>> = runs.par_iter().enumerate().map(read_run).collect();
+        results
+            .into_iter()
+            .map(|result| {
+                let run;
+                (run, *self) = result?;
+                Ok(run)
+            })
+            .collect()
+    }
 }
 
 /// An integer, even if it is written as `3.0`.
 pub fn whole(word: &str) -> Option<i64> {
     let decimal = || number::parse(word).filter(|value| value.fract() == 0.0 && value.abs() < 9e15);
     word.parse().ok().or_else(|| decimal().map(|value| value as i64))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const COUNT: usize = 90_000;
+
+    /// The middle words of records of three, which come after a title and before a last word.
+    fn middles(text: &str, count: usize) -> Result<Vec<i64>> {
+        let input = Input::from_bytes("f", text);
+        let mut words = Words::new(&input, text.as_bytes());
+        words.word("a title")?;
+        let runs = words.records(count, 3, |words, number, run: &mut Vec<_>| {
+            assert_eq!(words.count("a number")?, number);
+            run.push(words.integer("a value")?);
+            words.skip(1, "a mark")
+        })?;
+        assert_eq!(words.word("the end")?, "end");
+        Ok(runs.concat())
+    }
+
+    fn records(between: &str, after: impl Fn(usize) -> String) -> String {
+        (0..COUNT).map(|n| format!("{n}{between}-{n}{between}x{}", after(n))).collect()
+    }
+
+    #[test]
+    fn records_are_read_in_order_however_they_are_spaced() {
+        let right: Vec<_> = (0..COUNT as i64).map(|n| -n).collect();
+        let gaps = |n| " ".repeat(if n % 30_000 == 5 { 3 * PIECE_BYTES } else { 1 });
+        for body in [records(" ", |_| "\n".into()), records("\n\t", |_| " ".into()), records(" ", gaps)] {
+            assert_eq!(middles(&format!("title {body}end {body}"), COUNT).unwrap(), right);
+        }
+    }
+
+    #[test]
+    fn the_first_fault_among_records_names_its_line() {
+        let body = format!("title\n{}", records(" ", |_| "\n".into()));
+        let spoilt = body.replace("-40000 ", "oops ").replace("-80000 ", "oops ");
+        assert!(middles(&spoilt, COUNT).unwrap_err().message.starts_with("f:40002: expected a value"));
+        for (blanks, count) in [(0, COUNT + 1), (3 * PIECE_BYTES, COUNT + 1), (0, usize::MAX)] {
+            let error = middles(&(body.clone() + &"\n".repeat(blanks)), count).unwrap_err();
+            assert!(error.message.starts_with("f:90001: the file ends where a number"), "{error}");
+        }
+    }
 }

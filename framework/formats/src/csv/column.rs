@@ -25,7 +25,7 @@ pub fn read(input: &Input, layout: &Layout, place: usize, name: &str, unit: Unit
     };
 
     if unit.is_none() && !layout.rows.is_empty() {
-        if let Some(integers) = cells().map(|cell| cell.parse().ok()).collect() {
+        if let Ok(integers) = parse_all(&all, |cell| cell.parse().ok()) {
             return Ok(Array::column(Data::Integer(integers)));
         }
         let flag = |cell: &str| ["false", "true"].iter().position(|word| cell.eq_ignore_ascii_case(word));
@@ -36,7 +36,7 @@ pub fn read(input: &Input, layout: &Layout, place: usize, name: &str, unit: Unit
     // Ions are named NA, and a blank chain is a chain: gaps alone make no column of numbers.
     let wordy =
         unit.is_none() && cells().any(|cell| !cell.eq_ignore_ascii_case("nan")) && cells().all(is_missing);
-    match numbers(&all, layout.separator) {
+    match numbers(&all, layout) {
         Ok(values) if !wordy => {
             let gap = values
                 .iter()
@@ -57,8 +57,9 @@ fn is_missing(cell: &str) -> bool {
 }
 
 /// The values, or the row of the first that is doubtful and why.
-fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static str)> {
-    let first_comma = cells.par_iter().position_first(|cell| cell.as_bytes().contains(&b','));
+fn numbers(cells: &[&str], layout: &Layout) -> Result<Vec<f64>, (usize, &'static str)> {
+    let first_comma =
+        layout.allows_commas.then(|| cells.par_iter().position_first(|cell| cell.contains(','))).flatten();
     if let Some(row) = first_comma {
         if cells.iter().any(|cell| cell.contains('.')) {
             return Err((row, "is not a number: the column mixes commas and points"));
@@ -69,7 +70,7 @@ fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static s
                 rest.len() == 3 && !whole.trim_start_matches('-').starts_with('0')
             })
         };
-        if separator != b';' && cells.iter().all(grouped) {
+        if layout.separator != b';' && cells.iter().all(grouped) {
             return Err((
                 row,
                 "is ambiguous: write it with a decimal point, and without thousands separators",
@@ -83,6 +84,18 @@ fn numbers(cells: &[&str], separator: u8) -> Result<Vec<f64>, (usize, &'static s
         _ if first_comma.is_some() => number::parse(&cell.replace(',', ".")),
         _ => number::parse(cell),
     };
-    let values: Option<_> = cells.par_iter().map(|cell| value(cell)).collect();
-    values.ok_or_else(|| (cells.iter().take_while(|cell| value(cell).is_some()).count(), "is not a number"))
+    parse_all(cells, value).map_err(|row| (row, "is not a number"))
+}
+
+/// The values, or the first row that has none.
+fn parse_all<T: Clone + Default + Send>(
+    cells: &[&str],
+    parse: impl Fn(&str) -> Option<T> + Sync,
+) -> Result<Vec<T>, usize> {
+    let mut values = vec![T::default(); cells.len()];
+    let failed = values
+        .par_iter_mut()
+        .zip(cells)
+        .position_first(|(value, cell)| parse(cell).map(|own| *value = own).is_none());
+    failed.map_or(Ok(values), Err)
 }

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::Arc;
 
 use consort_sdk::Result;
 use csv::{ReaderBuilder, StringRecord};
@@ -13,25 +15,40 @@ use crate::text::pieces;
 
 pub struct Row {
     pub line: usize,
-    pub cells: StringRecord,
+    /// The cells of many rows, since allocating for each would take longer than reading it.
+    shared: Arc<StringRecord>,
+    own: Range<usize>,
     /// Whether it starts with `#`.
     comment: bool,
 }
 
+fn bare(cell: &str) -> &str {
+    let cell = cell.trim();
+    // The library sees quotes only where no space comes before them.
+    super::unguarded(cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell))
+}
+
 impl Row {
+    /// As they are written.
+    pub fn cells(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.own.clone().map(|at| &self.shared[at])
+    }
+
+    fn with_cells(&self, cells: StringRecord) -> Self {
+        Self { own: 0..cells.len(), shared: Arc::new(cells), ..*self }
+    }
+
     pub fn cell(&self, place: usize) -> &str {
-        let cell = self.cells.get(place).unwrap_or_default().trim();
-        // The library sees quotes only where no space comes before them.
-        super::unguarded(cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell))
+        self.own.clone().nth(place).map_or("", |at| bare(&self.shared[at]))
     }
 
     fn filled(&self) -> impl Iterator<Item = &str> {
-        (0..self.cells.len()).map(|place| self.cell(place)).filter(|cell| !cell.is_empty())
+        self.cells().map(bare).filter(|cell| !cell.is_empty())
     }
 
     /// The cells up to the last that holds something.
     fn width(&self) -> usize {
-        (0..self.cells.len()).rposition(|place| !self.cell(place).is_empty()).map_or(0, |last| last + 1)
+        (0..self.own.len()).rposition(|place| !self.cell(place).is_empty()).map_or(0, |last| last + 1)
     }
 
     fn numbers(&self) -> usize {
@@ -43,13 +60,8 @@ pub struct Layout {
     pub separator: u8,
     pub header: Row,
     pub rows: Vec<Row>,
-}
-
-impl Drop for Layout {
-    /// Freeing a million rows takes as long as reading them.
-    fn drop(&mut self) {
-        std::mem::take(&mut self.rows).into_par_iter().with_min_len(1 << 12).for_each(drop);
-    }
+    /// Whether a cell may have a comma in it.
+    pub allows_commas: bool,
 }
 
 /// Rows that are looked at to choose the separator and the header.
@@ -84,11 +96,13 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
     };
     let mut header = rows.drain(..=place).next_back().expect("the header is a row");
     if header.comment {
-        header.cells = header.cells.iter().map(|cell| cell.trim_start().trim_start_matches('#')).collect();
+        header =
+            header.with_cells(header.cells().map(|cell| cell.trim_start().trim_start_matches('#')).collect());
     }
     // A header may be lined up with spaces over rows that have tabs.
     if separator == b'\t' && header.width() == 1 && rows.first().is_some_and(|row| row.width() > 1) {
-        header.cells = header.cell(0).split("  ").filter(|name| !name.trim().is_empty()).collect();
+        header =
+            header.with_cells(header.cell(0).split("  ").filter(|name| !name.trim().is_empty()).collect());
     }
     let columns = header.width();
     if let Some(row) = rows.iter().find(|row| row.comment && row.width() == columns && row.numbers() > 0) {
@@ -116,74 +130,86 @@ pub fn find(input: &Input, text: &str) -> Result<Layout> {
     let unclosed = quoted.last().filter(|row| {
         text.lines().skip(row.line - 1).map(|line| line.matches('"').count()).sum::<usize>() % 2 == 1
     });
-    let swallows = |row: &&Row| row.cells.iter().any(|cell| cell.lines().skip(1).any(is_row));
-    if let Some(row) = quoted
-        .iter()
-        .find(swallows)
-        .or(unclosed.filter(|row| row.cells.iter().any(|cell| cell.contains('\n'))))
+    let swallows = |row: &&Row| row.cells().any(|cell| cell.lines().skip(1).any(is_row));
+    if let Some(row) =
+        quoted.iter().find(swallows).or(unclosed.filter(|row| row.cells().any(|cell| cell.contains('\n'))))
     {
         return Err(input
             .error_at(row.line, "a quotation mark is not closed")
             .help("close it, or double it inside a quoted cell"));
     }
-    if let Some(row) = rows.par_iter().find_first(|row| row.cells.len() < columns || row.width() > columns) {
-        let found = if row.cells.len() < columns { row.cells.len() } else { row.width() };
+    if let Some(row) = rows.par_iter().find_first(|row| row.own.len() < columns || row.width() > columns) {
+        let found = if row.own.len() < columns { row.own.len() } else { row.width() };
         let error =
             input.error_at(row.line, format!("the header has {columns} columns, and this row has {found}"));
         return Err(error
             .help("give every row a value for each column; decimal commas need semicolons between values"));
     }
-    Ok(Layout { separator, header, rows })
+    Ok(Layout { separator, header, rows, allows_commas: has_quotes || separator != b',' })
 }
 
 /// Only quotation marks let a row go on past its line, so without any the threads can each take some lines.
 fn all_rows(text: &str, separator: u8) -> Vec<Row> {
     let parts = if text.contains('"') { vec![(1, text)] } else { pieces(text) };
-    parts.into_par_iter().flat_map_iter(|(line, part)| split_from(line, part, separator)).collect()
+    let parts: Vec<_> =
+        parts.into_par_iter().map(|(line, part)| split_from(line, part, separator, usize::MAX)).collect();
+    let mut rows = Vec::with_capacity(parts.iter().map(Vec::len).sum());
+    parts.into_iter().for_each(|part| rows.extend(part));
+    rows
 }
 
-/// The rows that hold anything.
-fn split(text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    split_from(1, text, separator)
+/// The first rows, with [`SAMPLE`] that are no comments.
+fn sample(text: &str, separator: u8) -> Vec<Row> {
+    split_from(1, text, separator, SAMPLE)
 }
 
-fn split_from(first_line: usize, text: &str, separator: u8) -> impl Iterator<Item = Row> {
-    let reader = ReaderBuilder::new()
+/// The rows that hold anything, until there are `most` that are no comments.
+fn split_from(first_line: usize, text: &str, separator: u8, mut most: usize) -> Vec<Row> {
+    let mut reader = ReaderBuilder::new()
         .delimiter(separator)
         .has_headers(false)
         .flexible(true)
         .from_reader(text.as_bytes());
+    let (mut cells, mut shared, mut rows) = (StringRecord::new(), StringRecord::new(), Vec::new());
     // Valid UTF-8 in memory, with rows of any length, cannot fail.
-    let rows = reader.into_records().flatten().map(move |cells| {
+    while most > 0 && reader.read_record(&mut cells).unwrap_or(false) {
         let (line, start) = cells.position().map_or((0, 0), |at| (at.line() as usize, at.byte() as usize));
         // A record's position is that of any blank lines before it.
         let own = text[start..].trim_start_matches('\n');
         let line = first_line - 1 + line + (text.len() - start - own.len());
-        Row { line, comment: own.trim_start_matches(' ').starts_with('#') && !own.starts_with("#N/A"), cells }
-    });
-    rows.filter(|row| row.width() > 0 && !(row.line == 1 && row.cell(0).starts_with("sep=")))
+        if cells.iter().all(|cell| bare(cell).is_empty()) || line == 1 && bare(&cells[0]).starts_with("sep=")
+        {
+            continue;
+        }
+        let comment = own.trim_start_matches(' ').starts_with('#') && !own.starts_with("#N/A");
+        rows.push((line, shared.len()..shared.len() + cells.len(), comment));
+        shared.extend(&cells);
+        most -= usize::from(!comment);
+    }
+    let shared = Arc::new(shared);
+    rows.into_iter().map(|(line, own, comment)| Row { line, shared: shared.clone(), own, comment }).collect()
 }
 
 /// The separator that gives most rows the same width above one. Commas come late, since they
 /// may be decimal.
 fn separator(text: &str) -> u8 {
-    let agreeing = |rows: &mut dyn Iterator<Item = Row>| {
-        let rows: Vec<_> = rows.filter(|row| !row.comment).take(SAMPLE).collect();
+    let agreeing = |mut rows: Vec<Row>| {
+        rows.retain(|row| !row.comment);
         let mut tally = HashMap::new();
         rows.iter()
-            .filter(|row| row.cells.len() > 1)
-            .for_each(|row| *tally.entry(row.cells.len()).or_insert(0) += 1);
+            .filter(|row| row.own.len() > 1)
+            .for_each(|row| *tally.entry(row.own.len()).or_insert(0) += 1);
         tally.into_values().max().filter(|&most| 2 * most >= rows.len()).unwrap_or(0)
     };
-    let scores =
-        [b'|', b',', b'\t', b';'].map(|separator| (agreeing(&mut split(text, separator)), separator));
+    let scores = [b'|', b',', b'\t', b';'].map(|separator| (agreeing(sample(text, separator)), separator));
     match scores.into_iter().max_by_key(|&(score, _)| score) {
         Some((1.., separator)) => separator,
         _ => {
             let start = spaces_to_tabs(&text.lines().take(SAMPLE).collect::<Vec<_>>().join("\n"));
-            let numeric =
-                split(&start, b'\t').any(|row| !row.comment && row.cells.len() > 1 && row.numbers() > 0);
-            if numeric && agreeing(&mut split(&start, b'\t')) > 1 { b' ' } else { b',' }
+            let numeric = sample(&start, b'\t')
+                .iter()
+                .any(|row| !row.comment && row.own.len() > 1 && row.numbers() > 0);
+            if numeric && agreeing(sample(&start, b'\t')) > 1 { b' ' } else { b',' }
         }
     }
 }
@@ -198,13 +224,13 @@ fn spaces_to_tabs(text: &str) -> String {
 
 /// The first full-width row of names. Titles above it are narrower. NumPy writes it as a comment.
 fn header(rows: &[Row]) -> Option<usize> {
-    let sample = || rows.iter().enumerate().filter(|(_, row)| !row.comment).take(SAMPLE);
-    let mut widths: Vec<_> = sample().map(|(_, row)| row.width()).collect();
+    let first_rows = || rows.iter().enumerate().filter(|(_, row)| !row.comment).take(SAMPLE);
+    let mut widths: Vec<_> = first_rows().map(|(_, row)| row.width()).collect();
     widths.sort_unstable();
     let usual = *widths.get(widths.len() / 2)?;
     let is_names = |row: &Row| 2 * row.numbers() < row.filled().count();
     let (first_full, row) =
-        sample().find(|(_, row)| row.width() >= usual || row.numbers() == row.filled().count())?;
+        first_rows().find(|(_, row)| row.width() >= usual || row.numbers() == row.filled().count())?;
     if is_names(row) {
         return Some(first_full);
     }

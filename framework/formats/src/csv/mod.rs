@@ -24,7 +24,7 @@ pub fn read_keeping_text(input: &Input, is_text: &(dyn Fn(&str) -> bool + Sync))
     let text = input.text()?;
     let layout = layout::find(input, &text)?;
     let mut headers: Vec<(usize, String, Unit)> = Vec::new();
-    for (place, cell) in layout.header.cells.iter().enumerate() {
+    for (place, cell) in layout.header.cells().enumerate() {
         let at_header =
             |error: Error| error.within(format!("{}:{}", input.path.display(), layout.header.line));
         let (name, unit) = name_and_unit(unguarded(cell.trim())).map_err(at_header)?;
@@ -77,7 +77,7 @@ pub fn write(path: &Path, table: &Table, watcher: Watcher) -> Result<()> {
                     match column.data() {
                         Data::F32(values) => number::push_exact(values[row], text),
                         Data::F64(values) => number::push_exact(values[row], text),
-                        Data::Integer(values) => text.extend(values[row].to_string().bytes()),
+                        Data::Integer(values) => _ = write!(text, "{}", values[row]),
                         Data::Bool(values) => text.extend(values[row].to_string().bytes()),
                         Data::Text(values) => push_text(&values[row], text),
                     }
