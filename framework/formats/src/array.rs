@@ -140,6 +140,14 @@ impl Array {
         })
     }
 
+    /// The same, without a copy if they are `f64` and no other array shares them.
+    pub fn into_numbers(mut self) -> Result<Vec<f64>> {
+        match Arc::get_mut(&mut self.data) {
+            Some(Data::F64(values)) => Ok(std::mem::take(values)),
+            _ => self.numbers().map(Cow::into_owned),
+        }
+    }
+
     /// Every value times `factor`, now in `unit`. Single precision stays single.
     pub fn scaled(&self, factor: f64, unit: Unit) -> Result<Self> {
         if factor == 1.0 && !self.is_text() {

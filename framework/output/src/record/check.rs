@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use consort_sdk::units::Unit;
 use consort_sdk::{Error, Result};
 
+use super::mesh::corners_of;
 use super::{Declaration, Layout, calendar};
 
 const LONGEST_NAME: usize = 120;
@@ -53,9 +54,7 @@ impl Declaration {
             }
             Layout::Points { .. } => (true, true),
             Layout::Mesh { nodes, corners, .. } => {
-                let sound = |cell: &Vec<u32>| {
-                    matches!(cell.len(), 3 | 4) && cell.iter().all(|&node| (node as usize) < nodes.len())
-                };
+                let sound = |cell| corners_of(cell).iter().all(|&node| (node as usize) < nodes.len());
                 if let Some(cell) = corners.iter().position(|cell| !sound(cell)) {
                     return Err(Error::input(format!(
                         "cell {cell} does not join 3 or 4 of the mesh's nodes"

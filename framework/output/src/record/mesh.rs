@@ -3,13 +3,18 @@
 use consort_formats::{Array, Data};
 use consort_sdk::Result;
 use consort_sdk::units::Unit;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::packed;
 use crate::zarr::{Writer, key};
 
 /// A triangle's fourth corner.
-const NONE: u32 = u32::MAX;
+pub const NO_CORNER: u32 = u32::MAX;
+
+pub fn corners_of(cell: &[u32; 4]) -> &[u32] {
+    &cell[..if cell[3] == NO_CORNER { 3 } else { 4 }]
+}
 
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Mesh {
@@ -22,13 +27,12 @@ pub struct Mesh {
 }
 
 impl Mesh {
-    pub fn new(nodes: Vec<[f64; 3]>, corners: Vec<Vec<u32>>, length: Unit) -> Self {
-        let padded = |cell: Vec<u32>| std::array::from_fn(|k| cell.get(k).copied().unwrap_or(NONE));
-        Self { nodes, corners: corners.into_iter().map(padded).collect(), length }
+    pub fn new(nodes: Vec<[f64; 3]>, corners: Vec<[u32; 4]>, length: Unit) -> Self {
+        Self { nodes, corners, length }
     }
 
     pub fn cells(&self) -> impl Iterator<Item = &[u32]> {
-        self.corners.iter().map(|cell| &cell[..if cell[3] == NONE { 3 } else { 4 }])
+        self.corners.iter().map(corners_of)
     }
 
     /// Writes it once for each group. Gives the cells' dimension, and then the names of their centres.
@@ -54,14 +58,17 @@ impl Mesh {
                 };
                 store.put(
                     &key(group, &names[1 + k]),
-                    &lengths(self.cells().map(centre).collect()),
+                    &lengths(self.corners.par_iter().map(corners_of).map(centre).collect()),
                     &names[..1],
                 )?;
                 let nodes = lengths(self.nodes.iter().map(|node| node[k]).collect());
                 store.put(&key(group, &names[5 + k]), &nodes, &names[4..5])?;
             }
-            let corners =
-                self.corners.iter().flatten().map(|&node| if node == NONE { -1 } else { node.into() });
+            let corners = self
+                .corners
+                .as_flattened()
+                .par_iter()
+                .map(|&node| if node == NO_CORNER { -1 } else { node.into() });
             let corners = Array::new(Data::Integer(corners.collect()), &[self.corners.len(), 4]);
             store.put(&key(group, &names[9]), &corners, &[names[0].clone(), names[8].clone()])?;
         }

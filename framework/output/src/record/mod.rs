@@ -19,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::archive::Archive;
 pub(crate) use self::mesh::Mesh;
+pub use self::mesh::NO_CORNER;
 pub(crate) use self::pvd::frames_in;
 pub(crate) use self::queue::Recorder;
 pub use self::vtk::write_points;
@@ -43,7 +44,8 @@ pub enum Layout {
     /// Values on triangles and quadrilaterals.
     Mesh {
         nodes: Vec<[f64; 3]>,
-        corners: Vec<Vec<u32>>,
+        /// A triangle's fourth is [`NO_CORNER`].
+        corners: Vec<[u32; 4]>,
         #[serde(with = "packed::unit")]
         length: Unit,
     },

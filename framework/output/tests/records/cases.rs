@@ -49,7 +49,7 @@ pub fn all() -> Vec<(Declaration, usize)> {
     let points = |ragged| Layout::Points { length: unit("µm"), ragged };
     let mesh = || Layout::Mesh {
         nodes: vec![[0.0, 0.0, 0.0], [1.0, 0.0, 0.0], [1.0, 1.0, 0.0], [0.0, 1.0, 0.0], [2.5, 0.5, 0.0]],
-        corners: vec![vec![0, 1, 2, 3], vec![1, 4, 2]],
+        corners: vec![[0, 1, 2, 3], [1, 4, 2, consort_output::record::NO_CORNER]],
         length: unit("m"),
     };
     let vector = |plain| Declaration { components: names("x;y;z"), ..plain };

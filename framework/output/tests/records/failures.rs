@@ -17,7 +17,11 @@ pub fn bad_declarations_are_refused(path: &Path) {
     folder.write("own.csv", |path| consort_formats::file::write_bytes(path, "")).unwrap();
     let mut before = contents(path);
     let scalar = |name| declaration(name, Layout::Scalar, CSV);
-    let mesh = Layout::Mesh { nodes: vec![[0.0; 3]; 3], corners: vec![vec![0, 1, 3]], length: unit("m") };
+    let mesh = Layout::Mesh {
+        nodes: vec![[0.0; 3]; 3],
+        corners: vec![[0, 1, 3, consort_output::record::NO_CORNER]],
+        length: unit("m"),
+    };
     for (what, fragment) in [
         (scalar(""), "cannot name"),
         (scalar("../a"), "cannot name"),

@@ -62,7 +62,7 @@ pub fn sample(path: &Path) {
         .map(|n| (f64::from(n / 9), f64::from(n % 9)))
         .map(|(i, j)| [5e5 + 10.0 * i, 4e6 + 8.0 * j + 50.0 * (i / 6.0).sin(), 0.0])
         .collect();
-    let corners = (0..40 * 9).filter(|n| n % 9 < 8).map(|n| vec![n, n + 9, n + 10, n + 1]).collect();
+    let corners = (0..40 * 9).filter(|n| n % 9 < 8).map(|n| [n, n + 9, n + 10, n + 1]).collect();
     let none = Formats::default();
     let dated = |what| Declaration { calendar: Some("2026-03-01T00:00:00Z".into()), unit: unit("m"), ..what };
     let recordings = [

@@ -2,10 +2,11 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use consort_sdk::bytemuck::cast_slice_mut;
 use consort_sdk::manifest::Field;
 use consort_sdk::ranks::Team;
 use consort_sdk::units::Unit;
-use consort_sdk::{Array, Centring, ElementType, Error, Given, Grid, Host, Result};
+use consort_sdk::{Array, Centring, Element, ElementType, Error, Given, Grid, Host, Result};
 
 use crate::domain::{Domain, Shape, bounds_of};
 use crate::engine::Flood;
@@ -15,7 +16,8 @@ use crate::input::unit;
 pub struct Pixels {
     spacing: Option<f64>,
     grid: Grid,
-    cells: Vec<u32>,
+    /// One more than the highest cell that has it.
+    cells: Vec<AtomicU32>,
 }
 
 impl Pixels {
@@ -29,7 +31,6 @@ impl Pixels {
         let [nx, ny] = [0, 1].map(|k| ((high[k] - low[k]) / side - 1e-6).ceil().max(1.0) as usize);
         host.buffer::<[f64; 3]>("a raster of that size", nx.saturating_mul(ny))?;
         let origin = [low[0] + side / 2.0, low[1] + side / 2.0, 0.0];
-        // One more than the highest cell that has it.
         let owners: Vec<_> = (0..nx * ny).map(|_| AtomicU32::new(0)).collect();
         host.parallel_for(count.div_ceil(CELLS_PER_TASK), |task| {
             for cell in task * CELLS_PER_TASK..count.min((task + 1) * CELLS_PER_TASK) {
@@ -52,12 +53,23 @@ impl Pixels {
             crs: domain.crs.as_ref().map(|own| own.text().to_owned()),
             ..Grid::regular(origin, [side, side, 1.0], [nx, ny, 1], "m")
         };
-        Ok(Self {
-            spacing,
-            grid,
-            cells: owners.into_iter().map(|own| own.into_inner().wrapping_sub(1)).collect(),
-        })
+        Ok(Self { spacing, grid, cells: owners })
     }
+}
+
+fn painted<T: Element>(host: &Host, grid: &Grid, pixel: impl Fn(usize) -> f64 + Sync) -> Array {
+    const PIXELS_PER_TASK: usize = 1 << 16;
+    let mut map = Array::zeros(T::TYPE, &grid.counts);
+    host.parallel_each(
+        cast_slice_mut::<_, T>(map.bytes_mut()).chunks_mut(PIXELS_PER_TASK),
+        |task, values| {
+            values
+                .iter_mut()
+                .zip(task * PIXELS_PER_TASK..)
+                .for_each(|(value, at)| *value = T::from_f64(pixel(at)));
+        },
+    );
+    map
 }
 
 impl Flood {
@@ -91,8 +103,8 @@ impl Flood {
             .enumerate()
             .filter(|own| !domain.is_inside(own.0) || is_missing(*own.1))
             .for_each(|own| *own.1 = f64::NAN);
-        let grid = match (&domain.shape, spacing) {
-            (Shape::Raster { grid, .. }, None) => grid.clone(),
+        let (grid, cells) = match (&domain.shape, spacing) {
+            (Shape::Raster { grid, .. }, None) => (grid.clone(), None),
             (Shape::Raster { .. }, _) => {
                 return Err(Error::input("`spacing` is for a mesh; a raster keeps its own"));
             }
@@ -101,22 +113,20 @@ impl Flood {
                     self.pixels = Some(Pixels::new(&self.host, domain, spacing)?);
                 }
                 let Pixels { grid, cells, .. } = self.pixels.as_ref().expect("they were just found");
-                values = cells
-                    .iter()
-                    .map(|&cell| values.get(cell as usize).copied().unwrap_or(f64::NAN))
-                    .collect();
-                grid.clone()
+                (grid.clone(), Some(&cells[..]))
             }
+        };
+        let pixel = |pixel: usize| {
+            let cell = cells.map_or(pixel, |cells| cells[pixel].load(Relaxed).wrapping_sub(1) as usize);
+            values.get(cell).copied().unwrap_or(f64::NAN)
         };
         // The maxima are kept in single precision.
         let values = match name.starts_with("max_")
             || matches!(name, "arrival" | "duration")
             || self.element(&field) != ElementType::F64
         {
-            true => {
-                Array::new(&values.into_iter().map(|value| value as f32).collect::<Vec<_>>(), &grid.counts)
-            }
-            false => Array::new(&values, &grid.counts),
+            true => painted::<f32>(&self.host, &grid, pixel),
+            false => painted::<f64>(&self.host, &grid, pixel),
         };
         Ok(Given::Numbers { values, unit: unit(&field.unit), flaw: None, grid: Some(Box::new(grid)) })
     }

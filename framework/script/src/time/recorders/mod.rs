@@ -1,6 +1,7 @@
 //! The task that takes a recording's frames.
 
 mod calls;
+mod payload;
 mod reading;
 mod trial_frames;
 
@@ -8,18 +9,21 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashSet;
 use std::rc::{Rc, Weak};
 
-use consort_formats::{Array, Data, Datum};
+use consort_formats::Datum;
 use consort_host::mapping::sample_at;
-use consort_host::pass::{Expression, Frames, Lease};
+use consort_host::pass::{Expression, Frames};
 use consort_host::time::Activity;
 use consort_host::{Elements, Member};
 use consort_output::RunFolder;
-use consort_output::record::{Declaration, Formats, Frame, Layout, Payload, Places, Recording, Relief};
-use consort_sdk::bytemuck::cast_slice;
+use consort_output::record::{
+    Declaration, Formats, Frame, Layout, NO_CORNER, Payload, Places, Recording, Relief,
+};
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Error, Param, Points, Result, Support, Time, Value};
+use rayon::prelude::*;
 
 pub use self::calls::register;
+use self::payload::{Copied, Leased, integers, triples};
 pub use self::reading::RecordingHandle;
 use self::trial_frames::{MOST_VALUES, TrialFrames};
 use super::actions::Callback;
@@ -64,33 +68,6 @@ struct Opened {
     recording: Recording,
     unit: Unit,
     shape: Vec<usize>,
-}
-
-struct Leased(Lease);
-
-impl Payload for Leased {
-    fn bytes(&mut self) -> Result<&[u8]> {
-        self.0.bytes()
-    }
-}
-
-fn bytes_of(values: &Array, element: ElementType) -> Result<Vec<u8>> {
-    Ok(match (values.data(), element) {
-        (Data::Bool(values), ElementType::Bool) => cast_slice(values).to_vec(),
-        (Data::Integer(values), ElementType::I64) => cast_slice(values).to_vec(),
-        (_, ElementType::F32) => {
-            values.numbers()?.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect()
-        }
-        _ => cast_slice(&values.numbers()?).to_vec(),
-    })
-}
-
-fn triples(positions: &Array) -> Result<Vec<[f64; 3]>> {
-    let (numbers, width) = (positions.numbers()?, positions.shape()[positions.shape().len() - 1].max(1));
-    Ok(numbers
-        .chunks(width)
-        .map(|parts| std::array::from_fn(|k| parts.get(k).copied().unwrap_or(0.0)))
-        .collect())
 }
 
 /// The elements' names, if their engine gives each one of its own.
@@ -209,13 +186,17 @@ impl Recorder {
             },
             Support::Mesh { nodes, corners, .. } => {
                 let (nodes, corners) = (member.array(&nodes)?, member.array(&corners)?);
-                let cell = |corners: &[f64]| {
-                    corners.iter().filter(|&&node| node >= 0.0).map(|&node| node as u32).collect()
+                let (sides, length, numbers) = (corners.shape()[1], nodes.unit.clone(), integers(corners)?);
+                let cell = |own: &[i64]| {
+                    let mut nodes = own.iter().filter_map(|&node| node.try_into().ok());
+                    let corners = std::array::from_fn(|_| nodes.next().unwrap_or(NO_CORNER));
+                    // The declaration's check refuses a cell without corners.
+                    if nodes.next().is_none() { corners } else { [NO_CORNER; 4] }
                 };
                 Layout::Mesh {
-                    corners: corners.numbers()?.chunks(corners.shape()[1]).map(cell).collect(),
-                    nodes: triples(&nodes)?,
-                    length: nodes.unit,
+                    corners: numbers.par_chunks(sides).map(cell).collect(),
+                    nodes: triples(nodes)?,
+                    length,
                 }
             }
         })
@@ -274,20 +255,20 @@ impl Recorder {
         }
         let rows = expression.rows()?;
         let column = |own: &Expression| own.array_of(rows.as_deref(), 1.0, own.unit.clone());
-        let (bytes, ids) = (
-            bytes_of(&column(expression)?, element)?,
-            column(&expression.ids()?)?.numbers()?.iter().map(|&id| id as i64).collect(),
-        );
+        let (mut values, ids) =
+            (Copied::new(column(expression)?, element)?, integers(column(&expression.ids()?)?)?);
         let positions = column(&expression.positions()?)?;
         let diameters = match expression.formula.points()?.diameters {
             Some(name) => {
-                let own = column(&Expression::of_field(&expression.over().member, &name)?)?;
-                own.to(&positions.unit)?.numbers()?.into_owned()
+                let own = Expression::of_field(&expression.over().member, &name)?;
+                let factor = own.unit.factor_to(&positions.unit)?;
+                own.array_of(rows.as_deref(), factor, positions.unit.clone())?.into_numbers()?
             }
             None => Vec::new(),
         };
-        let (size, places) = (bytes.len(), Places { ids, positions: triples(&positions)?, diameters });
-        Ok((opened.recording, Box::new(bytes), size, Some(places)))
+        let (size, places) =
+            (values.bytes()?.len(), Places { ids, positions: triples(positions)?, diameters });
+        Ok((opened.recording, Box::new(values), size, Some(places)))
     }
 
     fn value_frame(&self, value: &Datum) -> Result<Taken> {
@@ -308,9 +289,9 @@ impl Recorder {
             };
             Ok((layout, element, Vec::new(), String::new()))
         })?;
-        let bytes = bytes_of(&array.to(&opened.unit)?, element)?;
-        let size = bytes.len();
-        Ok((opened.recording, Box::new(bytes), size, None))
+        let mut values = Copied::new(array.to(&opened.unit)?, element)?;
+        let size = values.bytes()?.len();
+        Ok((opened.recording, Box::new(values), size, None))
     }
 }
 
