@@ -18,6 +18,9 @@ use crate::{Runtime, binding};
 /// Reading one value from a GPU takes about as long as copying so many bytes at once.
 const BYTES_PER_PEEK: usize = 1 << 16;
 
+/// Fewer are not worth waking a thread for.
+const VALUES_PER_TASK: usize = 1 << 16;
+
 /// A field that is up to date. It holds until its engine next changes.
 pub struct FieldData<'a> {
     runtime: &'a Runtime,
@@ -244,17 +247,18 @@ impl<'a> FieldData<'a> {
             own,
             given.first().filter(|_| given.len() == 1).map(|value| value.to_f64()),
         )?;
-        let dense = self.is_dense();
+        let (dense, is_flag) = (self.is_dense(), self.element == ElementType::Bool);
         let whole_buffer =
             dense && self.count() * self.element.bytes() == self.runtime.store().size(self.buffer)?;
         with_element!(self.element, T => {
             let convert = |value: &S| T::from_f64(value.to_f64() * factor);
             let fits = |value: &S| match T::TYPE {
                 ElementType::F32 | ElementType::F64 => convert(value).to_f64().is_finite(),
-                _ => convert(value).to_f64() == value.to_f64() * factor && (self.element != ElementType::Bool || convert(value).to_f64() <= 1.0),
+                _ => convert(value).to_f64() == value.to_f64() * factor && (!is_flag || convert(value).to_f64() <= 1.0),
             };
             // The first pass has no early exit, so it vectorises.
-            if !given.iter().fold(true, |all, value| all & fits(value)) {
+            let all_fit = |part: &[S]| part.iter().fold(true, |all, value| all & fits(value));
+            if !given.par_chunks(VALUES_PER_TASK).all(all_fit) {
                 let (index, element) = (given.iter().take_while(|value| fits(value)).count(), format!("{:?}", self.element).to_lowercase());
                 return Err(Error::input(format!("{}, at index {index}, is not a finite {element}", given[index].to_f64())));
             }
@@ -264,7 +268,8 @@ impl<'a> FieldData<'a> {
                     let own = portion.place.runs(portion.size()).flat_map(|run| run.start * width..run.end * width);
                     return strided_offsets(&self.shape, &self.strides).zip(own).for_each(|(at, number)| values[at] = convert(&given[number % given.len()]));
                 } else if dense && given.len() == self.count() {
-                    return values.iter_mut().zip(given).for_each(|(out, value)| *out = convert(value));
+                    let pairs = values.par_iter_mut().zip(given).with_min_len(VALUES_PER_TASK);
+                    return pairs.for_each(|(out, value)| *out = convert(value));
                 }
                 strided_offsets(&self.shape, &self.strides).zip(given.iter().cycle()).for_each(|(at, value)| values[at] = convert(value));
             })
