@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::error::Error as AnyError;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use bytemuck::cast_slice;
 use consort_formats::file::{folder_of, unwritable, write_bytes};
 use consort_formats::{Array, Data, Datum, Table};
 use consort_sdk::units::Unit;
@@ -170,9 +172,11 @@ impl Writer {
     /// Writes a whole array under a name that has been claimed.
     pub fn put(&mut self, key: &str, array: &Array, dimensions: &[String]) -> Result<()> {
         let folder = self.path.join(key);
-        let metadata = self
-            .store_array(key, array, dimensions)
-            .map_err(|error| Error::failed(format!("cannot write {}: {error}", folder.display())))?;
+        let metadata =
+            self.store_array(key, array, dimensions).map_err(|error| match error.downcast::<Error>() {
+                Ok(own) => *own,
+                Err(error) => Error::failed(format!("cannot write {}: {error}", folder.display())),
+            })?;
         self.chunks.extend(disk::walk(&folder).iter().filter_map(|path| {
             let size = path.metadata().ok().filter(|metadata| metadata.is_file())?.len();
             Some((path.strip_prefix(&self.path).ok()?.to_owned(), size))
@@ -206,20 +210,37 @@ impl Writer {
         let shape: Vec<_> = array.shape().iter().map(|&count| count as u64).collect();
         let mut chunk: Vec<_> = shape.iter().map(|&count| count.max(1)).collect();
         chunk[0] = chunk[0].div_ceil(array.size().div_ceil(VALUES_PER_CHUNK).max(1) as u64);
+        let rows_in_chunk = chunk[0];
         let stored = ArrayBuilder::new(shape, chunk, element, fill)
             .dimension_names(Some(dimensions.iter().map(String::as_str)))
             .attributes(attributes(&array.unit, array.grid.as_deref()))
             .build(Arc::new(FilesystemStore::new(&self.path)?), &format!("/{name}"))?;
-        let all = stored.subset_all();
+        // The library would copy each chunk, and wait for the disk.
+        let store_plain = |bytes: &[u8]| {
+            let size = bytes.len() / array.rows() * rows_in_chunk as usize;
+            let chunks: Vec<_> = bytes.chunks(size).zip(0..).collect();
+            disk::in_parallel(&chunks, |&(own, number)| {
+                let mut place = vec![0; array.shape().len()];
+                place[0] = number;
+                let path = self.path.join(stored.chunk_key(&place).as_str());
+                let write = || {
+                    fs::create_dir_all(folder_of(&path))?;
+                    let mut file = fs::File::create(&path)?;
+                    file.write_all(own).and_then(|()| file.set_len(size as u64))
+                };
+                write().map_err(|error| unwritable(&path, &error))
+            })
+        };
         match array.data() {
             _ if array.size() == 0 => {}
-            Data::F32(values) => stored.store_array_subset(&all, values.as_slice())?,
-            Data::F64(values) => stored.store_array_subset(&all, values.as_slice())?,
-            Data::Integer(values) => stored.store_array_subset(&all, values.as_slice())?,
-            Data::Bool(values) => stored.store_array_subset(&all, values.as_slice())?,
-            Data::Text(values) => {
-                stored.store_array_subset(&all, values.iter().map(|text| &**text).collect::<Vec<_>>())?
-            }
+            Data::F32(values) => store_plain(cast_slice(values))?,
+            Data::F64(values) => store_plain(cast_slice(values))?,
+            Data::Integer(values) => store_plain(cast_slice(values))?,
+            Data::Bool(values) => store_plain(cast_slice(values))?,
+            Data::Text(values) => stored.store_array_subset(
+                &stored.subset_all(),
+                values.iter().map(|text| &**text).collect::<Vec<_>>(),
+            )?,
         }
         Ok(serde_json::to_value(stored.metadata())?)
     }
