@@ -61,14 +61,13 @@ pub fn pieces(text: &str) -> Vec<(usize, &str)> {
     while !rest.is_empty() {
         let end = rest.bytes().skip(PIECE_BYTES).position(|byte| byte == b'\n');
         let (piece, later) = rest.split_at(end.map_or(rest.len(), |end| PIECE_BYTES + end + 1));
-        pieces.push((0, piece));
+        pieces.push(piece);
         rest = later;
     }
-    pieces
-        .par_iter_mut()
-        .for_each(|(lines, piece)| *lines = piece.bytes().filter(|&byte| byte == b'\n').count());
-    pieces.iter_mut().fold(1, |first, (lines, _)| first + std::mem::replace(lines, first));
-    pieces
+    let lines: Vec<_> =
+        pieces.par_iter().map(|piece| piece.bytes().filter(|&byte| byte == b'\n').count()).collect();
+    let firsts = lines.iter().scan(1, |next, lines| Some(std::mem::replace(next, *next + lines)));
+    firsts.zip(pieces).collect()
 }
 
 /// Whether a line starts with a keyword, in any letter case.

@@ -203,7 +203,12 @@ impl FieldHandle {
     }
 
     pub fn read(&self, work: impl FnOnce(Expression) -> Result<Datum>) -> Result<Datum> {
-        self.of.session.once("a field's values", || {
+        self.read_as("a field's values", work)
+    }
+
+    /// A journal tells reads apart by their labels.
+    fn read_as(&self, label: &str, work: impl FnOnce(Expression) -> Result<Datum>) -> Result<Datum> {
+        self.of.session.once(label, || {
             let expression = self.expression()?;
             self.of.may_use(&expression.formula)?;
             // An earlier kernel may have refused a store, and then these values are not to be trusted.
@@ -352,7 +357,9 @@ impl FieldHandle {
                 fact => return Ok(to_dynamic(fact)),
             }
         } else if let Ok(index) = selector.as_int() {
-            return self.read(|expression| expression.row(|rows| arrays::row(index, rows))).map(to_dynamic);
+            return self
+                .read_as("a field's row", |own| own.row(|rows| arrays::row(index, rows)))
+                .map(to_dynamic);
         }
         arrays::index(&self.array()?, selector).map(to_dynamic)
     }

@@ -187,8 +187,10 @@ impl Recorder {
             Support::Mesh { nodes, corners, .. } => {
                 let (nodes, corners) = (member.array(&nodes)?, member.array(&corners)?);
                 let (sides, length, numbers) = (corners.shape()[1], nodes.unit.clone(), integers(corners)?);
+                const BEYOND_ANY_MESH: i64 = NO_CORNER as i64 - 1;
                 let cell = |own: &[i64]| {
-                    let mut nodes = own.iter().filter_map(|&node| node.try_into().ok());
+                    let mut nodes =
+                        own.iter().filter(|&&node| node >= 0).map(|&node| node.min(BEYOND_ANY_MESH) as u32);
                     let corners = std::array::from_fn(|_| nodes.next().unwrap_or(NO_CORNER));
                     // The declaration's check refuses a cell without corners.
                     if nodes.next().is_none() { corners } else { [NO_CORNER; 4] }
@@ -255,7 +257,7 @@ impl Recorder {
         }
         let rows = expression.rows()?;
         let column = |own: &Expression| own.array_of(rows.as_deref(), 1.0, own.unit.clone());
-        let (mut values, ids) =
+        let (values, ids) =
             (Copied::new(column(expression)?, element)?, integers(column(&expression.ids()?)?)?);
         let positions = column(&expression.positions()?)?;
         let diameters = match expression.formula.points()?.diameters {
@@ -266,8 +268,7 @@ impl Recorder {
             }
             None => Vec::new(),
         };
-        let (size, places) =
-            (values.bytes()?.len(), Places { ids, positions: triples(positions)?, diameters });
+        let (size, places) = (values.size(), Places { ids, positions: triples(positions)?, diameters });
         Ok((opened.recording, Box::new(values), size, Some(places)))
     }
 
@@ -289,8 +290,8 @@ impl Recorder {
             };
             Ok((layout, element, Vec::new(), String::new()))
         })?;
-        let mut values = Copied::new(array.to(&opened.unit)?, element)?;
-        let size = values.bytes()?.len();
+        let values = Copied::new(array.to(&opened.unit)?, element)?;
+        let size = values.size();
         Ok((opened.recording, Box::new(values), size, None))
     }
 }

@@ -29,24 +29,38 @@ impl Copied {
             _ => Array::column(Data::F64(values.into_numbers()?)),
         }))
     }
-}
 
-impl Payload for Copied {
-    fn bytes(&mut self) -> Result<&[u8]> {
-        Ok(match self.0.data() {
+    /// In bytes.
+    pub fn size(&self) -> usize {
+        self.as_bytes().len()
+    }
+
+    fn as_bytes(&self) -> &[u8] {
+        match self.0.data() {
             Data::F32(values) => cast_slice(values),
             Data::F64(values) => cast_slice(values),
             Data::Integer(values) => cast_slice(values),
             Data::Bool(values) => cast_slice(values),
             Data::Text(_) => unreachable!("they were made numbers"),
-        })
+        }
     }
 }
 
+impl Payload for Copied {
+    fn bytes(&mut self) -> Result<&[u8]> {
+        Ok(self.as_bytes())
+    }
+}
+
+/// A NaN becomes −1, which also stands for none.
 pub fn integers(mut values: Array) -> Result<Vec<i64>> {
     match values.data_mut() {
         Data::Integer(values) => Ok(std::mem::take(values)),
-        _ => Ok(values.numbers()?.iter().map(|&value| value as i64).collect()),
+        _ => Ok(values
+            .numbers()?
+            .iter()
+            .map(|&value| if value.is_nan() { -1 } else { value as i64 })
+            .collect()),
     }
 }
 
