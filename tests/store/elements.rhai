@@ -1,4 +1,4 @@
-// One row of a field is read alone, and elements that have ids come in their order.
+// Reading and writing a field's elements. One row is read alone.
 let plate = simulation().add("heat", #{ counts: [20000, 2, 1], spacing: 1.m, diffusivity: 1.with_unit("m^2/s") });
 plate.temperature = |node| 1.K + 1.K * (floor(node.x / 1.m) + floor(node.y / 1.m) / 2);
 let before = memory_use().downloaded;
@@ -20,3 +20,19 @@ for ids in [[0, 1, 2, 3, 4], [7, 8, 10, 13, 14], [0, 5, 90, 1000, 1000000]] {
     assert(tissue.diameter[1] == 6.um && (tissue.position[-1] == [80, 0, 0].um).all());
     assert((tissue.filter(|cell| cell.x > 30.um).table().id == ids.extract(2)).all());
 }
+
+// A refusal says where, though threads share the work, and changes nothing.
+let block = simulation().add("heat", #{ counts: [70, 60, 50], spacing: 1.m, diffusivity: 1.with_unit("m^2/s"), initial: 5.K });
+let flawed = (arange(210000) - 209101).reshape([70, 60, 50]);
+let refusal = "";
+try { block.temperature = 1.K * flawed / flawed; } catch (error) { refusal = `${error}`; }
+assert("NaN, at [69][42][1]," in refusal && block.temperature.min() == 5.K, refusal);
+
+// `tag` is a name like any other, though Rhai has such a property.
+let tagged = table(#{ x: [0, 20].um, y: [0, 0].um, tag: [7, 9] });
+let tissue = simulation().add("cells", #{ cells: tagged });
+assert(tagged.tag[1] == 9 && tissue.tag.sum() == 16);
+tagged.tag = [1, 2];
+tissue.tag = 5;
+tissue.tag[0] += 1;
+assert(tagged["tag"][1] == 2 && tissue["tag"].sum() == 11 && tissue.sum(|cell| cell.tag * tagged.tag[1]) == 22);

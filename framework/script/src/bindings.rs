@@ -9,7 +9,9 @@ use consort_formats::Datum;
 use consort_formats::file::folder_of;
 use consort_host::monitor;
 use consort_sdk::{Error, Fault, Result};
-use rhai::{Dynamic, Engine, EvalAltResult, GlobalRuntimeState, Module, NativeCallContext, Position};
+use rhai::{
+    Dynamic, Engine, EvalAltResult, FuncRegistration, GlobalRuntimeState, Module, NativeCallContext, Position,
+};
 
 use crate::captures::checksum;
 use crate::convert::{raise, to_datum, to_dynamic};
@@ -73,6 +75,24 @@ impl Bindings {
 
     /// The interpreter, in which our functions come before Rhai's own, and their names.
     pub fn finish(mut self) -> (Engine, Vec<String>) {
+        // Rhai gives every value a property `tag`, which would hide a column or a field of that name. With this
+        // error it goes on to the value's indexer, as for any other name.
+        let setter = |value| ("set$tag", vec![any(), value]);
+        for (name, types) in [("get$tag", vec![any()]), setter(any()), setter(TypeId::of::<i64>())] {
+            let func = rhai::Shared::new(|_: Option<NativeCallContext>, _: &mut [&mut Dynamic]| {
+                Err(Box::new(EvalAltResult::ErrorDotExpr(
+                    "this has no property `tag`".into(),
+                    Position::NONE,
+                )))
+            });
+            let function =
+                rhai::RhaiFunc::Pure { func, has_context: false, is_pure: true, is_volatile: true };
+            FuncRegistration::new(name).in_global_namespace().set_into_module_raw(
+                &mut self.module,
+                types,
+                function,
+            );
+        }
         self.engine.register_global_module(self.module.into());
         (self.engine, self.signatures.into_iter().map(|own| own.0).collect())
     }
@@ -185,7 +205,7 @@ impl Bindings {
             true => rhai::RhaiFunc::Method { func, has_context, is_pure, is_volatile },
             false => rhai::RhaiFunc::Pure { func, has_context, is_pure, is_volatile },
         };
-        rhai::FuncRegistration::new(name).in_global_namespace().set_into_module_raw(
+        FuncRegistration::new(name).in_global_namespace().set_into_module_raw(
             &mut self.module,
             types,
             function,
