@@ -260,7 +260,8 @@ impl<'a> FieldData<'a> {
             let all_fit = |part: &[S]| part.iter().fold(true, |all, value| all & fits(value));
             if !given.par_chunks(VALUES_PER_TASK).all(all_fit) {
                 let (index, element) = (given.iter().take_while(|value| fits(value)).count(), format!("{:?}", self.element).to_lowercase());
-                return Err(Error::input(format!("{}, at index {index}, is not a finite {element}", given[index].to_f64())));
+                let place: String = (0..shape.len()).map(|axis| format!("[{}]", index / shape[axis + 1..].iter().product::<usize>() % shape[axis])).collect();
+                return Err(Error::input(format!("{}, at {place}, is not a finite {element}", given[index].to_f64())));
             }
             self.on_host(if whole_buffer { access::OVERWRITE } else { access::UPDATE }, |values: &mut [T]| {
                 if let Some(portion) = &self.portion {
