@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use consort_sdk::bytemuck::cast_slice;
 use consort_sdk::units::Unit;
-use consort_sdk::{Error, Grid, Result};
+use consort_sdk::{ElementType, Error, Grid, Result};
 use rayon::prelude::*;
 
 use crate::{Datum, Quantity, memory};
@@ -44,6 +45,17 @@ impl Data {
             Self::Bool(values) => values.len(),
             Self::Text(values) => values.len(),
         }
+    }
+
+    /// The type of numbers or bools, and how they lie in memory. Text has none.
+    pub fn bytes(&self) -> Option<(ElementType, &[u8])> {
+        Some(match self {
+            Self::F32(values) => (ElementType::F32, cast_slice(values)),
+            Self::F64(values) => (ElementType::F64, cast_slice(values)),
+            Self::Integer(values) => (ElementType::I64, cast_slice(values)),
+            Self::Bool(values) => (ElementType::Bool, cast_slice(values)),
+            Self::Text(_) => return None,
+        })
     }
 
     pub fn gather(&self, indices: impl Iterator<Item = usize>) -> Self {

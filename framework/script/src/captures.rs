@@ -5,7 +5,6 @@ use std::rc::Rc;
 
 use consort_formats::{Array, Data, Quantity, Table};
 use consort_host::Member;
-use consort_sdk::bytemuck::cast_slice;
 use rhai::{Dynamic, FnPtr};
 
 use crate::fields::FieldHandle;
@@ -105,11 +104,8 @@ pub fn of_array(array: &Array, likeness: Likeness, hasher: &mut impl Hasher) {
     (array.shape(), array.unit.to_string()).hash(hasher);
     match (likeness, array.data()) {
         (Likeness::Identity, data) => std::ptr::from_ref(data).hash(hasher),
-        (_, Data::F32(values)) => hasher.write(cast_slice(values)),
-        (_, Data::F64(values)) => hasher.write(cast_slice(values)),
-        (_, Data::Integer(values)) => hasher.write(cast_slice(values)),
-        (_, Data::Bool(values)) => hasher.write(cast_slice(values)),
         (_, Data::Text(values)) => values.hash(hasher),
+        (_, numbers) => hasher.write(numbers.bytes().expect("it is not text").1),
     }
 }
 

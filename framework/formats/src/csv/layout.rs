@@ -206,10 +206,9 @@ fn separator(text: &str) -> u8 {
         Some((1.., separator)) => separator,
         _ => {
             let start = spaces_to_tabs(&text.lines().take(SAMPLE).collect::<Vec<_>>().join("\n"));
-            let numeric = sample(&start, b'\t')
-                .iter()
-                .any(|row| !row.comment && row.own.len() > 1 && row.numbers() > 0);
-            if numeric && agreeing(sample(&start, b'\t')) > 1 { b' ' } else { b',' }
+            let rows = sample(&start, b'\t');
+            let numeric = rows.iter().any(|row| !row.comment && row.own.len() > 1 && row.numbers() > 0);
+            if numeric && agreeing(rows) > 1 { b' ' } else { b',' }
         }
     }
 }

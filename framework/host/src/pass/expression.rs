@@ -246,14 +246,14 @@ impl Expression {
 
     /// One row of its array, where possible without a copy of the others. `pick` takes how many there are.
     pub fn row(&self, pick: impl Fn(usize) -> Result<usize>) -> Result<Datum> {
-        let rows = self.rows()?;
-        if rows.is_none()
-            && let Some(field) = self.whole_field()?
+        if let Some(rows) = self.rows()? {
+            return Ok(self.array_of(Some(&[rows[pick(rows.len())?]]), 1.0, self.unit.clone())?.row(0));
+        } else if let Some(field) = self.whole_field()?
             && let Some(row) = field.row(&pick)?
         {
             return Ok(row.to_array(1.0, self.unit.clone(), None)?.row(0));
         }
-        let all = self.array_of(rows.as_deref(), 1.0, self.unit.clone())?;
+        let all = self.everywhere(1.0, self.unit.clone())?;
         Ok(all.row(pick(all.rows())?))
     }
 

@@ -190,14 +190,14 @@ pub fn write_points(path: &Path, table: &Table) -> Result<()> {
         positions.iter_mut().zip(&*along.numbers()?).for_each(|(position, &x)| position[k] = x);
     }
     let column = |(name, column): &(String, Array)| match column.data() {
-        Data::F32(values) => (name.clone(), ElementType::F32, cast_slice(values).to_vec()),
-        Data::F64(values) => (name.clone(), ElementType::F64, cast_slice(values).to_vec()),
-        Data::Integer(values) => (name.clone(), ElementType::I64, cast_slice(values).to_vec()),
-        Data::Bool(values) => (name.clone(), ElementType::Bool, cast_slice(values).to_vec()),
         Data::Text(labels) => {
             let words: Vec<_> = labels.iter().collect::<BTreeSet<_>>().into_iter().collect();
             let places = labels.iter().map(|label| words.partition_point(|word| *word < label) as i32);
             (name.clone(), ElementType::I32, places.flat_map(i32::to_le_bytes).collect())
+        }
+        numbers => {
+            let (element, bytes) = numbers.bytes().expect("it is not text");
+            (name.clone(), element, bytes.to_vec())
         }
     };
     let is_axis = |name: &str| AXES.iter().any(|axis| axis.eq_ignore_ascii_case(name));

@@ -7,7 +7,6 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use bytemuck::cast_slice;
 use consort_formats::file::{folder_of, unwritable, write_bytes};
 use consort_formats::{Array, Data, Datum, Table};
 use consort_sdk::units::Unit;
@@ -233,14 +232,11 @@ impl Writer {
         };
         match array.data() {
             _ if array.size() == 0 => {}
-            Data::F32(values) => store_plain(cast_slice(values))?,
-            Data::F64(values) => store_plain(cast_slice(values))?,
-            Data::Integer(values) => store_plain(cast_slice(values))?,
-            Data::Bool(values) => store_plain(cast_slice(values))?,
             Data::Text(values) => stored.store_array_subset(
                 &stored.subset_all(),
                 values.iter().map(|text| &**text).collect::<Vec<_>>(),
             )?,
+            numbers => store_plain(numbers.bytes().expect("it is not text").1)?,
         }
         Ok(serde_json::to_value(stored.metadata())?)
     }

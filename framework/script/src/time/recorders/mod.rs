@@ -15,15 +15,12 @@ use consort_host::pass::{Expression, Frames};
 use consort_host::time::Activity;
 use consort_host::{Elements, Member};
 use consort_output::RunFolder;
-use consort_output::record::{
-    Declaration, Formats, Frame, Layout, NO_CORNER, Payload, Places, Recording, Relief,
-};
+use consort_output::record::{Declaration, Formats, Frame, Layout, Payload, Places, Recording, Relief};
 use consort_sdk::units::Unit;
 use consort_sdk::{ElementType, Error, Param, Points, Result, Support, Time, Value};
-use rayon::prelude::*;
 
 pub use self::calls::register;
-use self::payload::{Copied, Leased, integers, triples};
+use self::payload::{Copied, Leased, cells, integers, triples};
 pub use self::reading::RecordingHandle;
 use self::trial_frames::{MOST_VALUES, TrialFrames};
 use super::actions::Callback;
@@ -186,20 +183,7 @@ impl Recorder {
             },
             Support::Mesh { nodes, corners, .. } => {
                 let (nodes, corners) = (member.array(&nodes)?, member.array(&corners)?);
-                let (sides, length, numbers) = (corners.shape()[1], nodes.unit.clone(), integers(corners)?);
-                const BEYOND_ANY_MESH: i64 = NO_CORNER as i64 - 1;
-                let cell = |own: &[i64]| {
-                    let mut nodes =
-                        own.iter().filter(|&&node| node >= 0).map(|&node| node.min(BEYOND_ANY_MESH) as u32);
-                    let corners = std::array::from_fn(|_| nodes.next().unwrap_or(NO_CORNER));
-                    // The declaration's check refuses a cell without corners.
-                    if nodes.next().is_none() { corners } else { [NO_CORNER; 4] }
-                };
-                Layout::Mesh {
-                    corners: numbers.par_chunks(sides).map(cell).collect(),
-                    nodes: triples(nodes)?,
-                    length,
-                }
+                Layout::Mesh { length: nodes.unit.clone(), corners: cells(corners)?, nodes: triples(nodes)? }
             }
         })
     }

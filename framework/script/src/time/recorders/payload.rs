@@ -2,9 +2,10 @@
 
 use consort_formats::{Array, Data};
 use consort_host::pass::Lease;
-use consort_output::record::Payload;
-use consort_sdk::bytemuck::{cast_slice, try_cast_vec};
+use consort_output::record::{NO_CORNER, Payload};
+use consort_sdk::bytemuck::try_cast_vec;
 use consort_sdk::{ElementType, Result};
+use rayon::prelude::*;
 
 pub struct Leased(pub Lease);
 
@@ -19,11 +20,9 @@ pub struct Copied(Array);
 
 impl Copied {
     pub fn new(values: Array, element: ElementType) -> Result<Self> {
-        Ok(Self(match (values.data(), element) {
-            (Data::Bool(_), ElementType::Bool)
-            | (Data::Integer(_), ElementType::I64)
-            | (Data::F32(_), ElementType::F32) => values,
-            (_, ElementType::F32) => {
+        Ok(Self(match element {
+            _ if values.data().bytes().is_some_and(|(own, _)| own == element) => values,
+            ElementType::F32 => {
                 Array::column(Data::F32(values.numbers()?.iter().map(|&value| value as f32).collect()))
             }
             _ => Array::column(Data::F64(values.into_numbers()?)),
@@ -36,13 +35,7 @@ impl Copied {
     }
 
     fn as_bytes(&self) -> &[u8] {
-        match self.0.data() {
-            Data::F32(values) => cast_slice(values),
-            Data::F64(values) => cast_slice(values),
-            Data::Integer(values) => cast_slice(values),
-            Data::Bool(values) => cast_slice(values),
-            Data::Text(_) => unreachable!("they were made numbers"),
-        }
+        self.0.data().bytes().expect("they were made numbers").1
     }
 }
 
@@ -76,4 +69,16 @@ pub fn triples(positions: Array) -> Result<Vec<[f64; 3]>> {
     } else {
         padded(numbers)
     })
+}
+
+/// Each cell's nodes, from rows that negative numbers fill out. A faulty row becomes one that the declaration's check refuses.
+pub fn cells(corners: Array) -> Result<Vec<[u32; 4]>> {
+    const BEYOND_ANY_MESH: i64 = NO_CORNER as i64 - 1;
+    let cell = |own: &[i64]| {
+        let mut nodes = own.iter().filter(|&&node| node >= 0).map(|&node| node.min(BEYOND_ANY_MESH) as u32);
+        let corners = std::array::from_fn(|_| nodes.next().unwrap_or(NO_CORNER));
+        if nodes.next().is_none() { corners } else { [NO_CORNER; 4] }
+    };
+    let sides = corners.shape()[1];
+    Ok(integers(corners)?.par_chunks(sides).map(cell).collect())
 }
