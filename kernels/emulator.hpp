@@ -186,6 +186,7 @@ template <class T> T atomicMax(T* place, T value) { return std::exchange(*place,
 template <class T> T atomicCAS(T* place, T expected, T value) { return std::exchange(*place, *place == expected ? value : *place); }
 template <class T> T atomicExch(T* place, T value) { return std::exchange(*place, value); }
 inline void __threadfence() {}
+inline void __threadfence_system() {}
 template <class T> T __ldg(const T* place) { return *place; }
 
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }

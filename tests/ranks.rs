@@ -9,10 +9,11 @@ use crate::harness::{BINARY, Need, ROOT, Ran, Sandbox, named_trials, trial};
 use crate::restart::{assert_same, wait_for};
 
 /// What is run, and whether it is quick on the emulated GPU.
-const CASES: [(&str, &str, bool); 9] = [
+const CASES: [(&str, &str, bool); 10] = [
     ("rdme", "tests/ranks/rdme.rhai --set layout=packed", true),
     ("rdme_in_slots", "tests/ranks/rdme.rhai --set layout=slots", false),
     ("rdme_in_a_list", "tests/ranks/rdme.rhai --set layout=list", false),
+    ("rdme_with_large_halos", "tests/ranks/large_halos.rhai", false),
     ("flood", "tests/ranks/flood.rhai", false),
     ("cells", "tests/ranks/cells.rhai", false),
     ("msm", "tests/ranks/msm.rhai", false),
@@ -31,6 +32,9 @@ pub fn trials() -> Vec<Trial> {
         a_library_that_is_not_the_launchers_is_refused[Mpi],
         mpich_gives_the_same[Mpi],
         halos_can_go_straight_from_the_device[Mpi, Cpp],
+        parcels_arrive_whole_on_the_emulator[Cpp],
+        parcels_arrive_whole_on_the_gpu[Gpu],
+        a_faulty_kernel_ends_the_wait_for_its_parcel[Gpu],
     ];
     for (name, arguments, is_quick) in CASES {
         let slow = if is_quick { &[Need::Cpp][..] } else { &[Need::Cpp, Need::Time] };
@@ -104,6 +108,32 @@ fn halos_can_go_straight_from_the_device(sandbox: Sandbox) {
         &format!("{} --device cuda --cuda-aware-mpi", CASES[0].1),
         &[open_mpi(3)],
     );
+}
+
+fn deliver(sandbox: &Sandbox, delivery: &str) -> Ran {
+    let script =
+        format!("print(`${{simulation().add(\"courier\", #{{ rounds: 3, {delivery} }}).deliver()}} bytes`)");
+    sandbox.script(&script, "--device cuda --ranks 2")
+}
+
+/// The sizes are round and odd, on both sides of the largest mailbox that kernels reach on the host.
+fn parcels_arrive_whole_on_the_gpu(sandbox: Sandbox) {
+    let sandbox = sandbox.with_probe();
+    for bytes in [1, 16, 20_015, 256 << 10, (256 << 10) + 1] {
+        assert_eq!(
+            deliver(&sandbox, &format!("bytes: {bytes}")).succeeds(&[]).stdout.trim(),
+            format!("{} bytes", 3 * bytes)
+        );
+    }
+    deliver(&sandbox, "bytes: 8, mishap: \"in_graph\"").fails(1, &["inside a graph"]);
+}
+
+fn parcels_arrive_whole_on_the_emulator(sandbox: Sandbox) {
+    parcels_arrive_whole_on_the_gpu(sandbox.emulating());
+}
+
+fn a_faulty_kernel_ends_the_wait_for_its_parcel(sandbox: Sandbox) {
+    deliver(&sandbox.with_probe(), "bytes: 8, mishap: \"stray_kernel\"").fails(1, &["illegal memory access"]);
 }
 
 fn a_library_that_is_not_the_launchers_is_refused(sandbox: Sandbox) {

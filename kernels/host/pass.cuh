@@ -30,7 +30,7 @@ struct Pair {
 // Where refused stores are reported: the first in `record`, and that there is one in the host's `alarm`.
 struct Watch {
     u64* record;
-    volatile u32* alarm;
+    volatile u64* alarm;
     u64 launch;
 };
 

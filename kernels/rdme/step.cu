@@ -16,6 +16,13 @@ INLINE u32 span_of(const Turn& turn) {
     return block + (PARTITIONED && block >= turn.low ? turn.skipped : 0);
 }
 
+// A step on several ranks is four short launches. This lets the next, which waits in `follow_closely`, be made ready meanwhile.
+INLINE void admit_next() {
+#if __CUDA_ARCH__ >= 900
+    if (PARTITIONED) asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
 constexpr u32 PER_THREAD = 16 / sizeof(Word), SPAN = LOADS * BLOCK * PER_THREAD, MOST_SUSPECTS = 512, MOST_SINGLES = LAYOUT == LIST ? 1024 : 1280, MOST_RUNS = 128, SHORTEST_RUN = 9, MOST_QUICK = 24;
 
 struct Queue {
@@ -219,6 +226,7 @@ INLINE void step_list(const Model& m, Queue& queue, u32 step, u32 phase, u32 cou
 
 KERNEL __launch_bounds__(BLOCK, LAYOUT == LIST || LOADS == 4 ? 4 : 6) step(const __grid_constant__ Model m, const Turn turn) {
     follow_closely();
+    admit_next();
     __shared__ Queue queue;
     const Control& control = *m.control;
     const u32 step = control.step + turn.offset, count = control.listed[turn.phase % 3];
@@ -267,9 +275,12 @@ KERNEL begin_batch(const __grid_constant__ Model m, u32 step, u32 is_first) {
 
 // After a step: the molecules that the two neighbouring ranks have sent, in boxes like its own.
 KERNEL arrive(const __grid_constant__ Model m, u32 phase, const u64* inbox) {
+    // No kernel writes the inbox, so its slow reading from the host need not wait.
+    const u64 *box = inbox + blockIdx.y * (m.mail_room + 1), n = (u64)blockIdx.x * BLOCK + threadIdx.x;
+    const u64 count = min(*box, m.mail_room), own = box[1 + min(n, m.mail_room - 1)];
     follow_closely();
-    const u64 *box = inbox + blockIdx.y * (m.mail_room + 1), count = min(*box, m.mail_room), n = (u64)blockIdx.x * BLOCK + threadIdx.x;
-    if (n < count) deposit(m, phase + 1, box[1 + n] >> 16, box[1 + n] & 0xffff);
+    admit_next();
+    if (n < count) deposit(m, phase + 1, own >> 16, own & 0xffff);
     if (n > 0) return;
     u64& sent = m.outbox[blockIdx.y * (m.mail_room + 1)];
     atomicAdd((u64*)&m.control->migrated, count - sent);

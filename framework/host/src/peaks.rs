@@ -83,7 +83,7 @@ fn on_gpu(runtime: &Rc<Runtime>) -> Result<Rates> {
         rate(threads, LAUNCHES * each, |threads| {
             let blocks = [threads as u32 / 256, 1, 1];
             for _ in 0..LAUNCHES {
-                let arguments = vec![Argument::Buffer(to, access::OVERWRITE), second()];
+                let arguments = smallvec::smallvec![Argument::Buffer(to, access::OVERWRITE), second()];
                 store.submit(Step::Launch {
                     kernel,
                     blocks,

@@ -1,5 +1,7 @@
 //! A plugin for tests: a row of counters that uses each part of the boundary, and misbehaves on request.
 
+mod courier;
+
 use consort_sdk::gpu::{Arg, Launch, Source};
 use consort_sdk::linear::Matrix;
 use consort_sdk::manifest::{Command, EngineManifest, Field};
@@ -270,4 +272,4 @@ impl Engine for Probe {
     }
 }
 
-consort_sdk::export_plugin!("probe", Probe);
+consort_sdk::export_plugin!("probe", Probe, courier::Courier);

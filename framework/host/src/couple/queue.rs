@@ -66,7 +66,7 @@ impl Queues {
                 store.submit(Step::Clear(words))?;
             }
             return self.kernels.get().into_iter().flatten().try_for_each(|&kernel| {
-                let arguments = vec![
+                let arguments = smallvec::smallvec![
                     Argument::Buffer(list, access::UPDATE),
                     Argument::Bytes(bytes_of(&(count as u64)).into()),
                     Argument::Buffer(words, access::UPDATE),

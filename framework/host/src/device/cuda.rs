@@ -1,9 +1,9 @@
 //! A CUDA GPU, through the driver's interface.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::ffi::{CStr, CString};
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use consort_sdk::{Error, Fault, Result};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
@@ -96,7 +96,6 @@ pub struct Cuda {
     /// For copies that overlap the work on `stream`.
     copy_stream: sys::CUstream,
     context: sys::CUcontext,
-    alarm: OnceCell<&'static AtomicU32>,
 }
 
 impl Cuda {
@@ -132,7 +131,6 @@ impl Cuda {
             stream: streams[0],
             copy_stream: streams[1],
             context,
-            alarm: OnceCell::new(),
         })
     }
 }
@@ -168,6 +166,12 @@ impl Device for Cuda {
 
     fn unpin(&self, memory: &mut [u8]) {
         let _ = driver!(cuMemHostUnregister(memory.as_mut_ptr().cast()));
+    }
+
+    fn map(&self, memory: &mut [u8]) -> Option<Address> {
+        let mut address = 0;
+        driver!(cuMemHostGetDevicePointer_v2(&mut address, memory.as_mut_ptr().cast(), 0)).ok()?;
+        Some(address)
     }
 
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
@@ -222,16 +226,13 @@ impl Device for Cuda {
         }))
     }
 
-    fn alarm(&self) -> Result<&AtomicU32> {
-        if let Some(alarm) = self.alarm.get() {
-            return Ok(alarm);
-        }
+    fn shared_word(&self) -> Result<&'static AtomicU64> {
         let mut word = null_mut();
-        driver!(cuMemHostAlloc(&mut word, size_of::<u32>(), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
+        driver!(cuMemHostAlloc(&mut word, size_of::<u64>(), sys::CU_MEMHOSTALLOC_DEVICEMAP))?;
         // SAFETY: the memory is aligned and never freed. Kernels reach it at the same address.
-        let alarm = unsafe { AtomicU32::from_ptr(word.cast()) };
-        alarm.store(0, Relaxed);
-        Ok(self.alarm.get_or_init(|| alarm))
+        let word = unsafe { AtomicU64::from_ptr(word.cast()) };
+        word.store(0, Relaxed);
+        Ok(word)
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
@@ -312,6 +313,14 @@ impl Device for Cuda {
 
     fn synchronize(&self) -> Result<()> {
         driver!(cuStreamSynchronize(self.stream))
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        // SAFETY: the stream is this context's.
+        match unsafe { sys::cuStreamQuery(self.stream) } {
+            CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check(status, "cuStreamQuery").map(|()| true),
+        }
     }
 
     fn solvers(&self) -> Option<Result<Solvers>> {

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::c_void;
 use std::path::Path;
 use std::process::Command;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 
 use consort_formats::file::{unwritable, write_bytes};
 use consort_sdk::{Error, Fault, Result};
@@ -125,6 +125,10 @@ impl Device for Emulator {
 
     fn unpin(&self, _: &mut [u8]) {}
 
+    fn map(&self, memory: &mut [u8]) -> Option<Address> {
+        Some(memory.as_mut_ptr() as Address)
+    }
+
     unsafe fn upload(&self, to: Address, from: &[u8]) -> Result<()> {
         // SAFETY: the store copies only within its allocations.
         unsafe { std::ptr::copy_nonoverlapping(from.as_ptr(), to as *mut u8, from.len()) };
@@ -155,9 +159,8 @@ impl Device for Emulator {
         self.download(from, to).map(|()| Box::new(|| Ok(())) as Wait)
     }
 
-    fn alarm(&self) -> Result<&AtomicU32> {
-        static ALARM: AtomicU32 = AtomicU32::new(0);
-        Ok(&ALARM)
+    fn shared_word(&self) -> Result<&'static AtomicU64> {
+        Ok(Box::leak(Box::default()))
     }
 
     fn compile(&self, name: &str, source: &str) -> Result<Module> {
@@ -248,5 +251,9 @@ impl Device for Emulator {
 
     fn synchronize(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        Ok(true)
     }
 }

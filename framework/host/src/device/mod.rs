@@ -13,7 +13,7 @@ use std::ffi::c_void;
 use std::fmt;
 use std::rc::Rc;
 use std::str::FromStr;
-use std::sync::atomic::AtomicU32;
+use std::sync::atomic::AtomicU64;
 
 use consort_sdk::{Error, Result};
 use smallvec::SmallVec;
@@ -50,16 +50,11 @@ pub enum Operation {
 /// A kernel's arguments, each aligned for any type.
 #[derive(Clone, Default)]
 pub struct Arguments {
-    words: Vec<u128>,
+    words: SmallVec<[u128; 8]>,
     sizes: SmallVec<[usize; 8]>,
 }
 
 impl Arguments {
-    /// For so many, and a struct among them.
-    pub fn with_room(count: usize) -> Self {
-        Self { words: Vec::with_capacity(count + 16), sizes: SmallVec::with_capacity(count) }
-    }
-
     pub fn push(&mut self, bytes: &[u8]) {
         let start = self.words.len();
         self.words.resize(start + bytes.len().div_ceil(16), 0);
@@ -85,6 +80,8 @@ pub trait Device {
     /// Locks host memory for copies at full speed, if it can. Unpin it before freeing it.
     fn pin(&self, memory: &mut [u8]) -> bool;
     fn unpin(&self, memory: &mut [u8]);
+    /// Where kernels reach pinned memory, if they can.
+    fn map(&self, memory: &mut [u8]) -> Option<Address>;
     /// Queues a copy.
     ///
     /// # Safety
@@ -103,8 +100,8 @@ pub trait Device {
     /// # Safety
     /// Both sides must stay allocated and untouched until the result has been called.
     unsafe fn download_behind(&self, from: Address, to: &mut [u8]) -> Result<Wait>;
-    /// A word of the host's memory that kernels can set, so that asking costs no copy.
-    fn alarm(&self) -> Result<&AtomicU32>;
+    /// A new word of the host's memory, at 0, that kernels can set, so that asking costs no copy. It is never freed.
+    fn shared_word(&self) -> Result<&'static AtomicU64>;
     fn compile(&self, name: &str, source: &str) -> Result<Module>;
     /// One of the kernels that the module's signatures name.
     fn function(&self, module: Id, name: &str) -> Result<Id>;
@@ -113,6 +110,8 @@ pub trait Device {
     fn queue_graph(&self, graph: Id) -> Result<()>;
     fn free_graph(&self, graph: Id);
     fn synchronize(&self) -> Result<()>;
+    /// Whether all that was queued is done. It does not wait.
+    fn is_idle(&self) -> Result<bool>;
     /// Starts the libraries for dense matrices, if this kind of device can have them.
     fn solvers(&self) -> Option<Result<Solvers>> {
         None

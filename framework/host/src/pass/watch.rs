@@ -1,7 +1,7 @@
 //! Finding the first value that is not finite. Kernels raise an alarm, so a sound run copies nothing.
 
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use consort_abi::{Handle, access};
 use consort_expr::cuda::{MOST_LAUNCHES, first_misfit};
@@ -18,6 +18,7 @@ use crate::{Elements, Member, Runtime};
 #[derive(Default)]
 pub(crate) struct Watch {
     record: Handle,
+    alarm: Option<&'static AtomicU64>,
     launches: Vec<(Rc<Suspect>, Moment)>,
 }
 
@@ -99,19 +100,21 @@ impl Runtime {
         if watch.record == Handle::default() {
             watch.record = store.create(HOST, "the record of faults", 8)?;
         }
-        let (record, alarm) =
-            (store.on_device(watch.record, access::UPDATE)?, store.device()?.alarm()?.as_ptr() as u64);
+        let alarm = watch.alarm.map_or_else(|| store.device()?.shared_word(), Ok)?;
+        watch.alarm = Some(alarm);
+        let record = store.on_device(watch.record, access::UPDATE)?;
         watch.launches.push((suspect.clone(), moment));
-        Ok([record, alarm, watch.launches.len() as u64 - 1])
+        Ok([record, alarm.as_ptr() as u64, watch.launches.len() as u64 - 1])
     }
 
-    fn is_alarmed(&self) -> Result<bool> {
-        Ok(!self.watch.borrow().launches.is_empty() && self.store().device()?.alarm()?.load(Relaxed) != 0)
+    fn is_alarmed(&self) -> bool {
+        let watch = self.watch.borrow();
+        !watch.launches.is_empty() && watch.alarm.is_some_and(|own| own.load(Relaxed) != 0)
     }
 
     /// Fails if a kernel that has already run refused a store. It does not wait for the rest.
     pub fn poll(&self) -> Result<()> {
-        if self.is_alarmed()? { self.settle() } else { Ok(()) }
+        if self.is_alarmed() { self.settle() } else { Ok(()) }
     }
 
     /// Waits for the checked kernels, and fails with the first store that one refused.
@@ -122,12 +125,13 @@ impl Runtime {
         let waited = self.wait_for_gpu();
         let (alarmed, mut record) = (self.is_alarmed(), [0; 8]);
         let launches = std::mem::take(&mut self.watch.borrow_mut().launches);
-        let buffer = self.watch.borrow().record;
-        if waited.and(alarmed)? {
+        let Watch { record: buffer, alarm, .. } = *self.watch.borrow();
+        waited?;
+        if let Some(alarm) = alarm.filter(|_| alarmed) {
             let mut store = self.store();
             store.peek(buffer, 0, &mut record)?;
             store.submit(Step::Clear(buffer))?;
-            store.device()?.alarm()?.store(0, Relaxed);
+            alarm.store(0, Relaxed);
         }
         first_misfit(u64::from_ne_bytes(record))
             .map_or(Ok(()), |(launch, misfit)| Err(launches[launch].0.explain(misfit, launches[launch].1)))

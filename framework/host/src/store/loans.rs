@@ -69,7 +69,7 @@ impl Store {
             self.copier =
                 self.compile("host/copy", source.text()).and_then(|module| self.kernel(module, "copy"))?;
         }
-        let arguments = vec![
+        let arguments = smallvec::smallvec![
             Argument::Buffer(to, access::OVERWRITE),
             Argument::Buffer(from, access::READ),
             Argument::Bytes((words as u64).to_ne_bytes()[..].into()),

@@ -1,6 +1,7 @@
 //! The store: every buffer of a run, and which of its two copies is current.
 
 mod loans;
+mod mail;
 mod memory;
 mod storage;
 mod work;
@@ -14,6 +15,7 @@ use foldhash::HashMap;
 
 use crate::Usage;
 use crate::device::{Address, Device, Id, Wait};
+pub use mail::Ticket;
 use memory::HostMemory;
 pub use storage::Storage;
 pub use work::{Argument, Step};
@@ -34,6 +36,7 @@ struct Buffer {
     device_version: u64,
     /// None until pinning has been tried.
     pinned: Option<bool>,
+    mailbox: Option<mail::Mailbox>,
     /// The end of the last upload, until the host has waited for it.
     uploading: Option<Id>,
     /// How many bytes are complete at each mark, and the device's version at the last.
@@ -49,6 +52,7 @@ pub struct Store {
     /// Each borrower and its lender, which is none itself, and the kernel that copies between them.
     loans: Vec<[Handle; 2]>,
     copier: Handle,
+    posts: mail::Posts,
     last_handle: u64,
     host_bytes: u64,
     device_bytes: u64,
@@ -67,7 +71,7 @@ fn no_device() -> Error {
 
 impl Store {
     pub fn new(device: Option<Rc<dyn Device>>) -> Self {
-        let (buffers, work, loans, copier, usage) = Default::default();
+        let (buffers, work, loans, copier, posts, usage) = Default::default();
         let host_budget = available();
         Self {
             device,
@@ -75,6 +79,7 @@ impl Store {
             work,
             loans,
             copier,
+            posts,
             last_handle: 0,
             host_bytes: 0,
             device_bytes: 0,
@@ -136,31 +141,13 @@ impl Store {
             .map(|buffer| [handle.0, buffer.host_version.max(buffer.device_version)])
     }
 
-    /// Has even a small buffer's copies go through pinned memory, unless it has other memory already. It gives its size.
-    pub fn pin(&mut self, handle: Handle) -> Result<usize> {
-        let buffer = find(&mut self.buffers, handle)?;
-        if buffer.host.is_none() && self.device.is_some() {
-            buffer.host = HostMemory::pages(buffer.bytes.max(1));
-            self.host_bytes += buffer.host.as_ref().map_or(0, |_| buffer.bytes as u64);
-        }
-        Ok(buffer.bytes)
-    }
-
-    /// A buffer's bytes as they are at a mark, without waiting for the work behind that.
-    pub fn fetch_after(&mut self, handle: Handle, mark: Id) -> Result<&[u8]> {
-        self.allocate_on_host(handle)?;
-        let (device, address) = (self.device()?, self.address(handle)?);
-        let buffer = find(&mut self.buffers, handle)?;
-        let whole = [(buffer.bytes, mark)];
-        device.download_marked(address, buffer.for_copy(&*device), &whole)?;
-        self.usage.downloaded += buffer.bytes as u64;
-        Ok(buffer.host_bytes())
-    }
-
     /// The host's copy, made ready for `access`.
     pub fn on_host(&mut self, handle: Handle, access: u32) -> Result<&mut [u8]> {
         let handle = self.holder(handle, access)?;
         self.allocate_on_host(handle)?;
+        if access & access::OVERWRITE != 0 {
+            self.vacate(handle)?;
+        }
         let buffer = find(&mut self.buffers, handle)?;
         if let Some(device) = &self.device {
             let fetch = access & access::READ != 0 && buffer.device_version > buffer.host_version;
@@ -308,6 +295,9 @@ impl Store {
     pub fn release(&mut self, handle: Handle) {
         // A copy fails only with the device, or for lack of memory that the borrower then lacks too.
         let _ = self.holder(handle, access::OVERWRITE);
+        if self.buffers.contains_key(&handle) {
+            let _ = self.vacate(handle);
+        }
         let Some(mut buffer) = self.buffers.remove(&handle) else { return self.release_graph(handle) };
         self.device.iter().for_each(|device| {
             buffer
@@ -321,9 +311,9 @@ impl Store {
             // This waits, so no copy still uses the host's memory.
             device.free(address);
             self.device_bytes -= buffer.bytes as u64;
-            if let Some(memory) = buffer.host.as_mut().filter(|_| buffer.pinned == Some(true)) {
-                device.unpin(memory.bytes());
-            }
+        }
+        if let (Some(device), Some(memory), Some(true)) = (&self.device, &mut buffer.host, buffer.pinned) {
+            device.unpin(memory.bytes());
         }
         self.host_bytes -= buffer.host.map_or(0, |_| buffer.bytes as u64);
     }

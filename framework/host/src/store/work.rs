@@ -6,6 +6,7 @@ use std::rc::Rc;
 use consort_abi::{Handle, access};
 use consort_sdk::{Error, Result};
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::{Owner, Store, no_device};
 use crate::device::{Address, Arguments, Id, Module, Operation};
@@ -13,7 +14,7 @@ use crate::device::{Address, Arguments, Id, Module, Operation};
 #[derive(PartialEq)]
 pub enum Argument {
     Buffer(Handle, u32),
-    Bytes(smallvec::SmallVec<[u8; 16]>),
+    Bytes(SmallVec<[u8; 16]>),
 }
 
 /// Work on buffers, before they have addresses.
@@ -25,7 +26,7 @@ pub enum Step {
         blocks: [u32; 3],
         threads: [u32; 3],
         shared_bytes: u32,
-        arguments: Vec<Argument>,
+        arguments: SmallVec<[Argument; 6]>,
     },
 }
 
@@ -128,7 +129,7 @@ impl Store {
         if step.uses().any(|own| own.1 == access::OVERWRITE) {
             step.uses().try_for_each(|own| self.address(own.0).map(drop))?;
         }
-        let operation = self.resolve(&step, Self::on_device)?;
+        let operation = self.resolve(&step, Self::for_launch)?;
         self.device.as_deref().ok_or_else(no_device)?.queue(&operation)
     }
 
@@ -172,7 +173,7 @@ impl Store {
                 "the kernel `{name}` cannot run as {blocks:?} blocks of {threads:?} threads"
             )));
         }
-        let (function, mut arguments) = (*function, Arguments::with_room(given.len()));
+        let (function, mut arguments) = (*function, Arguments::default());
         for argument in given {
             match argument {
                 Argument::Buffer(handle, access) => {
