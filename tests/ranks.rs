@@ -13,7 +13,7 @@ const CASES: [(&str, &str, bool); 10] = [
     ("rdme", "tests/ranks/rdme.rhai --set layout=packed", true),
     ("rdme_in_slots", "tests/ranks/rdme.rhai --set layout=slots", false),
     ("rdme_in_a_list", "tests/ranks/rdme.rhai --set layout=list", false),
-    ("rdme_with_large_halos", "tests/ranks/large_halos.rhai", false),
+    ("rdme_with_large_halos", "tests/ranks/large_halos.rhai", true),
     ("flood", "tests/ranks/flood.rhai", false),
     ("cells", "tests/ranks/cells.rhai", false),
     ("msm", "tests/ranks/msm.rhai", false),
@@ -111,21 +111,18 @@ fn halos_can_go_straight_from_the_device(sandbox: Sandbox) {
 }
 
 fn deliver(sandbox: &Sandbox, delivery: &str) -> Ran {
-    let script =
-        format!("print(`${{simulation().add(\"courier\", #{{ rounds: 3, {delivery} }}).deliver()}} bytes`)");
+    let script = format!("print(`${{simulation().add(\"courier\", #{{ {delivery} }}).deliver()}} bytes`)");
     sandbox.script(&script, "--device cuda --ranks 2")
 }
 
 /// The sizes are round and odd, on both sides of the largest mailbox that kernels reach on the host.
 fn parcels_arrive_whole_on_the_gpu(sandbox: Sandbox) {
     let sandbox = sandbox.with_probe();
-    for bytes in [1, 16, 20_015, 256 << 10, (256 << 10) + 1] {
-        assert_eq!(
-            deliver(&sandbox, &format!("bytes: {bytes}")).succeeds(&[]).stdout.trim(),
-            format!("{} bytes", 3 * bytes)
-        );
+    for (bytes, rounds) in [(1, 3), (16, 1), (20_015, 3), (256 << 10, 2), ((256 << 10) + 1, 3)] {
+        let ran = deliver(&sandbox, &format!("bytes: {bytes}, rounds: {rounds}")).succeeds(&[]);
+        assert_eq!(ran.stdout.trim(), format!("{} bytes", rounds * bytes));
     }
-    deliver(&sandbox, "bytes: 8, mishap: \"in_graph\"").fails(1, &["inside a graph"]);
+    deliver(&sandbox, "bytes: 8, rounds: 2, mishap: \"in_graph\"").fails(1, &["inside a graph"]);
 }
 
 fn parcels_arrive_whole_on_the_emulator(sandbox: Sandbox) {
@@ -133,7 +130,8 @@ fn parcels_arrive_whole_on_the_emulator(sandbox: Sandbox) {
 }
 
 fn a_faulty_kernel_ends_the_wait_for_its_parcel(sandbox: Sandbox) {
-    deliver(&sandbox.with_probe(), "bytes: 8, mishap: \"stray_kernel\"").fails(1, &["illegal memory access"]);
+    deliver(&sandbox.with_probe(), "bytes: 8, rounds: 2, mishap: \"stray_kernel\"")
+        .fails(1, &["illegal memory access"]);
 }
 
 fn a_library_that_is_not_the_launchers_is_refused(sandbox: Sandbox) {

@@ -224,7 +224,8 @@ typedef struct {
     ConsortStatus (*send)(void *context, size_t to, const uint8_t *data, size_t bytes);
     /* Waits for a rank's next message. That stays the host's, and is lent until the next call of this. */
     ConsortStatus (*receive)(void *context, size_t from, const uint8_t **data, size_t *bytes);
-    /* Sends parts of a buffer, as the work queued so far leaves them. Leave the buffer alone until `finish_exchange`. */
+    /* Sends parts of a buffer, as the work queued so far leaves them. Leave the buffer alone until `finish_exchange`.
+       Neither may be called inside a graph. */
     ConsortStatus (*start_exchange)(void *context, ConsortHandle outbox, const ConsortParcel *parcels, size_t count);
     /* Waits for the parts of `inbox`, whose other bytes are lost. */
     ConsortStatus (*finish_exchange)(void *context, ConsortHandle outbox, ConsortHandle inbox, const ConsortParcel *parcels, size_t count);

@@ -4,7 +4,8 @@ KERNEL __launch_bounds__(1024) post(const u8* from, u8* to, u64 bytes, volatile 
     follow_closely();
     for (u64 i = threadIdx.x; i < bytes / 16; i += blockDim.x) ((Pack<u32, 4>*)to)[i] = ((const Pack<u32, 4>*)from)[i];
     if (threadIdx.x < bytes % 16) to[bytes - 1 - threadIdx.x] = from[bytes - 1 - threadIdx.x];
-    __threadfence_system();
     __syncthreads();
-    if (threadIdx.x == 0) *receipt = number;
+    if (threadIdx.x > 0) return;
+    __threadfence_system();
+    *receipt = number;
 }

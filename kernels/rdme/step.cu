@@ -275,9 +275,9 @@ KERNEL begin_batch(const __grid_constant__ Model m, u32 step, u32 is_first) {
 
 // After a step: the molecules that the two neighbouring ranks have sent, in boxes like its own.
 KERNEL arrive(const __grid_constant__ Model m, u32 phase, const u64* inbox) {
-    // No kernel writes the inbox, so its slow reading from the host need not wait.
-    const u64 *box = inbox + blockIdx.y * (m.mail_room + 1), n = (u64)blockIdx.x * BLOCK + threadIdx.x;
-    const u64 count = min(*box, m.mail_room), own = box[1 + min(n, m.mail_room - 1)];
+    // No kernel writes the inbox, so its slow reading from the host need not wait. It must pass by the caches, though.
+    const volatile u64* box = inbox + blockIdx.y * (m.mail_room + 1);
+    const u64 n = (u64)blockIdx.x * BLOCK + threadIdx.x, given = *box, own = box[1 + min(n, m.mail_room - 1)], count = min(given, m.mail_room);
     follow_closely();
     admit_next();
     if (n < count) deposit(m, phase + 1, own >> 16, own & 0xffff);

@@ -33,7 +33,7 @@ pub struct RanksTable {
         bytes: *mut usize,
     ) -> Status,
     /// Sends parts of a buffer, as the work queued so far leaves them. Work that is queued next overlaps that,
-    /// and must leave the buffer alone until `finish_exchange`.
+    /// and must leave the buffer alone until `finish_exchange`. Neither may be called inside a graph.
     pub start_exchange: unsafe extern "C" fn(
         context: Context,
         outbox: Handle,

@@ -1,4 +1,4 @@
-//! An engine on two ranks, of which the first only sends parcels, and the second is slow to read them.
+//! An engine on two ranks, of which the first sends parcels, and the second is slow to read them.
 
 use consort_sdk::gpu::{Arg, Launch, Source};
 use consort_sdk::manifest::{Command, EngineManifest};
@@ -15,6 +15,7 @@ KERNEL fill(u8* outbox, u64 bytes, u64 round) {
     for (u64 i = threadIdx.x; i < bytes; i += blockDim.x) outbox[i] = (i + round) % 251;
 }
 KERNEL compare(const u8* inbox, u64 bytes, u64 round, u32* right) {
+    follow_closely();
     linger();
     for (u64 i = threadIdx.x; i < bytes; i += blockDim.x) atomicAdd(right, (u32)(inbox[i] == (i + round) % 251));
 }
@@ -73,6 +74,9 @@ impl Engine for Courier {
         let (mut outbox, mut inbox) = (host.buffer::<u8>("out", *bytes)?, host.buffer::<u8>("in", *bytes)?);
         let (mut right, block) = (host.buffer::<u32>("right", 1)?, Launch::blocks(1, 32));
         let parcels = [Parcel { rank: 1 - ranks.rank(), offset: 0, bytes: *bytes }];
+        // A post that has arrived before the first reading must not vouch for it.
+        host.clear(&mut outbox)?;
+        ranks.start_exchange(&outbox, &[])?;
         for round in 1..=*rounds {
             let (bytes, turn) = (Arg::value(bytes), Arg::value(&round));
             if ranks.rank() == 1 {
@@ -91,6 +95,8 @@ impl Engine for Courier {
             ranks.start_exchange(&outbox, &parcels)?;
             ranks.finish_exchange(&outbox, &mut inbox, &[])?;
         }
+        // A kernel may still be reading it.
+        drop(inbox);
         ranks.merged(right.peek(0)?, |a, b| a + b).map(Param::into_value)
     }
 }

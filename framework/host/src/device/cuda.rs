@@ -161,7 +161,12 @@ impl Device for Cuda {
     }
 
     fn pin(&self, memory: &mut [u8]) -> bool {
-        driver!(cuMemHostRegister_v2(memory.as_mut_ptr().cast(), memory.len(), 0)).is_ok()
+        driver!(cuMemHostRegister_v2(
+            memory.as_mut_ptr().cast(),
+            memory.len(),
+            sys::CU_MEMHOSTREGISTER_DEVICEMAP
+        ))
+        .is_ok()
     }
 
     fn unpin(&self, memory: &mut [u8]) {

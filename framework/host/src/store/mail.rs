@@ -43,7 +43,6 @@ pub(super) struct Mailbox {
 }
 
 /// The point in the device's queue at which an outbox is complete.
-#[derive(Clone, Copy)]
 pub enum Ticket {
     /// It is then on the host too.
     Posted(u64),
@@ -75,10 +74,13 @@ impl Store {
     }
 
     /// Waits until no kernel uses the host's copy. In a run of steps, the last post has shown that already.
+    /// Where none has, the wait is for the whole stream, so the driver copies that mailbox from then on.
     pub(super) fn vacate(&mut self, handle: Handle) -> Result<()> {
-        match find(&mut self.buffers, handle)?.mailbox.as_mut().and_then(|own| own.busy_until.take()) {
-            Some(number) if !self.posts.has_arrived(number) => self.synchronize(),
-            _ => Ok(()),
+        let is_busy =
+            |own: &mut Mailbox| own.busy_until.is_some_and(|number| !self.posts.has_arrived(number));
+        match self.buffers.get_mut(&handle).and_then(|own| own.mailbox.take_if(is_busy)) {
+            Some(_) => self.synchronize(),
+            None => Ok(()),
         }
     }
 

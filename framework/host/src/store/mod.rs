@@ -295,9 +295,7 @@ impl Store {
     pub fn release(&mut self, handle: Handle) {
         // A copy fails only with the device, or for lack of memory that the borrower then lacks too.
         let _ = self.holder(handle, access::OVERWRITE);
-        if self.buffers.contains_key(&handle) {
-            let _ = self.vacate(handle);
-        }
+        let _ = self.vacate(handle);
         let Some(mut buffer) = self.buffers.remove(&handle) else { return self.release_graph(handle) };
         self.device.iter().for_each(|device| {
             buffer

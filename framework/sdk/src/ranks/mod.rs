@@ -55,7 +55,7 @@ impl Ranks {
     }
 
     /// Sends parts of a buffer, as the kernels queued so far leave them. Kernels that are queued next overlap that,
-    /// and must leave the buffer alone until [`Ranks::finish_exchange`].
+    /// and must leave the buffer alone until [`Ranks::finish_exchange`]. Neither may be called inside a graph.
     pub fn start_exchange<T>(&self, outbox: &Buffer<T>, parcels: &[Parcel]) -> Result<()> {
         let Joined { host, table, .. } = self.joined()?;
         // SAFETY: the context is valid, the parcels outlive the call, and the host checks them against the buffer.
