@@ -34,7 +34,7 @@ INLINE float inverse_root(float x) { return 1.0f / sqrtf(x); }
 INLINE double inverse_root(double x) { return rsqrt(x); }
 
 // As a kernel's first statement, it lets Hopper and later cards start the kernel while the one before it ends, which saves
-// about a microsecond. It returns when that one's work is complete: only what no kernel writes may be read before it.
+// about a microsecond. It returns when that one's work is complete.
 INLINE void follow_closely() {
 #if __CUDA_ARCH__ >= 900
     asm volatile("griddepcontrol.wait;" ::: "memory");

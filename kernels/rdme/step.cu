@@ -275,12 +275,10 @@ KERNEL begin_batch(const __grid_constant__ Model m, u32 step, u32 is_first) {
 
 // After a step: the molecules that the two neighbouring ranks have sent, in boxes like its own.
 KERNEL arrive(const __grid_constant__ Model m, u32 phase, const u64* inbox) {
-    // No kernel writes the inbox, so its slow reading from the host need not wait. It must pass by the caches, though.
-    const volatile u64* box = inbox + blockIdx.y * (m.mail_room + 1);
-    const u64 n = (u64)blockIdx.x * BLOCK + threadIdx.x, given = *box, own = box[1 + min(n, m.mail_room - 1)], count = min(given, m.mail_room);
     follow_closely();
     admit_next();
-    if (n < count) deposit(m, phase + 1, own >> 16, own & 0xffff);
+    const u64 *box = inbox + blockIdx.y * (m.mail_room + 1), count = min(*box, m.mail_room), n = (u64)blockIdx.x * BLOCK + threadIdx.x;
+    if (n < count) deposit(m, phase + 1, box[1 + n] >> 16, box[1 + n] & 0xffff);
     if (n > 0) return;
     u64& sent = m.outbox[blockIdx.y * (m.mail_room + 1)];
     atomicAdd((u64*)&m.control->migrated, count - sent);
