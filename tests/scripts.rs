@@ -107,6 +107,14 @@ fn run(sandbox: Sandbox, script: &Path, backend: Backend, [data, thorough]: [boo
     command.output().unwrap().into()
 }
 
+/// For the kernels that only ranks use.
+fn exchange_halos(sandbox: Sandbox) {
+    let script = r#"let sim = simulation();
+        sim.add("rdme", #{ counts: 4, spacing: 1.m, step: 1.s, species: #{ A: 9 }, diffusivity: 0.2.with_unit("m^2/s") });
+        sim.run(1.s);"#;
+    sandbox.emulating().script(script, "--device cuda --ranks 2").succeeds(&[]);
+}
+
 /// The emulated device puts each kernel through NVRTC too. No file may escape that.
 fn every_kernel_compiles(sandbox: Sandbox) {
     let cache = sandbox.path("cache");
@@ -119,6 +127,7 @@ fn every_kernel_compiles(sandbox: Sandbox) {
     .succeeds(&[]);
     let bench = Sandbox::new().with("CONSORT_CACHE", &cache).emulating();
     bench.run("bench heat/operations --quick --device cuda").succeeds(&[]);
+    exchange_halos(Sandbox::new().with("CONSORT_CACHE", &cache));
     let compiled: Vec<_> = files(&cache.join("kernels"), "bin")
         .iter()
         .map(|path| path.file_name().unwrap().display().to_string())
@@ -143,8 +152,9 @@ fn every_kernel_compiles(sandbox: Sandbox) {
 fn long_kernels_compile_for_other_cards(sandbox: Sandbox) {
     let (cache, mut count) = (sandbox.path("cache"), 0);
     for architecture in ["75", "80", "100", "120"] {
-        let own = Sandbox::new().with("CONSORT_CACHE", &cache).with("CONSORT_CUDA_ARCH", architecture);
-        run(own, &ROOT.join("tests/every_kernel.rhai"), Backend::Emulated, [false; 2]).succeeds(&[]);
+        let own = || Sandbox::new().with("CONSORT_CACHE", &cache).with("CONSORT_CUDA_ARCH", architecture);
+        exchange_halos(own());
+        run(own(), &ROOT.join("tests/every_kernel.rhai"), Backend::Emulated, [false; 2]).succeeds(&[]);
         let earlier = std::mem::replace(&mut count, files(&cache.join("kernels"), "bin").len());
         assert!(count > earlier, "nothing was compiled for sm_{architecture}");
     }
