@@ -42,6 +42,7 @@ pub struct Module {
 
 /// Work to queue.
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are launches, which should not allocate")]
 pub enum Operation {
     Clear { address: Address, bytes: usize },
     Launch { function: Id, blocks: [u32; 3], threads: [u32; 3], shared_bytes: u32, arguments: Arguments },

@@ -19,6 +19,7 @@ pub enum Argument {
 
 /// Work on buffers, before they have addresses.
 #[derive(PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "nearly all are launches, which should not allocate")]
 pub enum Step {
     Clear(Handle),
     Launch {
