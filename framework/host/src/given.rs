@@ -27,13 +27,6 @@ pub fn given(datum: &Datum) -> Given {
 fn of_array(array: &Array) -> Given {
     let (shape, flaw) = (array.shape(), array.flaw.as_deref().map(str::to_owned));
     let values = match array.data() {
-        Data::F32(values) => consort_sdk::Array::new(values, shape),
-        Data::F64(values) => consort_sdk::Array::new(values, shape),
-        Data::Integer(values) => consort_sdk::Array::new(values, shape),
-        Data::Bool(values) => {
-            consort_sdk::Array::from_bytes(ElementType::Bool, shape, bytemuck::cast_slice(values))
-                .expect("the values fill their shape")
-        }
         Data::Text(labels) => {
             let (mut words, mut places) = (Vec::new(), HashMap::new());
             let place = |label| {
@@ -44,6 +37,10 @@ fn of_array(array: &Array) -> Given {
             };
             let rows = labels.iter().map(place).collect();
             return Given::Labels { words, rows, flaw };
+        }
+        numbers => {
+            let (element, bytes) = numbers.bytes().expect("it is not text");
+            consort_sdk::Array::from_bytes(element, shape, bytes).expect("the values fill their shape")
         }
     };
     Given::Numbers {

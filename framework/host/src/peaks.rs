@@ -95,7 +95,7 @@ fn on_gpu(runtime: &Rc<Runtime>) -> Result<Rates> {
             store.synchronize()
         })
     };
-    let factor = || Argument::Bytes(0.999f64.to_ne_bytes()[..].into());
+    let factor = || Argument::value(0.999f64);
     Ok(Rates {
         bytes: measure("copy_values", BYTES / 16, 32, &|| Argument::Buffer(from, access::READ))?,
         f32: measure("narrow_chains", THREADS, CHAINS * TURNS, &factor)?,

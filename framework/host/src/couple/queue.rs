@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use bytemuck::{bytes_of, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use consort_abi::{Handle, access};
 use consort_sdk::gpu::Source;
 use consort_sdk::{ElementType, Result};
@@ -68,7 +68,7 @@ impl Queues {
             return self.kernels.get().into_iter().flatten().try_for_each(|&kernel| {
                 let arguments = smallvec::smallvec![
                     Argument::Buffer(list, access::UPDATE),
-                    Argument::Bytes(bytes_of(&(count as u64)).into()),
+                    Argument::value(count as u64),
                     Argument::Buffer(words, access::UPDATE),
                 ];
                 let blocks = [count.div_ceil(256) as u32, 1, 1];

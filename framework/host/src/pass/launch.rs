@@ -180,7 +180,7 @@ impl Pass {
             let watch = self
                 .runtime()
                 .watch_launch(&self.suspect, self.program.stores.iter().any(|store| store.checked))?;
-            bound.launch("store", blocks, vec![Argument::Bytes(bytemuck::bytes_of(&watch).into())])?;
+            bound.launch("store", blocks, vec![Argument::value(watch)])?;
         } else if let Some(misfit) = bound.on_cpu(|pass| pass.store())? {
             refused = Err(self.suspect.explain(misfit, self.suspect.moment()));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
-use bytemuck::{Pod, bytes_of};
+use bytemuck::Pod;
 use consort_abi::{Handle, access};
 use consort_expr::cpu::{BLOCK, Block};
 use consort_formats::{Extremes, Statistics};
@@ -28,10 +28,6 @@ pub struct Reduction<'a> {
 
 /// The least and the greatest value, whether any is NaN, and how many there are.
 type Found = [f64; 4];
-
-fn value<T: Pod>(value: T) -> Argument {
-    Argument::Bytes(bytes_of(&value).into())
-}
 
 fn counted<'a>(block: &'a Block) -> impl Iterator<Item = f64> + 'a {
     block.output(0).iter().zip(block.output(1)).filter(|(_, counts)| **counts != 0.0).map(|(&value, _)| value)
@@ -182,8 +178,14 @@ impl Statistics for Reduction<'_> {
     fn fixed_sum(&self, scale: FixedScale, centre: f64, squared: bool) -> Result<FixedSum> {
         self.over_passes(FixedSum::default(), FixedSum::merge, |bound| {
             if bound.on_gpu {
-                return bound
-                    .total_on_gpu("moment", vec![value(scale), value(centre), value(u32::from(squared))]);
+                return bound.total_on_gpu(
+                    "moment",
+                    vec![
+                        Argument::value(scale),
+                        Argument::value(centre),
+                        Argument::value(u32::from(squared)),
+                    ],
+                );
             }
             let add = |total: &mut FixedSum, block: &Block| {
                 *total = total.merge(vectorized!(_ => moment_of(block, scale, centre, squared)));
@@ -227,7 +229,7 @@ impl Pass {
         bound.launch(
             "tally",
             bound.striding_blocks(),
-            vec![value(bins as u32), Argument::Buffer(buffer, access::UPDATE)],
+            vec![Argument::value(bins as u32), Argument::Buffer(buffer, access::UPDATE)],
         )?;
         self.runtime().store().peek(buffer, 0, bytemuck::cast_slice_mut(&mut counts))?;
         Ok(counts)
@@ -241,7 +243,11 @@ impl Pass {
         if self.suspect.is_split || portion.is_some() {
             return self.scatter_across_ranks(&bound, pairs, scale, (buffer, portion));
         } else if bound.on_gpu {
-            let extra = vec![value(scale), value(targets as u64), Argument::Buffer(buffer, access::UPDATE)];
+            let extra = vec![
+                Argument::value(scale),
+                Argument::value(targets as u64),
+                Argument::Buffer(buffer, access::UPDATE),
+            ];
             return bound.launch("scatter", bound.striding_blocks(), extra);
         }
         let first = self.runtime().store().on_host(buffer, access::UPDATE)?.as_mut_ptr();

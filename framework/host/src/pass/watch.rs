@@ -107,14 +107,14 @@ impl Runtime {
         Ok([record, alarm.as_ptr() as u64, watch.launches.len() as u64 - 1])
     }
 
-    fn is_alarmed(&self) -> bool {
+    fn raised_alarm(&self) -> Option<&'static AtomicU64> {
         let watch = self.watch.borrow();
-        !watch.launches.is_empty() && watch.alarm.is_some_and(|own| own.load(Relaxed) != 0)
+        watch.alarm.filter(|own| !watch.launches.is_empty() && own.load(Relaxed) != 0)
     }
 
     /// Fails if a kernel that has already run refused a store. It does not wait for the rest.
     pub fn poll(&self) -> Result<()> {
-        if self.is_alarmed() { self.settle() } else { Ok(()) }
+        if self.raised_alarm().is_some() { self.settle() } else { Ok(()) }
     }
 
     /// Waits for the checked kernels, and fails with the first store that one refused.
@@ -123,11 +123,11 @@ impl Runtime {
             return Ok(());
         }
         let waited = self.wait_for_gpu();
-        let (alarmed, mut record) = (self.is_alarmed(), [0; 8]);
+        let (alarm, mut record) = (self.raised_alarm(), [0; 8]);
         let launches = std::mem::take(&mut self.watch.borrow_mut().launches);
-        let Watch { record: buffer, alarm, .. } = *self.watch.borrow();
+        let buffer = self.watch.borrow().record;
         waited?;
-        if let Some(alarm) = alarm.filter(|_| alarmed) {
+        if let Some(alarm) = alarm {
             let mut store = self.store();
             store.peek(buffer, 0, &mut record)?;
             store.submit(Step::Clear(buffer))?;

@@ -72,7 +72,7 @@ impl Store {
         let arguments = smallvec::smallvec![
             Argument::Buffer(to, access::OVERWRITE),
             Argument::Buffer(from, access::READ),
-            Argument::Bytes((words as u64).to_ne_bytes()[..].into()),
+            Argument::value(words as u64),
         ];
         let (kernel, blocks) = (self.copier, [words.div_ceil(4 * 256) as u32, 1, 1]);
         self.submit(Step::Launch { kernel, blocks, threads: [256, 1, 1], shared_bytes: 0, arguments })

@@ -119,8 +119,7 @@ impl Store {
             }
         };
         let (number, bytes) = (self.posts.queued + 1, self.size(outbox)? as u64);
-        let words = [mapped, bytes, receipt.as_ptr() as u64, number];
-        let words = words.map(|own| Argument::Bytes(own.to_ne_bytes()[..].into()));
+        let words = [mapped, bytes, receipt.as_ptr() as u64, number].map(Argument::value);
         let arguments = [Argument::Buffer(outbox, access::READ)].into_iter().chain(words).collect();
         self.submit(Step::Launch {
             kernel,

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use bytemuck::{Pod, bytes_of};
 use consort_abi::{Handle, access};
 use consort_sdk::{Error, Result};
 use foldhash::HashMap;
@@ -15,6 +16,12 @@ use crate::device::{Address, Arguments, Id, Module, Operation};
 pub enum Argument {
     Buffer(Handle, u32),
     Bytes(SmallVec<[u8; 16]>),
+}
+
+impl Argument {
+    pub fn value(value: impl Pod) -> Self {
+        Self::Bytes(bytes_of(&value).into())
+    }
 }
 
 /// Work on buffers, before they have addresses.
